@@ -1,0 +1,1 @@
+"""AtCoder Heuristic Contest 003, "Shortest Path Queries": its tools and solvers."""

@@ -1,0 +1,41 @@
+"""The official cases, byte for byte."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tadoru.ahc003.case import Case, Turn, format_case
+from tadoru.ahc003.grid import grid_network
+from tadoru.ahc003.rules import LEAST_QUERY_DISTANCE, NOISE, QUERIES, SIZE, Query
+from tadoru.ahc003.seeds import check_seed
+from tadoru.ahc003.stream import Stream
+from tadoru.ahc003.terrain import Parameters, draw_terrain
+from tadoru.files.atomic import write_text
+from tadoru.graph.shortest import shortest_path
+
+
+def generate(seed: int) -> tuple[Case, Parameters]:
+    """The case that the official generator makes from a seed, with its D and M."""
+    stream = Stream(check_seed(seed))
+    parameters, edges = draw_terrain(stream)
+    costs = np.array(edges, dtype=np.float64)
+    turns = []
+    for _ in range(QUERIES):
+        query = _draw_query(stream)
+        shortest = shortest_path(grid_network(), costs, query.source, query.target).cost
+        turns.append(Turn(query, int(shortest), stream.real(1 - NOISE, 1 + NOISE)))
+    return Case(edges, turns), parameters
+
+
+def write_case(seed: int, folder: Path) -> Path:
+    """Write a seed's case into a folder, as 0007.txt for seed 7."""
+    path = folder / f"{seed:04}.txt"
+    write_text(path, format_case(generate(seed)[0]))
+    return path
+
+
+def _draw_query(stream: Stream) -> Query:
+    while True:
+        query = Query(*(stream.integer(0, SIZE) for _ in range(4)))
+        if abs(query.si - query.ti) + abs(query.sj - query.tj) >= LEAST_QUERY_DISTANCE:
+            return query

@@ -1,0 +1,21 @@
+"""A built-in solver as a whole process, where start-up and exit count against the limit."""
+
+import gc
+import os
+import sys
+from typing import NoReturn
+
+from tadoru.ahc003.protocol import serve
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, make_solver
+
+
+def solve_and_exit(strategy: str = DEFAULT_STRATEGY, *, seed: int = 0) -> NoReturn:
+    """Play one game on standard input and output, then end the process."""
+    # Read when NumPy is first imported. The contest allows one core.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    gc.disable()  # a game makes no cycles, and the imports make many objects to scan
+    with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as judge:
+        serve(make_solver(strategy, seed=seed), judge, sys.stdout)
+    sys.stderr.flush()
+    os._exit(0)  # tearing Numba down takes a tenth of a second

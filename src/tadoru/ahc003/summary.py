@@ -1,0 +1,51 @@
+"""What a bench run came to, as text."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from tadoru.ahc003.judge import ACCEPTED
+from tadoru.ahc003.results import Result
+
+THIRDS_OF_D = ((100, 733), (734, 1366), (1367, 2000))
+_MILLION = 1e6
+
+
+def groups(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """All the cases, then those of each M, and of each third of the range of D."""
+    named = {"all": list(results)}
+    for levels in (1, 2):
+        named[f"M = {levels}"] = [result for result in results if levels == result.M]
+    for low, high in THIRDS_OF_D:
+        named[f"D {low}-{high}"] = [result for result in results if low <= result.D <= high]
+    return {name: members for name, members in named.items() if members}
+
+
+def mean_and_error(scores: Sequence[float]) -> str:
+    """The mean ± its standard error, in millions."""
+    mean = f"{statistics.fmean(scores) / _MILLION:7.2f}"
+    if len(scores) < 2:
+        return mean
+    return f"{mean} ± {statistics.stdev(scores) / math.sqrt(len(scores)) / _MILLION:.2f}"
+
+
+def summarise(results: Sequence[Result]) -> str:
+    """Scores by M and D, the slowest time, and every case that failed or warned."""
+    lines = [f"{'':12} cases  mean score ± standard error, millions"]
+    for name, members in groups(results).items():
+        scores = [result.score for result in members]
+        lines.append(f"{name:12} {len(members):5}  {mean_and_error(scores)}")
+    slowest = max(results, key=lambda result: result.time_s)
+    most_cpu = max(result.cpu_s for result in results)
+    lines.append(
+        f"Slowest: {slowest.time_s:.2f} s (seed {slowest.seed}). Most CPU: {most_cpu:.2f} s."
+    )
+    failures = sum(result.verdict != ACCEPTED for result in results)
+    lines.append(f"Failed: {failures} of {len(results)}." + (" Each scores 0." if failures else ""))
+    for result in results:
+        if result.verdict != ACCEPTED:
+            said = f"; it last said {result.stderr}" if result.stderr else ""
+            lines.append(f"  seed {result.seed}: {result.verdict}, {result.reason}{said}")
+        elif result.stderr.startswith("warning", 1):
+            lines.append(f"  seed {result.seed}: {result.stderr}")
+    return "\n".join(lines)

@@ -1,0 +1,38 @@
+"""Array types, and the checks that stand between a caller's arrays and unchecked compiled code."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tadoru.errors import InputError
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+
+
+def as_floats(values: ArrayLike, name: str, length: int | None = None) -> Floats:
+    """A contiguous vector of finite float64. Given a `length`, one number stands for all."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers") from None
+    if array.ndim == 0 and length is not None:
+        array = np.full(length, array)
+    if array.ndim != 1 or length not in (None, len(array)):
+        wanted = "be a vector" if length is None else f"have length {length}"
+        raise InputError(f"{name} must {wanted}, not shape {array.shape}")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite, not {array[~np.isfinite(array)][0]}")
+    return np.ascontiguousarray(array)
+
+
+def as_indices(values: ArrayLike, name: str, count: int) -> Ints:
+    """A new int64 vector whose entries are all in range(count)."""
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be a sequence of whole numbers")
+    outside = array[(array < 0) | (array >= count)]
+    if outside.size:
+        raise InputError(f"{name} must be from 0 to {count - 1}, not {outside[0]}")
+    return array.astype(np.int64)

@@ -1,0 +1,62 @@
+"""The `tadoru` command. Each subcommand imports its own work, so that start-up stays short."""
+
+import signal
+import sys
+
+import click
+
+from tadoru.cli.ahc003 import ahc003
+from tadoru.cli.progress import compiling
+from tadoru.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tadoru")
+def tadoru() -> None:
+    """Learn what each link of a network costs from noisy totals, and route on it."""
+
+
+tadoru.add_command(ahc003)
+
+
+@tadoru.command()
+def demo() -> None:
+    """Play three official AHC003 cases, and print the scores."""
+    from tadoru.demo import DemoError, prepare, tour
+
+    with compiling():
+        prepare()
+    try:
+        for line in tour():
+            click.echo(line)
+    except DemoError as error:
+        raise click.ClickException(str(error)) from None
+
+
+@tadoru.command()
+def warm() -> None:
+    """Compile the kernels now, rather than at first use."""
+    from tadoru.compiled.cache import cache_root
+    from tadoru.warm import warm
+
+    with compiling():
+        warm()
+    click.echo(f"The kernels are ready in {cache_root()}")
+
+
+def main() -> None:
+    # Unwind as on Ctrl-C, so that solvers are killed and half-written files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(tadoru(prog_name="tadoru", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    except (InputError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""Numba options, the kernel cache and the bundler."""

@@ -1,0 +1,35 @@
+"""The decorators that compile the package's numerical code."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from tadoru.compiled.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough to vectorise sums and fuse multiply-adds, while NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and cache the result on disk. Indices are not checked."""
+    return _compile(function, fastmath=_FAST_MATH)
+
+
+def hot_kernel(function: Function) -> Function:
+    """A kernel that neither makes nor returns an array, and so need not count references.
+
+    Counting is an atomic operation for every array passed or sliced, which would take most of
+    the time of a short function.
+    """
+    return _compile(function, fastmath=_FAST_MATH, _nrt=False)

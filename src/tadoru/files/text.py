@@ -1,0 +1,27 @@
+"""Read small text files."""
+
+from pathlib import Path
+
+from tadoru.errors import InputError
+
+MEBIBYTE = 2**20
+
+
+def read_text(path: Path, limit_mib: int) -> str:
+    """The contents of a UTF-8 file, with any byte-order mark dropped and LF line ends."""
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(limit_mib * MEBIBYTE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > limit_mib * MEBIBYTE:
+        raise InputError(f"{path} is over the limit of {limit_mib} MiB for this kind of file")
+    return text
+
+
+def numbered_lines(path: Path, limit_mib: int) -> list[tuple[int, str]]:
+    """The lines that are not blank, trimmed, each with its number in the file."""
+    lines = map(str.strip, read_text(path, limit_mib).split("\n"))
+    return [(number, line) for number, line in enumerate(lines, 1) if line]

@@ -1,0 +1,1 @@
+"""Networks, shortest paths and route choice."""

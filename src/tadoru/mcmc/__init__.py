@@ -1,0 +1,1 @@
+"""Chains, steps, random draws and diagnostics."""

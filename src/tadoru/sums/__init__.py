@@ -1,0 +1,1 @@
+"""Posteriors of unknowns that are seen only through noisy totals."""

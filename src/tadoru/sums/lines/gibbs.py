@@ -1,0 +1,228 @@
+"""One sweep of collapsed Gibbs sampling over the lines (after eivour and thunder).
+
+For each line in turn, with the others fixed: draw the split with the two levels integrated out,
+then the levels given the split. Given split z, the levels x have log density -x'Ax / 2 + b'x.
+A line with one level is treated as split after its last unknown, which leaves the second level
+with no data and so with no effect.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from tadoru.arrays import Floats, Ints
+from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.mcmc.draws import draw_from_log_weights, draw_truncated_normal
+from tadoru.sums.lines.likelihood import Likelihood, add_scaled
+
+# A level whose likelihood bends by less than this across its whole range has no data.
+_FLAT_CURVATURE = 1e-6
+
+
+class Lines(NamedTuple):
+    """The state of a chain."""
+
+    starts: Ints  # (lines + 1,): line l holds the unknowns from starts[l] up to starts[l + 1]
+    split: Ints  # (lines,): how many unknowns take the first level
+    levels: Floats  # (lines, 2)
+
+
+class LevelPrior(NamedTuple):
+    """Normal; or, if the bounds are finite, uniform, with the normal serving as a proposal."""
+
+    mean: float
+    variance: float
+    low: float
+    high: float
+
+
+class SplitTable(NamedTuple):
+    """What a sweep needs of A, for a split after each unknown. It changes only with the data."""
+
+    first_variance: Floats  # the entries of A^-1
+    covariance: Floats
+    second_variance: Floats
+    log_volume: Floats  # -log|A| / 2
+
+
+@hot_kernel
+def level_precision(precision: Floats, cut: int, last: int) -> tuple[float, float, float]:
+    """The data's part of A (first, cross, second), for a split just after unknown `cut`."""
+    first, both = np.float64(precision[cut, cut]), np.float64(precision[last, cut])
+    return first, both - first, precision[last, last] - 2 * both + first
+
+
+@kernel
+def tabulate_splits(precision: Floats, starts: Ints, prior_variance: float) -> SplitTable:
+    count = len(precision)
+    table = SplitTable(np.empty(count), np.empty(count), np.empty(count), np.empty(count))
+    for line in range(len(starts) - 1):
+        for cut in range(starts[line], starts[line + 1]):
+            first, cross, second = level_precision(precision, cut, starts[line + 1] - 1)
+            first, second = first + 1 / prior_variance, second + 1 / prior_variance
+            determinant = first * second - cross * cross
+            table.first_variance[cut] = second / determinant
+            table.covariance[cut] = -cross / determinant
+            table.second_variance[cut] = first / determinant
+            table.log_volume[cut] = -0.5 * math.log(determinant)
+    return table
+
+
+@kernel
+def likelihood_slope(likelihood: Likelihood, lines: Lines) -> Floats:
+    """g - G base, as running sums: all that one line needs to know of the others."""
+    slope = likelihood.shift.copy()
+    for line in range(len(lines.split)):
+        first, second = lines.levels[line, 0], lines.levels[line, 1]
+        cut, last = lines.starts[line] + lines.split[line] - 1, lines.starts[line + 1] - 1
+        add_scaled(slope, second - first, likelihood.precision[cut])
+        add_scaled(slope, -second, likelihood.precision[last])
+    return slope
+
+
+@hot_kernel
+def line_shift(precision: Floats, slope: Floats, lines: Lines, line: int, out: Floats) -> None:
+    """The slope along one line, with that line's own values taken back out: the data's b."""
+    start, end = lines.starts[line], lines.starts[line + 1]
+    first, second = lines.levels[line, 0], lines.levels[line, 1]
+    to_cut = precision[start + lines.split[line] - 1, start:end]
+    to_end, own = precision[end - 1, start:end], slope[start:end]
+    for i in range(len(out)):
+        out[i] = own[i] + (first - second) * to_cut[i] + second * to_end[i]
+
+
+@hot_kernel
+def split_log_evidence(
+    table: SplitTable, start: int, shift: Floats, prior: LevelPrior, out: Floats
+) -> None:
+    """out[z - 1] = log p(totals | split z) + constant = -log|A| / 2 + b'A^-1 b / 2."""
+    end, pull, whole = start + len(out), prior.mean / prior.variance, shift[len(out) - 1]
+    v11, v12 = table.first_variance[start:end], table.covariance[start:end]
+    v22, log_volume = table.second_variance[start:end], table.log_volume[start:end]
+    for i in range(len(out)):
+        b1, b2 = shift[i] + pull, whole - shift[i] + pull
+        out[i] = log_volume[i] + 0.5 * (v11[i] * b1 * b1 + v22[i] * b2 * b2) + v12[i] * b1 * b2
+
+
+@hot_kernel
+def _draw_levels(
+    rng: Generator, table: SplitTable, cut: int, b1: float, b2: float
+) -> tuple[float, float]:
+    """Draw from N(A^-1 b, A^-1), by the Cholesky factor of A^-1."""
+    v11, v12, v22 = table.first_variance[cut], table.covariance[cut], table.second_variance[cut]
+    l11 = math.sqrt(v11)
+    l21 = v12 / l11
+    l22 = math.sqrt(max(v22 - l21 * l21, 0.0))
+    e1, e2 = rng.standard_normal(), rng.standard_normal()
+    return v11 * b1 + v12 * b2 + l11 * e1, v12 * b1 + v22 * b2 + l21 * e1 + l22 * e2
+
+
+@hot_kernel
+def _log_prior_ratio(prior: LevelPrior, level: float) -> float:
+    """log(uniform density / normal density), less the constant `_accepts` adds."""
+    inside = prior.low <= level <= prior.high
+    return 0.5 * (level - prior.mean) ** 2 / prior.variance if inside else -math.inf
+
+
+@hot_kernel
+def _accepts(
+    rng: Generator,
+    prior: LevelPrior,
+    new: tuple[float, float, bool],
+    old: tuple[float, float, bool],
+) -> bool:
+    """Metropolis-Hastings: correct a draw of (first, second, is split) to the uniform prior."""
+    log_ratio = _log_prior_ratio(prior, new[0]) - _log_prior_ratio(prior, old[0])
+    if new[2]:
+        log_ratio += _log_prior_ratio(prior, new[1])
+    if old[2]:
+        log_ratio -= _log_prior_ratio(prior, old[1])
+    if new[2] != old[2]:
+        constant = 0.5 * math.log(2 * math.pi * prior.variance / (prior.high - prior.low) ** 2)
+        log_ratio += constant if new[2] else -constant
+    return log_ratio + rng.standard_exponential() > 0
+
+
+@hot_kernel
+def _draw_bounded_level(rng: Generator, prior: LevelPrior, precision: float, shift: float) -> float:
+    width = prior.high - prior.low
+    if precision * width * width < _FLAT_CURVATURE:
+        return prior.low + width * rng.random()
+    sd = 1 / math.sqrt(precision)
+    return draw_truncated_normal(rng, shift / precision, sd, prior.low, prior.high)
+
+
+@hot_kernel
+def _move_line(
+    precision: Floats, slope: Floats, lines: Lines, line: int, new: tuple[int, float, float]
+) -> None:
+    """Set a line to (split, first, second), and keep the slope in step."""
+    split, first, second = new
+    start, last = lines.starts[line], lines.starts[line + 1] - 1
+    old_cut, cut = start + lines.split[line] - 1, start + split - 1
+    old_first, old_second = lines.levels[line, 0], lines.levels[line, 1]
+    lines.split[line], lines.levels[line, 0], lines.levels[line, 1] = split, first, second
+    if old_cut == cut == last:
+        add_scaled(slope, old_first - first, precision[last])
+        return
+    real = slope.dtype.type
+    undo, redo, rise = real(old_first - old_second), real(second - first), real(old_second - second)
+    old_row, new_row, last_row = precision[old_cut], precision[cut], precision[last]
+    for i in range(len(slope)):
+        slope[i] += undo * old_row[i] + redo * new_row[i] + rise * last_row[i]
+
+
+@hot_kernel
+def count_split_lines(lines: Lines) -> int:
+    count = 0
+    for line in range(len(lines.split)):
+        count += lines.split[line] < lines.starts[line + 1] - lines.starts[line]
+    return count
+
+
+@hot_kernel
+def sweep(
+    rng: Generator,
+    precision: Floats,
+    table: SplitTable,
+    slope: Floats,
+    lines: Lines,
+    prior: LevelPrior,
+    whole_log_odds: Floats,
+    scratch: Floats,
+) -> None:
+    """Update every line once.
+
+    whole_log_odds[k] is the prior log odds that a line has one level, when k other lines have
+    two. `scratch` has two rows as long as the longest line.
+    """
+    split_lines, pull = count_split_lines(lines), prior.mean / prior.variance
+    for line in range(len(lines.split)):
+        start, length = lines.starts[line], lines.starts[line + 1] - lines.starts[line]
+        shift, log_weights = scratch[0, :length], scratch[1, :length]
+        was_split = lines.split[line] < length
+        split_lines -= was_split
+
+        line_shift(precision, slope, lines, line, shift)
+        split_log_evidence(table, start, shift, prior, log_weights)
+        if length > 1:
+            log_weights[-1] += whole_log_odds[split_lines] + math.log(length - 1)
+        split = draw_from_log_weights(rng, log_weights) + 1
+        b1, b2 = shift[split - 1], shift[-1] - shift[split - 1]
+        first, second = _draw_levels(rng, table, start + split - 1, b1 + pull, b2 + pull)
+
+        if prior.low > -math.inf:
+            old = (lines.levels[line, 0], lines.levels[line, 1], was_split)
+            if not _accepts(rng, prior, (first, second, split < length), old):
+                split, first, second = lines.split[line], old[0], old[1]
+            # Rejection alone would leave a level stuck where the data presses it against a bound.
+            b1, b2 = shift[split - 1], shift[-1] - shift[split - 1]
+            a11, a12, a22 = level_precision(precision, start + split - 1, start + length - 1)
+            first = _draw_bounded_level(rng, prior, a11, b1 - a12 * second)
+            if split < length:
+                second = _draw_bounded_level(rng, prior, a22, b2 - a12 * first)
+
+        _move_line(precision, slope, lines, line, (split, first, second))
+        split_lines += split < length
