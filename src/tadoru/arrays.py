@@ -1,6 +1,6 @@
 """Array types, and the checks that stand between a caller's arrays and unchecked compiled code."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,14 @@ from tadoru.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+
+
+class Rows(NamedTuple):
+    """A sparse matrix by rows, such as one row of links for each route."""
+
+    offsets: Ints  # row r has the entries from offsets[r] up to offsets[r + 1]
+    columns: Ints
+    weights: Floats
 
 
 def as_floats(values: ArrayLike, name: str, length: int | None = None) -> Floats:
@@ -36,3 +44,13 @@ def as_indices(values: ArrayLike, name: str, count: int) -> Ints:
     if outside.size:
         raise InputError(f"{name} must be from 0 to {count - 1}, not {outside[0]}")
     return array.astype(np.int64)
+
+
+def with_room(array: Floats, *shape: int) -> Floats:
+    """The array itself if it is at least this large, or else a copy with room to spare."""
+    if all(have >= need for have, need in zip(array.shape, shape, strict=True)):
+        return array
+    sizes = [need * 3 // 2 if have < need else have for have, need in zip(array.shape, shape, strict=True)]
+    larger = np.zeros(sizes, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger

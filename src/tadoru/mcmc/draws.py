@@ -35,12 +35,12 @@ def draw_from_log_weights(rng: Generator, log_weights: Floats) -> int:
     for i in range(len(log_weights)):
         log_weights[i] = _relative_weight(log_weights[i] - top)
         total += log_weights[i]
-    remaining = rng.random() * total
-    for i in range(len(log_weights)):
-        remaining -= log_weights[i]
-        if remaining < 0:
-            return i
-    return int(log_weights.argmax())  # rounding left a sliver over
+    while True:  # again only if rounding leaves a sliver over
+        remaining = rng.random() * total
+        for i in range(len(log_weights)):
+            remaining -= log_weights[i]
+            if not remaining >= 0:
+                return i
 
 
 @hot_kernel

@@ -15,10 +15,13 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.mcmc.draws import draw_from_log_weights, draw_truncated_normal
-from tadoru.sums.lines.likelihood import Likelihood, add_scaled
+from tadoru.sums.lines.likelihood import Likelihood
+from tadoru.sums.lines.running import add_scaled
 
 # A level whose likelihood bends by less than this across its whole range has no data.
 _FLAT_CURVATURE = 1e-6
+# How often a bounded line's split is also drawn given its levels. It is only a way out of a corner.
+_PLAIN_SPLIT_CHANCE = 0.1
 
 
 class Lines(NamedTuple):
@@ -183,6 +186,24 @@ def count_split_lines(lines: Lines) -> int:
 
 
 @hot_kernel
+def _split_log_likelihood(
+    precision: Floats, start: int, shift: Floats, first: float, second: float, out: Floats
+) -> None:
+    """out[z - 1] = log p(totals | split z, levels) + constant."""
+    drop, to_end = first - second, precision[start + len(out) - 1, start : start + len(out)]
+    for i in range(len(out)):
+        bend = 0.5 * drop * precision[start + i, start + i]
+        out[i] = drop * (shift[i] - second * to_end[i] - bend)
+
+
+@hot_kernel
+def _draw_split(rng: Generator, log_likelihoods: Floats, whole_log_odds: float) -> int:
+    """`whole_log_odds` is the prior's, for one level against a split at any one place."""
+    log_likelihoods[-1] += whole_log_odds
+    return draw_from_log_weights(rng, log_likelihoods) + 1
+
+
+@hot_kernel
 def sweep(
     rng: Generator,
     precision: Floats,
@@ -204,12 +225,11 @@ def sweep(
         shift, log_weights = scratch[0, :length], scratch[1, :length]
         was_split = lines.split[line] < length
         split_lines -= was_split
+        log_odds = whole_log_odds[split_lines] + math.log(length - 1) if length > 1 else 0.0
 
         line_shift(precision, slope, lines, line, shift)
         split_log_evidence(table, start, shift, prior, log_weights)
-        if length > 1:
-            log_weights[-1] += whole_log_odds[split_lines] + math.log(length - 1)
-        split = draw_from_log_weights(rng, log_weights) + 1
+        split = _draw_split(rng, log_weights, log_odds)
         b1, b2 = shift[split - 1], shift[-1] - shift[split - 1]
         first, second = _draw_levels(rng, table, start + split - 1, b1 + pull, b2 + pull)
 
@@ -217,12 +237,15 @@ def sweep(
             old = (lines.levels[line, 0], lines.levels[line, 1], was_split)
             if not _accepts(rng, prior, (first, second, split < length), old):
                 split, first, second = lines.split[line], old[0], old[1]
-            # Rejection alone would leave a level stuck where the data presses it against a bound.
+            # Where the data presses a level against a bound, nearly every proposal is rejected,
+            # so each of the three is also drawn given the other two.
             b1, b2 = shift[split - 1], shift[-1] - shift[split - 1]
             a11, a12, a22 = level_precision(precision, start + split - 1, start + length - 1)
             first = _draw_bounded_level(rng, prior, a11, b1 - a12 * second)
-            if split < length:
-                second = _draw_bounded_level(rng, prior, a22, b2 - a12 * first)
+            second = _draw_bounded_level(rng, prior, a22, b2 - a12 * first)
+            if rng.random() < _PLAIN_SPLIT_CHANCE:
+                _split_log_likelihood(precision, start, shift, first, second, log_weights)
+                split = _draw_split(rng, log_weights, log_odds)
 
         _move_line(precision, slope, lines, line, (split, first, second))
         split_lines += split < length

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.sums.lines.running import add_scaled, write_running
 
 
 class Likelihood(NamedTuple):
@@ -16,41 +17,22 @@ class Likelihood(NamedTuple):
 
 
 @hot_kernel
-def add_scaled(target: Floats, scale: float, row: Floats) -> None:
-    """target += scale * row, in the precision of the arrays."""
-    factor = target.dtype.type(scale)
-    for i in range(len(target)):
-        target[i] += factor * row[i]
-
-
-@hot_kernel
-def accumulate_lines(starts: Ints, values: Floats) -> None:
-    """Turn values into running sums, in place."""
+def _add_outer_product(precision: Floats, starts: Ints, ramp: Floats, scale: float) -> None:
+    """precision += scale * ramp ramp', skipping the many lines that a sum does not touch."""
     for line in range(len(starts) - 1):
-        stretch = values[starts[line] : starts[line + 1]]
-        for i in range(1, len(stretch)):
-            stretch[i] += stretch[i - 1]
+        first, end = starts[line], starts[line + 1]
+        while first < end and ramp[first] == 0:
+            first += 1
+        if first < end:
+            for row in range(len(ramp)):
+                if ramp[row] != 0:
+                    add_scaled(precision[row, first:end], scale * ramp[row], ramp[first:end])
 
 
 @kernel
-def add_total(
-    likelihood: Likelihood,
-    starts: Ints,
-    unknowns: Ints,
-    weights: Floats,
-    total: float,
-    variance: float,
-) -> None:
-    """G += p p' / variance and g += p total / variance, where p holds the sum's weights."""
-    ramp = np.zeros_like(likelihood.shift)
-    touched = np.zeros(len(starts) - 1, np.bool_)
-    for k in range(len(unknowns)):
-        ramp[unknowns[k]] += weights[k]
-        touched[np.searchsorted(starts, unknowns[k], side="right") - 1] = True
-    accumulate_lines(starts, ramp)
+def add_total(likelihood: Likelihood, starts: Ints, sums: Rows, total: float, variance: float) -> None:
+    """G += p p' / variance and g += p total / variance, where p is the one row of `sums`."""
+    ramp = np.empty_like(likelihood.shift)
+    write_running(starts, sums, 0, ramp)
     add_scaled(likelihood.shift, total / variance, ramp)
-    lines = np.nonzero(touched)[0]
-    for row in np.nonzero(ramp)[0]:
-        for line in lines:
-            first, end = starts[line], starts[line + 1]
-            add_scaled(likelihood.precision[row, first:end], ramp[row] / variance, ramp[first:end])
+    _add_outer_product(likelihood.precision, starts, ramp, 1 / variance)

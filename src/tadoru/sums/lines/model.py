@@ -1,68 +1,68 @@
-"""The change-point model, as users meet it."""
+"""The change-point model with normal noise, sampled exactly."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import Floats, Ints, as_floats, as_indices
-from tadoru.compiled.kernels import kernel
 from tadoru.errors import InputError
-from tadoru.sums.lines.gibbs import LevelPrior, Lines, likelihood_slope, sweep, tabulate_splits
-from tadoru.sums.lines.likelihood import Likelihood, add_total
-from tadoru.sums.priors import Normal
-
-
-class LineDraws(NamedTuple):
-    values: Floats
-    splits: Ints
-
-
-@kernel
-def _run(
-    rng: Generator,
-    likelihood: Likelihood,
-    lines: Lines,
-    prior: LevelPrior,
-    odds: Floats,
-    out: LineDraws,
-) -> None:
-    table = tabulate_splits(likelihood.precision, lines.starts, prior.variance)
-    slope = likelihood_slope(likelihood, lines)
-    scratch = np.empty((2, len(slope)))
-    for draw in range(len(out.values)):
-        sweep(rng, likelihood.precision, table, slope, lines, prior, odds, scratch)
-        for line in range(len(lines.split)):
-            start, end = lines.starts[line], lines.starts[line + 1]
-            out.splits[draw, line] = lines.split[line]
-            out.values[draw, start : start + lines.split[line]] = lines.levels[line, 0]
-            out.values[draw, start + lines.split[line] : end] = lines.levels[line, 1]
+from tadoru.sums.lines.chain import LineChain, LineDraws
+from tadoru.sums.lines.deviations import ObservedSums
+from tadoru.sums.lines.likelihood import add_total
+from tadoru.sums.lines.spread import SpreadModel
+from tadoru.sums.priors import Normal, Uniform
 
 
 class ChangePointSums:
+    """Unknowns along lines of the given lengths, numbered line by line, and seen through sums.
+
+    With probability `split_chance` a line changes level once, at a uniformly random place. Each
+    level is drawn from `prior`. An unknown is its level plus its own normal deviation, whose
+    standard deviation is `deviation_sd`. float32 halves the memory and nearly doubles the speed,
+    and is enough while the noise is over a thousandth of a total.
+    """
+
     def __init__(
-        self, lengths: ArrayLike, prior: Normal, seed: int = 0, dtype: DTypeLike = np.float64
+        self,
+        lengths: ArrayLike,
+        prior: Normal | Uniform,
+        *,
+        split_chance: float = 1.0,
+        deviation_sd: float = 0.0,
+        seed: int | None = None,
+        dtype: DTypeLike = np.float64,
     ) -> None:
-        sizes = np.asarray(lengths)
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        self.n = int(starts[-1])
-        self.lines = Lines(starts, (sizes + 1) // 2, np.full((len(sizes), 2), float(prior.mean)))
-        self.prior = LevelPrior(float(prior.mean), prior.sd**2, -math.inf, math.inf)
-        self.like = Likelihood(np.zeros((self.n, self.n), dtype), np.zeros(self.n, dtype))
-        self.rng = np.random.default_rng(seed)
-        self.odds = np.full(len(sizes), -np.inf)
+        if not 0 < split_chance <= 1:
+            raise InputError(f"split_chance must be above 0 and at most 1, not {split_chance}")
+        if not 0 <= deviation_sd < math.inf:
+            raise InputError(f"deviation_sd must be finite, and 0 or more, not {deviation_sd}")
+        self._chain = LineChain(lengths, prior, seed, dtype)
+        log_odds = math.log(1 / split_chance - 1) if split_chance < 1 else -math.inf
+        self._whole_log_odds = np.full(self._chain.splittable, log_odds)
+        self._known_spread = SpreadModel(0.0, 0.0, float(deviation_sd) ** 2, 0.0, 0.0)
+        self._sums = ObservedSums(self._chain.starts, dtype)
+        self._sites: list[tuple[float, float]] = []
+        self._integrated = 0
 
-    def observe(self, unknowns, total, sd):
-        add_total(
-            self.like, self.lines.starts, unknowns, np.ones(len(unknowns)), float(total), sd * sd
-        )
+    def observe(
+        self, unknowns: ArrayLike, total: float, *, sd: float, weights: ArrayLike = 1.0
+    ) -> None:
+        """Take a total: the weighted sum of these unknowns, plus normal noise."""
+        one_sum = self._chain.checked_sum(unknowns, weights)
+        if not (math.isfinite(total) and 0 < sd < math.inf):
+            raise InputError(f"a total must be finite, with an sd above 0, not {total} ± {sd}")
+        variance = float(sd) ** 2
+        if self._known_spread.variance:
+            self._sums.add(one_sum)
+            self._sites.append((1 / variance, total / variance))
+        else:  # totals are then independent, and each adds to the likelihood by itself
+            add_total(self._chain.likelihood, self._chain.starts, one_sum, float(total), variance)
 
-    def sample(self, draws):
-        out = LineDraws(
-            np.empty((draws, self.n), self.like.shift.dtype),
-            np.empty((draws, len(self.odds)), np.int64),
-        )
-        _run(self.rng, self.like, self.lines, self.prior, self.odds, out)
-        return out
+    def sample(self, draws: int, *, warmup: int = 0) -> LineDraws:
+        """Go on with the chain from where it is: one sweep over the lines for each draw."""
+        if len(self._sites) > self._integrated:
+            precisions, shifts = np.array(self._sites).T
+            variance = self._known_spread.variance
+            self._sums.integrate(precisions, shifts, variance, self._chain.likelihood)
+            self._integrated = len(self._sites)
+        return self._chain.run(draws, warmup, self._whole_log_odds, self._known_spread, 0.0)

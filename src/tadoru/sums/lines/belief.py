@@ -1,0 +1,187 @@
+"""A normal approximation to the posterior, which follows each new total by a Kalman update.
+
+Its covariance is never formed. It is that of the deviations given the levels, plus that of the
+chain's draws, less one term for each total since:
+
+    Sigma = (s^2 I - s^4 G) + sum over draws of f f' - sum over updates of f f'
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints, Rows
+from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.sums.lines.deviations import transpose
+from tadoru.sums.lines.running import (
+    accumulate,
+    add_rows,
+    add_scaled,
+    row_dot,
+    to_steps,
+    write_running,
+    write_values,
+)
+from tadoru.sums.lines.spread import sum_of_squares
+from tadoru.sums.sites import match_site
+
+# Rounding must not make a sum look certain; this is a share of its deviations' prior variance.
+_LEAST_VARIANCE_SHARE = 1e-3
+
+
+class Belief(NamedTuple):
+    starts: Ints
+    means: Floats  # (unknowns,), as values
+    variances: Floats  # (unknowns,), as values; of the levels, less the updates
+    precision: Floats  # G
+    deviation_variance: float  # s^2
+    factors: Floats  # (unknowns, room): a column f for each draw, then each update; running sums
+    draws: int
+    updates: int
+
+
+class Focus(NamedTuple):
+    """The sums that matter to a decision: the rows of a matrix F."""
+
+    steps: Rows
+    covariances: Floats  # (unknowns, sums): Sigma F' as it was before any update; running sums
+    gains: Floats  # (room, sums): F f for each update
+
+
+@kernel
+def summarise_draws(starts: Ints, values: Floats, factors: Floats) -> tuple[Floats, Floats]:
+    """The draws' means and variances. Their scaled differences from the mean go to `factors`."""
+    transpose(values, factors)
+    draws, unknowns = values.shape
+    means, variances = np.empty(unknowns), np.empty(unknowns)
+    real = factors.dtype.type
+    for line in range(len(starts) - 1):
+        for unknown in range(starts[line], starts[line + 1]):
+            row, total = factors[unknown, :draws], real(0)
+            for i in range(draws):
+                total += row[i]
+            mean, scale = real(total / draws), real((draws - 1) ** -0.5)
+            for i in range(draws):
+                row[i] = (row[i] - mean) * scale
+            means[unknown], variances[unknown] = mean, sum_of_squares(row)
+            if unknown > starts[line]:
+                add_scaled(row, 1.0, factors[unknown - 1])
+    return means, variances
+
+
+@hot_kernel
+def _sum_variance(belief: Belief, steps: Rows, row: int, line_start: Ints, loadings: Floats) -> float:
+    """p' Sigma p for one sum. Its loading p'f on each factor goes to `loadings`."""
+    loadings[:] = 0
+    add_rows(loadings, 1.0, steps, row, belief.factors)
+    length = learnt = 0.0
+    for k in range(steps.offsets[row], steps.offsets[row + 1]):
+        one = steps.columns[k]
+        for m in range(steps.offsets[row], k + 1):
+            other, pair = steps.columns[m], (1 + (m < k)) * steps.weights[k] * steps.weights[m]
+            learnt += pair * belief.precision[one, other]
+            if line_start[one] == line_start[other]:
+                length += pair * (min(one, other) - line_start[one] + 1)
+    prior = belief.deviation_variance * length
+    variance = prior - belief.deviation_variance**2 * learnt
+    variance += sum_of_squares(loadings[: belief.draws]) - sum_of_squares(loadings[belief.draws :])
+    return max(variance, _LEAST_VARIANCE_SHARE * prior)
+
+
+@kernel
+def _workspace(belief: Belief) -> tuple[Ints, Floats]:
+    line_start = np.empty(belief.starts[-1], np.int32)
+    for line in range(len(belief.starts) - 1):
+        line_start[belief.starts[line] : belief.starts[line + 1]] = belief.starts[line]
+    return line_start, np.empty(belief.draws + belief.updates, belief.factors.dtype)
+
+
+@kernel
+def predict_steps(belief: Belief, steps: Rows) -> tuple[Floats, Floats]:
+    """The mean and variance of each sum."""
+    (line_start, loadings), running = _workspace(belief), belief.means.copy()
+    accumulate(belief.starts, running)
+    means, variances = np.empty(len(steps.offsets) - 1), np.empty(len(steps.offsets) - 1)
+    for row in range(len(means)):
+        means[row] = row_dot(steps, row, running)
+        variances[row] = _sum_variance(belief, steps, row, line_start, loadings)
+    return means, variances
+
+
+@hot_kernel
+def _write_deviation_covariance(belief: Belief, sums: Rows, steps: Rows, row: int, out: Floats) -> None:
+    """(s^2 I - s^4 G) p, as running sums."""
+    write_running(belief.starts, sums, row, out)
+    add_rows(out, -belief.deviation_variance, steps, row, belief.precision)
+    scale = out.dtype.type(belief.deviation_variance)
+    for i in range(len(out)):
+        out[i] *= scale
+
+
+@kernel
+def update(belief: Belief, focus: Focus, one_sum: Rows, low: float, high: float) -> tuple[float, float]:
+    """Learn that a sum lies in a window, fill the next factor, and return the total's site."""
+    steps, (line_start, loadings) = to_steps(belief.starts, one_sum), _workspace(belief)
+    mean = row_dot(one_sum, 0, belief.means)
+    variance = _sum_variance(belief, steps, 0, line_start, loadings)
+    precision, shift = match_site(mean, variance, low, high)
+
+    running, values = np.empty_like(belief.precision[0]), np.empty_like(belief.precision[0])
+    _write_deviation_covariance(belief, one_sum, steps, 0, running)
+    for i in range(belief.draws, len(loadings)):
+        loadings[i] = -loadings[i]
+    gain = (precision / (1 + precision * variance)) ** 0.5
+    for unknown in range(len(running)):
+        row, total = belief.factors[unknown], running[unknown]
+        for i in range(len(loadings)):
+            total += row[i] * loadings[i]
+        running[unknown], row[len(loadings)] = total, gain * total
+
+    write_values(belief.starts, running, values)
+    add_scaled(belief.means, (shift - precision * mean) / (1 + precision * variance), values)
+    for unknown in range(len(values)):
+        belief.variances[unknown] = max(belief.variances[unknown] - (gain * values[unknown]) ** 2, 0)
+    for row in range(focus.gains.shape[1]):
+        focus.gains[belief.updates, row] = gain * row_dot(focus.steps, row, running)
+    return precision, shift
+
+
+@kernel
+def _focus_parts(belief: Belief, sums: Rows) -> tuple[Rows, Floats, Floats]:
+    steps, count = to_steps(belief.starts, sums), len(sums.offsets) - 1
+    loadings = np.zeros((count, belief.draws + belief.updates), belief.factors.dtype)
+    deviations = np.empty((count, len(belief.means)), belief.factors.dtype)
+    for row in range(count):
+        add_rows(loadings[row], 1.0, steps, row, belief.factors)
+        _write_deviation_covariance(belief, sums, steps, row, deviations[row])
+    turned = np.empty((len(belief.means), count), belief.factors.dtype)
+    transpose(deviations, turned)
+    return steps, loadings, turned
+
+
+def focus_on(belief: Belief, sums: Rows) -> Focus:
+    steps, loadings, covariances = _focus_parts(belief, sums)
+    covariances += belief.factors[:, : belief.draws] @ loadings[:, : belief.draws].T
+    return Focus(steps, covariances, np.ascontiguousarray(loadings[:, belief.draws :].T))
+
+
+@kernel
+def appraise(belief: Belief, focus: Focus, sums: Rows) -> tuple[Floats, Floats, Floats]:
+    """Each sum's mean, its variance, and its summed squared covariance with the focus.
+
+    Seeing a sum through noise of variance r would cut the focus's total variance by
+    (the third) / (the second + r).
+    """
+    steps, (line_start, loadings) = to_steps(belief.starts, sums), _workspace(belief)
+    count = len(sums.offsets) - 1
+    means, variances, reaches = np.empty(count), np.empty(count), np.empty(count)
+    covariance = np.empty_like(focus.covariances[0])
+    for row in range(count):
+        means[row] = row_dot(sums, row, belief.means)
+        variances[row] = _sum_variance(belief, steps, row, line_start, loadings)
+        covariance[:] = 0
+        add_rows(covariance, 1.0, steps, row, focus.covariances)
+        for i in range(belief.updates):
+            add_scaled(covariance, -loadings[belief.draws + i], focus.gains[i])
+        reaches[row] = sum_of_squares(covariance)
+    return means, variances, reaches
