@@ -1,1 +1,76 @@
 """Learn what each link of a network costs from noisy end-to-end totals, and route on it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tadoru import logpdf as logpdf
+    from tadoru.errors import InputError as InputError
+    from tadoru.mcmc.chain import Chain as Chain
+    from tadoru.mcmc.export import to_arviz as to_arviz
+    from tadoru.mcmc.run import Run as Run
+    from tadoru.mcmc.run import SamplingError as SamplingError
+    from tadoru.mcmc.sampling import load as load
+    from tadoru.mcmc.sampling import sample as sample
+    from tadoru.mcmc.search import climb as climb
+    from tadoru.mcmc.search import grid as grid
+    from tadoru.mcmc.steps.adaptive import Adaptive as Adaptive
+    from tadoru.mcmc.steps.enumerate import Enumerate as Enumerate
+    from tadoru.mcmc.steps.gibbs import Gibbs as Gibbs
+    from tadoru.mcmc.steps.hastings import MetropolisHastings as MetropolisHastings
+    from tadoru.mcmc.steps.random_walk import RandomWalk as RandomWalk
+    from tadoru.mcmc.steps.slice import Slice as Slice
+    from tadoru.mcmc.steps.step import Step as Step
+    from tadoru.mcmc.summary import Summary as Summary
+    from tadoru.report.plots import plot_autocorrelation as plot_autocorrelation
+    from tadoru.report.plots import plot_histogram as plot_histogram
+    from tadoru.report.plots import plot_pairs as plot_pairs
+    from tadoru.report.plots import plot_trace as plot_trace
+    from tadoru.sums.lines.model import ChangePointSums as ChangePointSums
+    from tadoru.sums.lines.tracker import LineTracker as LineTracker
+    from tadoru.sums.noise import Within as Within
+    from tadoru.sums.priors import Normal as Normal
+    from tadoru.sums.priors import Uniform as Uniform
+
+# Each name is imported on first use, since Numba and Matplotlib are slow to load.
+_HOMES = {
+    "InputError": "errors",
+    "Chain": "mcmc.chain",
+    "to_arviz": "mcmc.export",
+    "Run": "mcmc.run",
+    "SamplingError": "mcmc.run",
+    "load": "mcmc.sampling",
+    "sample": "mcmc.sampling",
+    "climb": "mcmc.search",
+    "grid": "mcmc.search",
+    "Adaptive": "mcmc.steps.adaptive",
+    "Enumerate": "mcmc.steps.enumerate",
+    "Gibbs": "mcmc.steps.gibbs",
+    "MetropolisHastings": "mcmc.steps.hastings",
+    "RandomWalk": "mcmc.steps.random_walk",
+    "Slice": "mcmc.steps.slice",
+    "Step": "mcmc.steps.step",
+    "Summary": "mcmc.summary",
+    "plot_autocorrelation": "report.plots",
+    "plot_histogram": "report.plots",
+    "plot_pairs": "report.plots",
+    "plot_trace": "report.plots",
+    "ChangePointSums": "sums.lines.model",
+    "LineTracker": "sums.lines.tracker",
+    "Within": "sums.noise",
+    "Normal": "sums.priors",
+    "Uniform": "sums.priors",
+}
+__all__ = [*_HOMES, "logpdf"]
+
+
+def __getattr__(name: str) -> object:
+    if name == "logpdf":
+        return import_module("tadoru.logpdf")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tadoru' has no attribute {name!r}")
+    return getattr(import_module(f"tadoru.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -10,8 +10,8 @@ from tadoru.sums.noise import Within
 from tadoru.sums.priors import Uniform
 
 ENDS = np.array(edge_ends()).sum(1).tolist()
-DEF = dict(mode=1, gamma=0.8, gpow=1.0, refits=32, power=1.6, draws=200, K=16, beta=0.3, kappa=0.5, alpha=1.0, rho=0.7, J=256, sources=24, dn=0.8, greedy=1, stake=0,t0=30, inflate=1.0,
-  step=0.6, agree=0.05, negligible=0.02, warm=0.1)
+DEF = dict(mode=1, gamma=1.1, gpow=1.0, refits=32, power=1.6, draws=200, K=10, beta=0.3, kappa=0.2, alpha=1.3, rho=0.7, J=192, vpow=1, sources=32, dn=0.8, greedy=1, stake=0.5,t0=30, inflate=1.0,
+  mix=0.2, step=0.75, agree=0.05, negligible=0.15, warm=0.1)
 
 class BestSolver:
     def __init__(self, seed=0, **kw):
@@ -24,6 +24,7 @@ class BestSolver:
         t = np.arange(QUERIES)
         w = SCORE_DECAY ** -t * (t + p["t0"]) ** -float(p["alpha"])
         self.future = (w[::-1].cumsum()[::-1] - w) / w
+        self.future *= 600 / self.future[250]
         self.noise = Within(NOISE)
         self.probe()
 
@@ -60,6 +61,8 @@ class BestSolver:
                 rows = Rows(np.append(rows.offsets, rows.offsets[-1] + len(g)), np.concatenate([rows.columns, g]), np.ones(rows.offsets[-1] + len(g)))
             m, v, reach = tr.appraise(rows)
             value = 0.5 * reach / (v + p["rho"] * (NOISE * m) ** 2 / 3) / self.tried
+            value = (value / 1e-4) ** p["vpow"] * 1e-4 / p["vpow"]
+            if p['mix']: m = m + p['mix'] * (np.add.reduceat(costs[rows.columns], rows.offsets[:-1]) - m)
             k = np.argmax(m.min() / m + p["kappa"] * self.future[self.t] * value)
             self.edges = rows.columns[rows.offsets[k] : rows.offsets[k + 1]]
         nodes = [q.source]

@@ -7,7 +7,7 @@ import click
 
 from tadoru.ahc003.rules import TIME_LIMIT
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, strategy_command, warm_for
-from tadoru.cli.progress import compiling, progress_bar
+from tadoru.progress import compiling, progress_bar
 
 SOLVER_FAILED = 1
 

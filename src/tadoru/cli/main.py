@@ -6,7 +6,7 @@ import sys
 import click
 
 from tadoru.cli.ahc003 import ahc003
-from tadoru.cli.progress import compiling
+from tadoru.progress import compiling
 from tadoru.errors import InputError
 
 BAD_INPUT = 2

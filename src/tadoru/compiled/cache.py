@@ -2,22 +2,28 @@
 
 Numba's own guard looks at one file's time stamp, so it misses a change to a callee or a constant
 in another file. Here each module's kernels live in a folder named by a hash of all the source they
-can reach: changed code looks in another folder, and two installations can share one cache.
+can reach, so changed code looks elsewhere. Each signature has a file of its own, with no index to
+race on, so any number of processes and installations can share one cache.
 """
 
+import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching
+from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from tadoru.compiled.sources import fingerprint
+from tadoru.errors import InputError
+from tadoru.files.atomic import replacing
 
 
 def cache_root() -> Path:
@@ -27,36 +33,40 @@ def cache_root() -> Path:
     return Path(root, tools)
 
 
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
+def require_writable_cache() -> None:
+    """Without one, kernels still run, but every process compiles them anew."""
+    try:
+        with replacing(cache_root() / "README") as stream:
+            stream.write(b"Tadoru's compiled kernels. This folder can be deleted at any time.\n")
+    except InputError as error:
+        raise InputError(f"{error}; set TADORU_CACHE to a folder that can be written") from None
+
+
+class KernelCache(caching.NullCache):  # type: ignore[misc]
+    """Stands in for a dispatcher's own cache, and stores what that would."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._py_file = function.__code__.co_filename
-        self._module = function.__module__
+        self._function = function
 
-    def get_cache_path(self) -> str:
-        return str(cache_root() / f"{self._module}-{fingerprint(self._module)}")
-
-    def get_source_stamp(self) -> str:
-        return fingerprint(self._module)
-
-    def get_disambiguator(self) -> str:
-        return "0"
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], _file: str) -> "_Locator":
-        return cls(function)
-
-
-class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
-class KernelCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's function cache, in a folder that is named by the source."""
-
-    _impl_class = _Storage
+    def _path(self, signature: Any, context: Any) -> Path:
+        module, arguments = self._function.__module__, getattr(signature, "args", signature)
+        key = repr((tuple(arguments), context.codegen().magic_tuple(), numba.config.BOUNDSCHECK))
+        name = f"{self._function.__qualname__}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+        return cache_root() / f"{module}-{fingerprint(module)}" / name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            stored = self._path(signature, context).read_bytes()
+        except OSError:
+            return None
         # Numba would first import everything it needs in order to compile, which takes 0.3 s.
         # Finished machine code needs only the runtime.
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:
+            return  # it holds addresses that are good for this process only
+        path = self._path(signature, result.target_context)
+        with suppress(InputError, OSError), replacing(path) as stream:
+            stream.write(serialize.dumps(result._reduce()))

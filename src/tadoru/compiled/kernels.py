@@ -30,6 +30,11 @@ def hot_kernel(function: Function) -> Function:
     """A kernel that neither makes nor returns an array, and so need not count references.
 
     Counting is an atomic operation for every array passed or sliced, which would take most of
-    the time of a short function.
+    the time of a short function. It is also inlined, since a named tuple is passed word by word.
     """
-    return _compile(function, fastmath=_FAST_MATH, _nrt=False)
+    return _compile(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True)
+
+
+def with_types(function: Function, argument_types: tuple[Any, ...]) -> Function:
+    """A kernel for exactly these Numba types, which are then not checked at each call."""
+    return cast(Function, cast(Any, function).compile(argument_types))

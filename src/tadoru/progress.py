@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Timer
 
 _QUIET_S = 1.5
@@ -12,19 +12,30 @@ _LOG_EVERY_S = 10.0
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Give a function of (done, total). It draws a bar on a terminal, and rare lines in a log."""
-    if not sys.stderr.isatty():
-        logged = time.monotonic()
+    """Give a function of (done, total), which shows nothing unless the job turns out to be long.
 
-        def log(done: int, total: int) -> None:
-            nonlocal logged
-            if time.monotonic() - logged > _LOG_EVERY_S:
-                logged = time.monotonic()
-                print(f"{label}: {done}/{total}", file=sys.stderr, flush=True)
+    It draws a bar on a terminal, and writes occasional lines anywhere else.
+    """
+    due = time.monotonic() + _QUIET_S
+    draw: Callable[[int, int], None] | None = None
 
-        yield log
-        return
+    def report(done: int, total: int) -> None:
+        nonlocal due, draw
+        if time.monotonic() < due:
+            return
+        if sys.stderr.isatty():
+            draw = draw or stack.enter_context(_terminal_bar(label))
+            draw(done, total)
+        else:
+            print(f"{label}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            due = time.monotonic() + _LOG_EVERY_S
 
+    with ExitStack() as stack:
+        yield report
+
+
+@contextmanager
+def _terminal_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

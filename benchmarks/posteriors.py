@@ -1,0 +1,188 @@
+"""The test posteriors, as Tadoru models. The tests and the benchmarks both use them.
+
+Their data and reference answers belong to others, and are read from a folder `samplers`.
+"""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+import tadoru
+from tadoru import logpdf
+
+POSITIVE = (0, None)
+
+
+class Posterior(NamedTuple):
+    arguments: dict  # for tadoru.sample
+    mean: np.ndarray
+    sd: np.ndarray
+    mean_error: np.ndarray | float = 0.0  # of the reference itself
+    sd_error: np.ndarray | float = 0.0
+    report: object = None  # takes draws to the quantities that the reference describes
+
+
+def heights(x, y):
+    mu, sigma = x[0], x[1]
+    return logpdf.normal(mu, 170, 20) + logpdf.half_normal(sigma, 10) + logpdf.normal(y, mu, sigma)
+
+
+def eight_schools(x, data):
+    (y, sigma), mu, tau, z = data, x[0], x[1], x[2:]
+    prior = logpdf.normal(mu, 0, 5) + logpdf.half_cauchy(tau, 5) + logpdf.normal(z, 0, 1)
+    return prior + logpdf.normal(y, mu + tau * z, sigma)
+
+
+def coal_change(x, counts_so_far):
+    years = np.arange(1, len(counts_so_far) + 1)
+    return counts_so_far * np.log(x[1] / x[2]) - years * (x[1] - x[2])
+
+
+def coal_rates(rng, x, counts_so_far):
+    years = int(x[0]) + 1
+    before, after = counts_so_far[years - 1], counts_so_far[-1] - counts_so_far[years - 1]
+    early = rng.gamma(1 + before, 1 / (1 + years))
+    return early, rng.gamma(1 + after, 1 / (1 + len(counts_so_far) - years))
+
+
+def kidiq(x, data):
+    score, iq = data
+    return logpdf.half_cauchy(x[2], 2.5) + logpdf.normal(score, x[0] + x[1] * iq, x[2])
+
+
+def kilpisjarvi(x, data):
+    year, y, alpha_mean, alpha_sd, beta_mean, beta_sd = data
+    prior = logpdf.normal(x[0], alpha_mean, alpha_sd) + logpdf.normal(x[1], beta_mean, beta_sd)
+    return prior + logpdf.normal(y, x[0] + x[1] * year, x[2])
+
+
+def ark(x, data):
+    y, lagged = data
+    prior = logpdf.normal(x[:-1], 0, 10) + logpdf.half_cauchy(x[-1], 2.5)
+    return prior + logpdf.normal(y, x[0] + lagged @ x[1:-1], x[-1])
+
+
+def arma(x, y):
+    mu, phi, theta, sigma = x[0], x[1], x[2], x[3]
+    errors = np.empty(len(y))
+    errors[0] = y[0] - mu - phi * mu
+    for t in range(1, len(y)):
+        errors[t] = y[t] - mu - phi * y[t - 1] - theta * errors[t - 1]
+    prior = logpdf.normal(mu, 0, 10) + logpdf.normal(x[1:3], 0, 2) + logpdf.half_cauchy(sigma, 2.5)
+    return prior + logpdf.normal(errors, 0, sigma)
+
+
+def garch(x, data):
+    (y, first_sd), mu, alpha0, alpha1, beta1 = data, x[0], x[1], x[2], x[3]
+    if beta1 >= 1 - alpha1:
+        return -np.inf
+    variances = np.empty(len(y))
+    variances[0] = first_sd**2
+    for t in range(1, len(y)):
+        variances[t] = alpha0 + alpha1 * (y[t - 1] - mu) ** 2 + beta1 * variances[t - 1]
+    return logpdf.normal(y, mu, np.sqrt(variances))
+
+
+def gp_regr(x, data):
+    (squared_distances, y), rho, alpha, sigma = data, x[0], x[1], x[2]
+    covariance = alpha**2 * np.exp(-squared_distances / (2 * rho**2)) + sigma * np.eye(len(y))
+    prior = logpdf.gamma(rho, 25, 4) + logpdf.half_normal(alpha, 2) + logpdf.half_normal(sigma, 1)
+    return prior + logpdf.multivariate_normal(y, 0, covariance)
+
+
+def low_dim_gauss_mix(x, y):
+    mu, sigma, theta = x[:2], x[2:4], x[4]
+    if mu[0] >= mu[1]:
+        return -np.inf
+    total = logpdf.normal(mu, 0, 2) + logpdf.half_normal(sigma, 2) + logpdf.beta(theta, 5, 5)
+    first, second = np.log(theta / sigma[0]), np.log((1 - theta) / sigma[1])
+    for value in y:
+        one, other = (value - mu[0]) / sigma[0], (value - mu[1]) / sigma[1]
+        total += np.logaddexp(first - one**2 / 2, second - other**2 / 2)
+    return total
+
+
+def _model(log_density, init, data, **bounds):
+    return {"log_density": log_density, "init": init, "data": data, "bounds": bounds}
+
+
+def _schools(d):
+    init = {"mu": 0, "tau": 1, "z": np.zeros(8)}
+    return _model(eight_schools, init, (d["y"], d["sigma"]), tau=POSITIVE)
+
+
+def _coal(d):
+    steps = [
+        tadoru.Enumerate("s", range(len(d["y"])), coal_change),
+        tadoru.Gibbs(["early", "late"], coal_rates),
+    ]
+    return {**_model(None, {"s": 50, "early": 1, "late": 1}, np.cumsum(d["y"])), "steps": steps}
+
+
+def _ark(d):
+    lagged = np.column_stack([d["y"][5 - k : -k] for k in range(1, 6)])
+    init = {"alpha": 0, "beta": np.zeros(5), "sigma": 1}
+    return _model(ark, init, (d["y"][5:], lagged), sigma=POSITIVE)
+
+
+EXACT = {
+    "heights": lambda d: _model(heights, {"mu": 170, "sigma": 5}, d["y"], sigma=POSITIVE),
+    "coal": _coal,
+    "eight_schools": _schools,
+}
+POSTERIORDB = {
+    "eight_schools-": _schools,
+    "kidiq": lambda d: _model(kidiq, {"beta": [0, 0], "sigma": 10}, (d["kid_score"], d["mom_iq"]), sigma=POSITIVE),
+    "kilpisjarvi": lambda d: _model(
+        kilpisjarvi,
+        {"alpha": 9, "beta": 0, "sigma": 1},
+        tuple(d[key] for key in ("x", "y", "pmualpha", "psalpha", "pmubeta", "psbeta")),
+        sigma=POSITIVE,
+    ),
+    "arK": _ark,
+    "arma": lambda d: _model(arma, {"mu": 0, "phi": 0, "theta": 0, "sigma": 1}, d["y"], sigma=POSITIVE),
+    "garch": lambda d: _model(
+        garch,
+        {"mu": 0, "alpha0": 1, "alpha1": 0.3, "beta1": 0.3},
+        (d["y"], d["sigma1"]),
+        alpha0=POSITIVE,
+        alpha1=(0, 1),
+        beta1=(0, 1),
+    ),
+    "gp_pois_regr": lambda d: _model(
+        gp_regr,
+        {"rho": 5, "alpha": 1, "sigma": 1},
+        (np.subtract.outer(d["x"], d["x"]) ** 2, d["y"]),
+        rho=POSITIVE,
+        alpha=POSITIVE,
+        sigma=POSITIVE,
+    ),
+    "low_dim_gauss_mix": lambda d: _model(
+        low_dim_gauss_mix, {"mu": [-1, 1], "sigma": [1, 1], "theta": 0.5}, d["y"], sigma=POSITIVE, theta=(0, 1)
+    ),
+}
+
+
+def _school_effects(draws):
+    return np.concatenate([draws[..., :1] + draws[..., 1:2] * draws[..., 2:], draws[..., :2]], axis=-1)
+
+
+def read_entry(folder, name):
+    """A posterior's file entry, with the lists in its data as arrays."""
+    if name in POSTERIORDB:
+        entry = json.loads(next((folder / "posteriordb").glob(f"{name}*.json")).read_text())
+    else:
+        entry = json.loads((folder / "exact.json").read_text())[name]
+    entry["data"] = {k: np.array(v, float) if isinstance(v, list) else v for k, v in entry["data"].items()}
+    return entry
+
+
+def read_posterior(folder, name):
+    entry = read_entry(folder, name)
+    if name in EXACT:
+        return Posterior(EXACT[name](entry["data"]), np.array(entry["mean"]), np.array(entry["sd"]))
+    keys = ("mean", "sd", "mcse_mean", "mcse_sd")
+    reference = np.array([[one[key] for one in entry["reference"].values()] for key in keys])
+    report = _school_effects if name == "eight_schools-" else None
+    return Posterior(POSTERIORDB[name](entry["data"]), *reference, report)

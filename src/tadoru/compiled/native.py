@@ -1,0 +1,109 @@
+"""Call compiled code by its address, and hand it data of any type through a table of words.
+
+Kernels that call users' functions this way have one signature, whatever the function and its
+data. So they are compiled once for all models, and no user's class enters the shared cache.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import extending, types
+from numba.core import cgutils
+
+from tadoru.arrays import Ints
+
+
+def address_of(dispatcher: Any, argument_types: tuple[Any, ...]) -> int:
+    """Compile a function that returns a float64, and give the address that `call` takes."""
+    dispatcher.compile(argument_types)
+    result = dispatcher.overloads[argument_types]
+    if result.signature.return_type != types.float64:
+        raise TypeError(f"{dispatcher} must return a float64")
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def _call(_typing: Any, address: Any, arguments: Any) -> Any:
+    """call(address, arguments): run a function from `address_of`. Its exceptions propagate."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        convention, kinds = context.call_conv, tuple(arguments)
+        pointer = convention.get_function_type(types.float64, kinds).as_pointer()
+        function = builder.inttoptr(values[0], pointer)
+        unpacked = cgutils.unpack_tuple(builder, values[1])
+        status, result = convention.call_function(builder, function, types.float64, kinds, unpacked)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return types.float64(address, arguments), generate
+
+
+def _call_c(_typing: Any, address: Any) -> Any:
+    """call_c(address): run a C function that takes nothing and returns a double."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind = cgutils.ir.FunctionType(context.get_value_type(types.float64), [])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), [])
+
+    return types.float64(address), generate
+
+
+call: Callable[[int, tuple[Any, ...]], float] = extending.intrinsic(_call)
+call_c: Callable[[int], float] = extending.intrinsic(_call_c)
+
+
+def pack(value: Any) -> Ints:
+    """Describe nested tuples of C-contiguous arrays, numbers and None as a table of words.
+
+    The table points into the arrays, so the caller must keep them alive.
+    """
+    return np.array([*_words(value), 0], np.int64)
+
+
+def _words(value: Any) -> Iterator[int]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _words(item)
+    elif isinstance(value, np.ndarray):
+        yield from (value.ctypes.data, *value.shape, *value.strides)
+    elif value is not None:
+        yield int(np.frombuffer(np.asarray(value).tobytes().ljust(8, b"\0"), np.int64)[0])
+
+
+@cache
+def unpacker(kind: Any) -> Callable[[int], Any]:
+    """A compiled function that rebuilds a value of this Numba type from its table's address."""
+
+    def unpack(_typing: Any, table: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            cursor = iter(range(2**31))
+
+            def load(word_type: Any) -> Any:
+                place = builder.add(values[0], context.get_constant(types.int64, 8 * next(cursor)))
+                pointer = builder.inttoptr(place, context.get_data_type(word_type).as_pointer())
+                return context.unpack_value(builder, word_type, pointer)
+
+            return _rebuild(context, builder, kind, load)
+
+        return kind(table), generate
+
+    unpacking: Callable[[int], Any] = extending.intrinsic(unpack)
+    return unpacking
+
+
+def _rebuild(context: Any, builder: Any, kind: Any, load: Callable[[Any], Any]) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return context.make_tuple(builder, kind, [_rebuild(context, builder, k, load) for k in kind])
+    if isinstance(kind, types.NoneType):
+        return context.get_dummy_value()
+    if not isinstance(kind, types.Array):
+        return load(kind)
+    array = context.make_array(kind)(context, builder)
+    data = builder.inttoptr(load(types.int64), array.data.type)
+    shape, strides = ([load(types.intp) for _ in range(kind.ndim)] for _ in range(2))
+    size = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    # With no owner, the array is never reference-counted.
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+    return array._getvalue()

@@ -1,0 +1,73 @@
+"""The part of a run that is plain numbers, and its file."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats
+from tadoru.files.archive import reading_archive, write_archive
+from tadoru.mcmc.model import ChainState
+from tadoru.mcmc.parameters import Layout
+
+FORMAT_VERSION = 1
+_KIND = "run"
+
+
+class Record(NamedTuple):
+    layout: Layout
+    bounds: Floats  # (2, parameter)
+    history: Floats  # (chain, draw, parameter), warm-up first
+    warmup: int  # draws, whether or not all have been made
+    thin: int
+    seed: int
+    steps: list[list[Any]]  # see Model.outline
+    states: list[ChainState]
+    densities: Floats  # at the states; they show whether a run is resumed with its own model
+
+
+def write_record(path: Path, record: Record) -> None:
+    header = {name: getattr(record, name) for name in ("warmup", "thin", "seed", "steps")}
+    generators = [
+        [*state.rng["state"]["state"].tolist(), state.rng["has_uint32"], state.rng["uinteger"]]
+        for state in record.states
+    ]
+    arrays = {
+        "history": record.history,
+        "bounds": record.bounds,
+        "densities": record.densities,
+        "positions": np.array([state.position for state in record.states]),
+        "memories": np.array([state.memory for state in record.states]),
+        "generators": np.array(generators, np.uint64),
+    }
+    write_archive(path, _KIND, FORMAT_VERSION, {"shapes": record.layout.shapes, **header}, arrays)
+
+
+def read_record(path: Path) -> Record:
+    with reading_archive(path, _KIND, FORMAT_VERSION) as (header, stored):
+        layout, history = Layout(header["shapes"]), stored["history"].astype(np.float64, copy=False)
+        chains, memory = len(history), sum(size for _, _, size in header["steps"])
+        if history.shape[2:] != (layout.size,) or header["warmup"] < 0 or header["thin"] < 1:
+            raise ValueError("its draws do not match its header")
+
+        def floats(name: str, *shape: int) -> Floats:
+            return np.array(stored[name], np.float64, order="C").reshape(shape)
+
+        parts = floats("positions", chains, layout.size), floats("memories", chains, memory)
+        generators = map(_generator_state, stored["generators"].reshape(chains, 6))
+        return Record(
+            layout,
+            floats("bounds", 2, layout.size),
+            history,
+            int(header["warmup"]),
+            int(header["thin"]),
+            int(header["seed"]),
+            header["steps"],
+            [ChainState(*state) for state in zip(*parts, generators, strict=True)],
+            floats("densities", chains),
+        )
+
+
+def _generator_state(words: Any) -> dict[str, Any]:
+    spare = {"has_uint32": int(words[4]), "uinteger": int(words[5])}
+    return {"bit_generator": "SFC64", "state": {"state": words[:4]}, **spare}

@@ -1,0 +1,95 @@
+"""The sampler's front door."""
+
+import secrets
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tadoru.errors import InputError
+from tadoru.mcmc.driver import log_densities
+from tadoru.mcmc.functions import Function
+from tadoru.mcmc.model import Model
+from tadoru.mcmc.parameters import Bounds, Init, read_bounds, read_init
+from tadoru.mcmc.record import Record, read_record
+from tadoru.mcmc.run import Run, whole_number
+from tadoru.mcmc.steps.step import Step
+
+MOST_CHAINS = 10_000
+
+
+def sample(
+    log_density: Function | None,
+    init: Init,
+    *,
+    data: Any = None,
+    bounds: Bounds | None = None,
+    steps: Step | Sequence[Step] = (),
+    chains: int = 4,
+    draws: int = 2000,
+    warmup: int = 1000,
+    thin: int = 1,
+    workers: int | None = None,
+    seed: int | None = None,
+    compiled: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Draw from the distribution whose log density, up to a constant, is `log_density(x, data)`.
+
+    x is a 1-D float64 array, laid out like `init`: a dict of numbers and arrays, a plain sequence,
+    or a list with one of those for each chain. `data` is an array, or a (named) tuple of arrays and
+    numbers. `bounds` maps names to (low, high), with None for an open end.
+
+    `steps` are applied in order, `thin` times for each draw, and the default step takes the
+    parameters that they leave out. The density may be None if no step needs it. Chains run on up
+    to `workers` threads, by default one a core; the draws depend only on `seed`. With
+    `compiled=False`, the density and conditionals run as ordinary Python.
+    """
+    layout, positions = read_init(init, whole_number(chains, "chains", 1, MOST_CHAINS))
+    model = Model(log_density, layout, read_bounds(bounds, layout), data, steps, compiled)
+    seed = secrets.randbits(64) if seed is None else whole_number(seed, "seed", 0)
+    record = Record(
+        layout,
+        model.bounds,
+        np.empty((chains, 0, layout.size)),
+        whole_number(warmup, "warmup", 0),
+        whole_number(thin, "thin", 1, 10**9),
+        seed,
+        model.outline,
+        model.first_states(positions, seed),
+        np.zeros(chains),
+    )
+    return Run(record, model, _workers(workers), progress).extend(draws)
+
+
+def load(
+    path: str | PathLike[str],
+    log_density: Function | None = None,
+    *,
+    data: Any = None,
+    steps: Step | Sequence[Step] = (),
+    workers: int | None = None,
+    compiled: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Read a saved run. To go on with it, also pass the density, data and steps that made it."""
+    record = read_record(Path(path))
+    if log_density is None and not steps:
+        return Run(record)
+    model = Model(log_density, record.layout, record.bounds, data, steps, compiled)
+    if model.outline != record.steps:
+        names = ", ".join(str(name) for name, _, _ in record.steps)
+        raise InputError(f"{path} was made with other steps: {names}")
+    densities, failure = log_densities(model, model.start(record.states, 0))
+    if failure or not np.allclose(densities, record.densities, rtol=1e-9):
+        raise InputError(
+            f"{path} was made with another density or other data. Load it with those, and then "
+            "call update() to change the data"
+        )
+    return Run(record, model, _workers(workers), progress)
+
+
+def _workers(workers: int | None) -> int | None:
+    return None if workers is None else whole_number(workers, "workers", 1)

@@ -1,0 +1,218 @@
+"""The default step: Metropolis-Hastings with proposals that are fitted to the posterior in warm-up.
+
+Most moves are t-preconditioned Crank-Nicolson proposals (Grumitt, Karamanis and Seljak, 2024),
+which leave a fitted Student's t unchanged. Where the fit is good their stride grows to 1, and
+each is an independent draw. Where it is poor they shrink to a random walk. Some use a much
+heavier tail, and some go along one axis, to keep the chain moving where the fit is bad.
+"""
+
+import math
+
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import Floats, Ints
+from tadoru.compiled.kernels import hot_kernel
+from tadoru.errors import InputError
+from tadoru.mcmc.chain import Chain, DensityError, checked_log_density, current_log_density, settle
+from tadoru.mcmc.steps.shape import (
+    COUNT, MOVES, REPEATS, STRIDE, TAIL, Shape, add_axis, clear_window, ease_bounds, initial_shape, move_bounds,
+    moves_per_independent_draw, note_position, refit, refit_tail, view_shape, whiten,
+)
+from tadoru.mcmc.steps.step import Step
+from tadoru.mcmc.steps.unbounded import from_line, to_line
+
+MOST_IN_A_BLOCK = 500  # memory and the time for a move both grow as the square
+
+# The shape is refitted when these shares of the warm-up have passed. Early windows are short, since
+# each can only stretch an axis so far. After the last, only the stride and the repeats are tuned.
+_WINDOW_ENDS = (0.04, 0.07, 0.1, 0.13, 0.16, 0.2, 0.25, 0.32, 0.48, 0.85)
+_AXES_ONLY_UNTIL, _EASE_BOUNDS_AT = 0.25, 0.48
+_SHORTEST_WINDOW = 4
+
+_AXIS_ACCEPTANCE, _WHOLE_ACCEPTANCE = 0.44, 0.25
+_FITTED, _WIDE = -1, -2  # kinds of move; any other is the number of an axis
+_AXIS_MOVE_CHANCE, _WIDE_MOVE_CHANCE = 0.08, 0.15
+_WIDE_TAIL = 3.0
+_MOST_REPEATS_PER_PARAMETER = 25
+_FURTHEST = 1e100
+
+
+@hot_kernel
+def _begin(chain: Chain, block: Ints, shape: Shape) -> None:
+    """Start a warm-up from the true bounds, and from whatever an earlier one learnt."""
+    for k, i in enumerate(block):
+        if math.isnan(shape.last_seen[k]):
+            shape.low[k], shape.high[k] = chain.lower[i], chain.upper[i]
+            shape.centre[k] = to_line(chain.position[i], chain.lower[i], chain.upper[i])
+        elif chain.warmup > 0:
+            move_bounds(shape, k, chain.lower[i], chain.upper[i])
+    shape.last_seen[:] = math.nan
+    clear_window(shape)
+
+
+@hot_kernel
+def _catch_up(chain: Chain, block: Ints, shape: Shape) -> None:
+    """Work out u and z, if another step has moved the block."""
+    moved = False
+    for k, i in enumerate(block):
+        if shape.last_seen[k] != chain.position[i]:
+            shape.free[k], moved = to_line(chain.position[i], shape.low[k], shape.high[k]), True
+    if moved:
+        whiten(shape)
+
+
+@hot_kernel
+def _place_trial(chain: Chain, block: Ints, shape: Shape) -> float:
+    """Set `trial` from u, and return the log Jacobian; -inf if it is not inside the bounds."""
+    log_jacobian = 0.0
+    for k in range(len(block)):
+        i = block[k]
+        value, log_slope = from_line(shape.new_free[k], shape.low[k], shape.high[k])
+        chain.trial[i] = value
+        log_jacobian += log_slope if chain.lower[i] < value < chain.upper[i] else -math.inf
+    return log_jacobian
+
+
+@hot_kernel
+def _propose_along_axis(chain: Chain, shape: Shape, axis: int) -> None:
+    for k in range(len(shape.free)):
+        shape.new_free[k], shape.new_white[k] = shape.free[k], shape.white[k]
+    amount = shape.strides[axis] * chain.rng.standard_normal()
+    shape.new_white[axis] += amount
+    add_axis(shape, axis, amount, shape.new_free)
+
+
+@hot_kernel
+def _propose_whole(chain: Chain, shape: Shape, walk: bool, wide: bool) -> float:
+    """A move of every parameter. Returns log q(back) - log q(forth)."""
+    size, stride, tail = len(shape.free), shape.numbers[STRIDE], shape.numbers[TAIL]
+    keep, spread, radius, new_radius = 1.0, stride, 0.0, 0.0
+    # The fitted t has unit variance, and the wide one unit scale.
+    tail, softening = (_WIDE_TAIL, _WIDE_TAIL) if wide else (tail, tail - 2)
+    if not walk:
+        for k in range(size):
+            radius += shape.white[k] ** 2
+        keep = math.sqrt(1 - stride * stride)
+        spread *= math.sqrt(0.5 * (softening + radius) / chain.rng.standard_gamma(0.5 * (tail + size)))
+    for k in range(size):
+        shape.new_white[k] = keep * shape.white[k] + spread * chain.rng.standard_normal()
+        new_radius += shape.new_white[k] ** 2
+        shape.new_free[k] = shape.centre[k]
+    for axis in range(size):
+        add_axis(shape, axis, shape.new_white[axis], shape.new_free)
+    return 0.0 if walk else 0.5 * (tail + size) * math.log((softening + new_radius) / (softening + radius))
+
+
+@hot_kernel
+def _move(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, log_jacobian: float) -> float:
+    """One move along an axis, or else a _FITTED or _WIDE one. Returns the log Jacobian after it."""
+    current, correction = current_log_density(chain), 0.0
+    if axis >= 0:
+        _propose_along_axis(chain, shape, axis)
+    else:
+        correction = _propose_whole(chain, shape, walk, axis == _WIDE)
+    new_jacobian = _place_trial(chain, block, shape)
+    proposed = checked_log_density(chain) if new_jacobian > -math.inf else -math.inf
+    log_ratio = proposed - current + new_jacobian - log_jacobian + correction
+    accepted = settle(chain, block, proposed, log_ratio)
+    if chain.iteration < chain.warmup:
+        _tune(chain, shape, walk, axis, accepted)
+    if not accepted:
+        return log_jacobian
+    for k in range(len(block)):
+        shape.free[k], shape.white[k] = shape.new_free[k], shape.new_white[k]
+    return new_jacobian
+
+
+@hot_kernel
+def _tune(chain: Chain, shape: Shape, walk: bool, axis: int, accepted: bool) -> None:
+    """Robbins-Monro: lengthen a stride that was accepted and shorten one that was not."""
+    shape.numbers[MOVES] += 1
+    if accepted:
+        for k in range(len(shape.free)):
+            shape.jumps[k] += (shape.new_white[k] - shape.white[k]) ** 2
+            if abs(shape.new_free[k]) > _FURTHEST:
+                raise DensityError("the chain ran off to infinity: the posterior seems improper")
+    gain = 1 / math.sqrt(1 + 0.1 * shape.numbers[COUNT])
+    if axis >= 0:
+        shape.strides[axis] *= math.exp(1.5 * gain * (accepted - _AXIS_ACCEPTANCE))
+    elif axis == _FITTED:
+        stride = shape.numbers[STRIDE] * math.exp(0.2 * gain * (accepted - _WHOLE_ACCEPTANCE))
+        shape.numbers[STRIDE] = stride if walk else min(stride, 1.0)
+
+
+@hot_kernel
+def _end_iteration(chain: Chain, shape: Shape, walk: bool) -> None:
+    done = chain.iteration + 1
+    if done == chain.warmup:
+        if shape.numbers[COUNT] >= _SHORTEST_WINDOW and not walk:
+            most = _MOST_REPEATS_PER_PARAMETER * len(shape.free)
+            shape.numbers[REPEATS] = math.ceil(min(moves_per_independent_draw(shape), most))
+        clear_window(shape)
+    for share in _WINDOW_ENDS:
+        if done == int(share * chain.warmup) and shape.numbers[COUNT] >= _SHORTEST_WINDOW:
+            if share > _AXES_ONLY_UNTIL:
+                refit_tail(shape)
+            refit(shape)
+            clear_window(shape)
+            if share == _EASE_BOUNDS_AT:
+                for k in range(len(shape.free)):
+                    ease_bounds(shape, k)
+                shape.last_seen[:] = math.nan
+
+
+@hot_kernel
+def _choose_move(chain: Chain, size: int) -> int:
+    choice = chain.rng.random()
+    if choice < _AXIS_MOVE_CHANCE:
+        return min(int(choice / _AXIS_MOVE_CHANCE * size), size - 1)
+    return _WIDE if choice < _AXIS_MOVE_CHANCE + _WIDE_MOVE_CHANCE else _FITTED
+
+
+@hot_kernel
+def adaptive_moves(chain: Chain, block: Ints, memory: Floats, walk: bool) -> None:
+    """One transition. With `walk`, it is a single random-walk move once warm-up is over."""
+    size = len(block)
+    shape = view_shape(memory, size)
+    if chain.iteration == 0:
+        _begin(chain, block, shape)
+    _catch_up(chain, block, shape)
+    log_jacobian = 0.0
+    for k in range(size):
+        log_jacobian += from_line(shape.free[k], shape.low[k], shape.high[k])[1]
+
+    tuning, axes_only = chain.iteration < chain.warmup, chain.iteration < _AXES_ONLY_UNTIL * chain.warmup
+    rounds = 1 + size // 8 + (size < 8) if tuning else 1  # a larger shape takes more draws to learn
+    for _ in range(rounds):
+        for move in range(size if tuning else 1 if walk else int(shape.numbers[REPEATS])):
+            axis = move if axes_only else _FITTED
+            if not (axes_only or walk):
+                axis = _choose_move(chain, size)
+            log_jacobian = _move(chain, block, shape, walk, axis, log_jacobian)
+        if tuning:
+            note_position(shape)
+    for k, i in enumerate(block):
+        shape.last_seen[k] = chain.position[i]
+    if tuning:
+        _end_iteration(chain, shape, walk)
+
+
+@hot_kernel
+def _transition(chain: Chain, block: Ints, memory: Floats) -> float:
+    adaptive_moves(chain, block, memory, False)
+    return 0.0
+
+
+class Adaptive(Step):
+    """The default. Learns scales and correlations, and how many moves make a fresh draw."""
+
+    transition = staticmethod(_transition)
+    needs_interior_start = True
+
+    def initial_memory(self, size: int) -> ArrayLike:
+        if size > MOST_IN_A_BLOCK:
+            raise InputError(
+                f"an adaptive step takes at most {MOST_IN_A_BLOCK} parameters, not {size}. Split "
+                "them over several steps, or use a gradient-based sampler such as NUTS"
+            )
+        return initial_shape(size)

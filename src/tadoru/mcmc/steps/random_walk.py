@@ -1,0 +1,49 @@
+"""Random-walk Metropolis (Metropolis and others, 1953; adaptive after Haario and others, 2001)."""
+
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import Floats, Ints, as_floats
+from tadoru.compiled.kernels import hot_kernel
+from tadoru.errors import InputError
+from tadoru.mcmc.chain import Chain, current_log_density, settle, trial_log_density
+from tadoru.mcmc.parameters import Selection
+from tadoru.mcmc.steps.adaptive import Adaptive, adaptive_moves
+from tadoru.mcmc.steps.step import Step
+
+
+@hot_kernel
+def _fixed_transition(chain: Chain, block: Ints, scales: Floats) -> float:
+    current = current_log_density(chain)
+    for k in range(len(block)):
+        chain.trial[block[k]] += scales[k] * chain.rng.standard_normal()
+    proposed = trial_log_density(chain, block)
+    settle(chain, block, proposed, proposed - current)
+    return 0.0
+
+
+@hot_kernel
+def _adaptive_transition(chain: Chain, block: Ints, memory: Floats) -> float:
+    adaptive_moves(chain, block, memory, True)
+    return 0.0
+
+
+class RandomWalk(Step):
+    """One normal step for each draw. A rejection repeats the current draw.
+
+    `scale` is the step's sd in the parameters' own units, one for all or one each. Without it,
+    warm-up learns the step's scales and correlations.
+    """
+
+    def __init__(self, parameters: Selection | None = None, scale: ArrayLike | None = None) -> None:
+        super().__init__(parameters)
+        self._scale = scale
+        self.transition = _adaptive_transition if scale is None else _fixed_transition
+        self.needs_interior_start = scale is None
+
+    def initial_memory(self, size: int) -> ArrayLike:
+        if self._scale is None:
+            return Adaptive().initial_memory(size)
+        scales = as_floats(self._scale, "scale", size)
+        if scales.min() <= 0:
+            raise InputError(f"scale must be above 0, not {scales.min()}")
+        return scales

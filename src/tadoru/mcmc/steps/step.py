@@ -1,0 +1,86 @@
+"""What every step has in common."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import Floats, Ints
+from tadoru.compiled.cache import KernelCache
+from tadoru.compiled.kernels import hot_kernel
+from tadoru.compiled.native import address_of
+from tadoru.compiled.user_code import jit
+from tadoru.mcmc.chain import BLOCK_TYPE, CHAIN_TYPE, VECTOR_TYPE, Chain, DensityError, call_function
+from tadoru.mcmc.functions import Function, Role, compile_once
+from tadoru.mcmc.parameters import Selection
+
+Transition = Callable[[Chain, Ints, Floats], Any]
+
+
+class Step:
+    """Updates the named parameters, or all of them. Subclass it to write a step of your own.
+
+    A subclass gives a static `transition(chain, block, memory)`, which is compiled. `block` holds
+    the parameters' places in `chain.position`, and `memory` is the chain's own copy of
+    `initial_memory`, which is saved with a run.
+    """
+
+    transition: Transition
+    needs_density = True
+    needs_interior_start = False  # true of steps that stretch the bounds out to infinity
+
+    def __init__(self, parameters: Selection | None = None) -> None:
+        self.parameters = parameters
+
+    def initial_memory(self, size: int) -> ArrayLike:
+        """A chain's memory at the start, for a block of `size` values."""
+        return ()
+
+    def functions(self) -> list[tuple[Role, Function]]:
+        """Up to two users' functions, which the chain offers to the transition."""
+        return []
+
+    def output_size(self, size: int) -> int:
+        """How many values those functions may return."""
+        return size
+
+
+def transition_address(step: Step) -> int:
+    kinds = (CHAIN_TYPE, BLOCK_TYPE, VECTOR_TYPE)
+    transition: Any = step.transition
+    if isinstance(getattr(transition, "_cache", None), KernelCache):
+        return address_of(transition, kinds)
+
+    def build(copy: Any) -> tuple[int, Any]:
+        def adapter(chain: Chain, block: Ints, memory: Floats) -> float:
+            copy(chain, block, memory)
+            _restore_invariants(chain)
+            return 0.0
+
+        compiled = jit(adapter)
+        return address_of(compiled, kinds), compiled
+
+    return compile_once(Step, transition, build)
+
+
+@hot_kernel
+def _restore_invariants(chain: Chain) -> None:
+    """A user's step may have written straight to `position`, or left a proposal in `trial`."""
+    for i in range(len(chain.position)):
+        chain.trial[i] = chain.position[i]
+        if not chain.lower[i] <= chain.position[i] <= chain.upper[i]:
+            raise DensityError("a step moved to NaN, or outside the bounds")
+    chain.known[0] = math.nan
+
+
+@hot_kernel
+def draw_into_trial(chain: Chain, block: Ints) -> None:
+    """Call the step's first function, and put the values that it drew into `trial`."""
+    if call_function(chain, chain.first_function) != len(block):
+        raise DensityError("a step's function must return one value for each in its block")
+    for k in range(len(block)):
+        chain.trial[block[k]] = chain.output[k]
+    for k in range(len(block)):
+        if math.isnan(chain.output[k]):
+            raise DensityError("a step's function drew NaN")
