@@ -133,7 +133,9 @@ EXACT = {
 }
 POSTERIORDB = {
     "eight_schools-": _schools,
-    "kidiq": lambda d: _model(kidiq, {"beta": [0, 0], "sigma": 10}, (d["kid_score"], d["mom_iq"]), sigma=POSITIVE),
+    "kidiq": lambda d: _model(
+        kidiq, {"beta": [0, 0], "sigma": 10}, (d["kid_score"], d["mom_iq"]), sigma=POSITIVE
+    ),
     "kilpisjarvi": lambda d: _model(
         kilpisjarvi,
         {"alpha": 9, "beta": 0, "sigma": 1},
@@ -141,7 +143,9 @@ POSTERIORDB = {
         sigma=POSITIVE,
     ),
     "arK": _ark,
-    "arma": lambda d: _model(arma, {"mu": 0, "phi": 0, "theta": 0, "sigma": 1}, d["y"], sigma=POSITIVE),
+    "arma": lambda d: _model(
+        arma, {"mu": 0, "phi": 0, "theta": 0, "sigma": 1}, d["y"], sigma=POSITIVE
+    ),
     "garch": lambda d: _model(
         garch,
         {"mu": 0, "alpha0": 1, "alpha1": 0.3, "beta1": 0.3},
@@ -159,13 +163,19 @@ POSTERIORDB = {
         sigma=POSITIVE,
     ),
     "low_dim_gauss_mix": lambda d: _model(
-        low_dim_gauss_mix, {"mu": [-1, 1], "sigma": [1, 1], "theta": 0.5}, d["y"], sigma=POSITIVE, theta=(0, 1)
+        low_dim_gauss_mix,
+        {"mu": [-1, 1], "sigma": [1, 1], "theta": 0.5},
+        d["y"],
+        sigma=POSITIVE,
+        theta=(0, 1),
     ),
 }
 
 
 def _school_effects(draws):
-    return np.concatenate([draws[..., :1] + draws[..., 1:2] * draws[..., 2:], draws[..., :2]], axis=-1)
+    return np.concatenate(
+        [draws[..., :1] + draws[..., 1:2] * draws[..., 2:], draws[..., :2]], axis=-1
+    )
 
 
 def read_entry(folder, name):
@@ -174,7 +184,9 @@ def read_entry(folder, name):
         entry = json.loads(next((folder / "posteriordb").glob(f"{name}*.json")).read_text())
     else:
         entry = json.loads((folder / "exact.json").read_text())[name]
-    entry["data"] = {k: np.array(v, float) if isinstance(v, list) else v for k, v in entry["data"].items()}
+    entry["data"] = {
+        k: np.array(v, float) if isinstance(v, list) else v for k, v in entry["data"].items()
+    }
     return entry
 
 

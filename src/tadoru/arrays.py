@@ -18,6 +18,13 @@ class Rows(NamedTuple):
     columns: Ints
     weights: Floats
 
+    def row(self, number: int) -> Ints:
+        """One row's columns."""
+        return self.columns[self.offsets[number] : self.offsets[number + 1]]
+
+
+NO_ROWS = Rows(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))
+
 
 def as_floats(values: ArrayLike, name: str, length: int | None = None) -> Floats:
     """A contiguous vector of finite float64. Given a `length`, one number stands for all."""
@@ -30,7 +37,7 @@ def as_floats(values: ArrayLike, name: str, length: int | None = None) -> Floats
     if array.ndim != 1 or length not in (None, len(array)):
         wanted = "be a vector" if length is None else f"have length {length}"
         raise InputError(f"{name} must {wanted}, not shape {array.shape}")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < len(array):  # a third of the time of all()
         raise InputError(f"{name} must be finite, not {array[~np.isfinite(array)][0]}")
     return np.ascontiguousarray(array)
 
@@ -40,17 +47,30 @@ def as_indices(values: ArrayLike, name: str, count: int) -> Ints:
     array = np.asarray(values)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise InputError(f"{name} must be a sequence of whole numbers")
-    outside = array[(array < 0) | (array >= count)]
-    if outside.size:
-        raise InputError(f"{name} must be from 0 to {count - 1}, not {outside[0]}")
-    return array.astype(np.int64)
+    indices = array.astype(np.int64)
+    outside = indices.view(np.uint64) >= count  # which takes in the negative ones
+    if np.count_nonzero(outside):
+        raise InputError(f"{name} must be from 0 to {count - 1}, not {array[outside][0]}")
+    return indices
+
+
+def as_rows(rows: Rows, name: str, count: int) -> Rows:
+    """A sparse matrix that is known to have no more than `count` columns."""
+    columns = as_indices(rows.columns, name, count)
+    offsets = as_indices(rows.offsets, "the offsets", len(columns) + 1)
+    if not len(offsets) or np.count_nonzero(offsets[1:] < offsets[:-1]):
+        raise InputError("the offsets must never fall, and there must be one more than the rows")
+    return Rows(offsets, columns, as_floats(rows.weights, "the weights", len(columns)))
 
 
 def with_room(array: Floats, *shape: int) -> Floats:
     """The array itself if it is at least this large, or else a copy with room to spare."""
     if all(have >= need for have, need in zip(array.shape, shape, strict=True)):
         return array
-    sizes = [need * 3 // 2 if have < need else have for have, need in zip(array.shape, shape, strict=True)]
+    sizes = [
+        need * 3 // 2 if have < need else have
+        for have, need in zip(array.shape, shape, strict=True)
+    ]
     larger = np.zeros(sizes, array.dtype)
     larger[tuple(map(slice, array.shape))] = array
     return larger

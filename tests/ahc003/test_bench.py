@@ -4,8 +4,8 @@ import time
 
 import psutil
 import pytest
-
 from support import TADORU, assert_refused, run_tadoru
+
 from tadoru.ahc003.bench import bench
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.results import Result, read_results, write_results
@@ -29,7 +29,9 @@ def test_bench_scores_as_judge_does(case, simple_solver, tmp_path):
 
 def test_failures_are_listed_and_a_solver_s_words_stay_text(tmp_path):
     script = "echo '=1+1' >&2; exit 4"
-    result = run_tadoru("ahc003", "bench", "5", "--out", tmp_path / "r.csv", "--", "sh", "-c", script)
+    result = run_tadoru(
+        "ahc003", "bench", "5", "--out", tmp_path / "r.csv", "--", "sh", "-c", script
+    )
     assert result.returncode == 1
     assert "seed 5: crashed, query 1: the solver exited with status 4" in result.stdout
     assert read_results(tmp_path / "r.csv")[0].stderr == "'=1+1'"
@@ -92,8 +94,16 @@ def test_only_a_torn_last_row_is_forgiven(tmp_path):
 
 
 def test_the_summary_gives_means_errors_and_the_slowest():
-    other = ROW._replace(seed=2, D=1900, M=1, score=980_000_000, time_s=1.5, stderr="'warning: slow'")
+    other = ROW._replace(
+        seed=2, D=1900, M=1, score=980_000_000, time_s=1.5, stderr="'warning: slow'"
+    )
     lines = [" ".join(line.split()) for line in summarise([ROW, other]).splitlines()]
-    assert lines[1:6] == ["all 2 975.00 ± 5.00", "M = 1 1 980.00", "M = 2 1 970.00", "D 100-733 1 970.00", "D 1367-2000 1 980.00"]
+    assert lines[1:6] == [
+        "all 2 975.00 ± 5.00",
+        "M = 1 1 980.00",
+        "M = 2 1 970.00",
+        "D 100-733 1 970.00",
+        "D 1367-2000 1 980.00",
+    ]
     assert lines[6].startswith("Slowest: 1.50 s (seed 2)")
     assert lines[-1] == "seed 2: 'warning: slow'"

@@ -4,8 +4,8 @@ import hashlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from support import assert_refused, run_tadoru
+
 from tadoru.ahc003.case import format_case, read_case
 from tadoru.ahc003.seeds import parse_seeds
 from tadoru.ahc003.stream import Stream
@@ -75,7 +75,14 @@ def test_seeds_come_from_ranges_lists_and_files(tmp_path):
 
 @pytest.mark.parametrize(
     ("seeds", "message"),
-    [("9-3", "backwards"), ("", "no seeds"), ("1--2", "range such as"), ("0-99999999999", "limit"), (str(2**64), "2\\^64"), ("absent.txt", "cannot read")],
+    [
+        ("9-3", "backwards"),
+        ("", "no seeds"),
+        ("1--2", "range such as"),
+        ("0-99999999999", "limit"),
+        (str(2**64), "2\\^64"),
+        ("absent.txt", "cannot read"),
+    ],
 )
 def test_bad_seeds_are_named(seeds, message):
     with pytest.raises(InputError, match=message):

@@ -4,8 +4,8 @@ import time
 
 import psutil
 import pytest
-
 from support import assert_refused, run_tadoru
+
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.referee import WrongAnswerError, follow_path
 from tadoru.ahc003.rules import Query, round_half_up, score
@@ -25,7 +25,9 @@ def test_the_score_and_totals_follow_the_rules(case_file, simple_solver, tmp_pat
         running = running * 0.998 + shortest / length
         totals.append(int(length * float(row[5]) + 0.5))
 
-    solver = simple_solver("turn > 1 and print(total, file=sys.stderr)", "print(total, file=sys.stderr)")
+    solver = simple_solver(
+        "turn > 1 and print(total, file=sys.stderr)", "print(total, file=sys.stderr)"
+    )
     result = run_tadoru("ahc003", "judge", case_file, "--time-limit", PATIENT, "--", *solver)
     said = result.stderr.splitlines()
     assert result.returncode == 0
@@ -42,7 +44,15 @@ def test_halves_round_up_and_a_perfect_game_is_a_billion():
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [("U", "leaves the grid"), ("LD", "leaves the grid"), ("D", "ends at"), ("", "ends at"), ("rd", "not made of"), ("RLRD", "twice"), ("RDDRUL", r"\(1, 1\) twice")],
+    [
+        ("U", "leaves the grid"),
+        ("LD", "leaves the grid"),
+        ("D", "ends at"),
+        ("", "ends at"),
+        ("rd", "not made of"),
+        ("RLRD", "twice"),
+        ("RDDRUL", r"\(1, 1\) twice"),
+    ],
 )
 def test_wrong_paths(path, message):
     with pytest.raises(WrongAnswerError, match=message):
@@ -97,7 +107,9 @@ def test_saved_paths_can_be_replayed_by_a_solver_that_never_reads(case, simple_s
     paths = io.StringIO()
     first = judge(case, simple_solver(), time_limit=PATIENT, paths=paths)
     (tmp_path / "paths").write_text(paths.getvalue().rstrip())
-    assert judge(case, ["cat", str(tmp_path / "paths")], time_limit=PATIENT).score == first.score > 0
+    assert (
+        judge(case, ["cat", str(tmp_path / "paths")], time_limit=PATIENT).score == first.score > 0
+    )
 
 
 def test_a_case_whose_shortest_length_is_beaten_is_refused(case, simple_solver):

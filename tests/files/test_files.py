@@ -20,7 +20,11 @@ def test_a_private_file_stays_private_and_a_link_stays_a_link(tmp_path):
     path.touch(0o600)
     link.symlink_to(path)
     write_text(link, "new")
-    assert (path.read_text(), path.stat().st_mode & 0o777, link.is_symlink()) == ("new", 0o600, True)
+    assert (path.read_text(), path.stat().st_mode & 0o777, link.is_symlink()) == (
+        "new",
+        0o600,
+        True,
+    )
 
 
 def test_a_folder_is_not_replaced(tmp_path):
@@ -29,7 +33,9 @@ def test_a_folder_is_not_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("辿る".encode("shift_jis"), "not UTF-8"), (b"1" * 2**21, "limit")], ids=["sjis", "large"]
+    ("content", "message"),
+    [("辿る".encode("shift_jis"), "not UTF-8"), (b"1" * 2**21, "limit")],
+    ids=["sjis", "large"],
 )
 def test_unreadable_text_is_refused(tmp_path, content, message):
     (tmp_path / "in").write_bytes(content)

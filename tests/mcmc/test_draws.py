@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 from scipy import special, stats
-
 from support import agrees
+
 from tadoru.mcmc.draws import draw_from_log_weights, draw_truncated_normal
 
 INF = math.inf
@@ -29,7 +29,17 @@ def test_weights_are_exponentials():
 
 @pytest.mark.parametrize(
     ("low", "high"),
-    [(-INF, INF), (-1, 1), (-0.1, 4), (0, INF), (0.5, 1.2), (2, 3), (-INF, -3), (40, 41), (-9.01, -9)],
+    [
+        (-INF, INF),
+        (-1, 1),
+        (-0.1, 4),
+        (0, INF),
+        (0.5, 1.2),
+        (2, 3),
+        (-INF, -3),
+        (40, 41),
+        (-9.01, -9),
+    ],
 )
 def test_truncated_normal_has_the_right_distribution(low, high):
     rng, mean, sd = np.random.default_rng(2), 3.0, 2.0
@@ -38,6 +48,8 @@ def test_truncated_normal_has_the_right_distribution(low, high):
     assert stats.kstest(draws, stats.truncnorm(low, high, mean, sd).cdf).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("arguments", [(0, 0, 1, 2), (0, 1, 2, 1), (math.nan, 1, 0, 1), (0, 1, INF, INF)])
+@pytest.mark.parametrize(
+    "arguments", [(0, 0, 1, 2), (0, 1, 2, 1), (math.nan, 1, 0, 1), (0, 1, INF, INF)]
+)
 def test_an_impossible_truncated_normal_is_nan_rather_than_a_hang(arguments):
     assert math.isnan(draw_truncated_normal(np.random.default_rng(1), *map(float, arguments)))

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
-
 from support import agrees
+
 from tadoru.errors import InputError
 from tadoru.sums.lines import gibbs
 from tadoru.sums.lines.model import ChangePointSums
@@ -30,19 +30,27 @@ SDS = np.array([1.0, 1.5, 1.2, 0.8, 2.0])
 def observed(lengths, prior, sums=SUMS, totals=TOTALS, **options):
     model = ChangePointSums(lengths, prior, seed=1, **options)
     for row, total, sd in zip(sums, totals, SDS, strict=False):
-        model.observe(np.flatnonzero(row), total, sd=sd, weights=row[row != 0])
+        model.observe(np.flatnonzero(row), total, noise=sd, weights=row[row != 0])
         model.sample(1)  # the likelihood must follow totals that come between samples
     return model
 
 
 def design(lengths, splits):
     """The matrix that takes levels to unknowns."""
-    level = np.concatenate([2 * i + (np.arange(n) >= z) for i, (n, z) in enumerate(zip(lengths, splits, strict=True))])
+    level = np.concatenate(
+        [2 * i + (np.arange(n) >= z) for i, (n, z) in enumerate(zip(lengths, splits, strict=True))]
+    )
     return (level[:, None] == np.unique(level)).astype(float)
 
 
 def split_prior(lengths, splits, chance):
-    return np.prod([1 - chance if z == n else chance / (n - 1) for n, z in zip(lengths, splits, strict=True) if n > 1])
+    return np.prod(
+        [
+            1 - chance if z == n else chance / (n - 1)
+            for n, z in zip(lengths, splits, strict=True)
+            if n > 1
+        ]
+    )
 
 
 def every_split(lengths):
@@ -61,7 +69,10 @@ def exact_normal(chance, deviation_sd):
         density = stats.multivariate_normal(SUMS @ mean, predictive).pdf(TOTALS)
         weights.append(split_prior(LENGTHS, splits, chance) * density)
         step = covariance @ SUMS.T @ np.linalg.inv(predictive)
-        mean, covariance = mean + step @ (TOTALS - SUMS @ mean), covariance - step @ SUMS @ covariance
+        mean, covariance = (
+            mean + step @ (TOTALS - SUMS @ mean),
+            covariance - step @ SUMS @ covariance,
+        )
         keep = np.eye(8) - gain @ SUMS
         mean = keep @ mean + gain @ TOTALS
         moments.append([*mean, *(mean**2 + np.diag(keep @ covariance @ keep.T))])
@@ -93,12 +104,20 @@ def matches(model, lengths, exact):
     assert not visits[:, probabilities == 0].any()
     common = probabilities > 1e-3
     values = draws.values.astype(float)
-    return agrees(np.hstack([visits[:, common], values, values**2]), [*probabilities[common], *moments])
+    return agrees(
+        np.hstack([visits[:, common], values, values**2]), [*probabilities[common], *moments]
+    )
 
 
 @pytest.mark.parametrize(
     ("chance", "deviation_sd", "dtype"),
-    [(1.0, 0.0, np.float64), (1.0, 0.0, np.float32), (0.4, 0.0, np.float64), (0.6, 0.8, np.float64), (0.6, 0.8, np.float32)],
+    [
+        (1.0, 0.0, np.float64),
+        (1.0, 0.0, np.float32),
+        (0.4, 0.0, np.float64),
+        (0.6, 0.8, np.float64),
+        (0.6, 0.8, np.float32),
+    ],
 )
 def test_draws_match_enumeration(chance, deviation_sd, dtype):
     model = observed(LENGTHS, PRIOR, split_chance=chance, deviation_sd=deviation_sd, dtype=dtype)
@@ -139,7 +158,9 @@ def test_the_marginal_likelihood_matches_numerical_integration():
         density = stats.norm.pdf(TOTALS, means, SDS).prod(axis=-1)
         density *= stats.norm.pdf(first, 5, 2) * stats.norm.pdf(second, 5, 2)
         integrals.append(integrate.trapezoid(integrate.trapezoid(density, axis), axis))
-    np.testing.assert_allclose(computed - computed[0], np.log(integrals) - np.log(integrals[0]), atol=1e-8)
+    np.testing.assert_allclose(
+        computed - computed[0], np.log(integrals) - np.log(integrals[0]), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,14 +170,14 @@ def test_the_marginal_likelihood_matches_numerical_integration():
         ([-1], 1, {}, "from 0 to 7"),
         ([], 1, {}, "at least one"),
         ([0], np.nan, {}, "finite"),
-        ([0], 1, {"sd": 0}, "above 0"),
+        ([0], 1, {"noise": 0}, "above 0"),
         ([0], 1, {"weights": [1, 2]}, "length 1"),
     ],
 )
 def test_a_bad_total_changes_nothing(unknowns, total, options, message):
     model = observed(LENGTHS, PRIOR)
     with pytest.raises(InputError, match=message):
-        model.observe(unknowns, total, **{"sd": 1, **options})
+        model.observe(unknowns, total, **{"noise": 1, **options})
     np.testing.assert_array_equal(model.sample(5).values, observed(LENGTHS, PRIOR).sample(5).values)
 
 

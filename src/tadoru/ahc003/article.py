@@ -43,7 +43,7 @@ _LEAST_COST = 1.0
 
 
 @hot_kernel
-def _add_draws(draws: Floats, seen: int, means: Floats, variances: Floats) -> None:
+def add_draws(draws: Floats, seen: int, means: Floats, variances: Floats) -> None:
     """Update each edge's moving mean and variance, which have `seen` draws behind them."""
     for draw in range(len(draws)):
         values, share = draws[draw], 1 / min(seen + draw + 1, MEMORY)
@@ -78,9 +78,9 @@ class ArticleSolver:
 
     def learn(self, total: int) -> None:
         variance = (NOISE * total) ** 2 / 3 + DEVIATION_VARIANCE * len(self._edges)
-        self._model.observe(self._edges, total, sd=math.sqrt(variance))
+        self._model.observe(self._edges, total, noise=math.sqrt(variance))
         progress = self._turn / QUERIES
-        sweeps = round(FIRST_SWEEPS ** (1 - progress) * LAST_SWEEPS**progress)
-        _add_draws(self._model.sample(sweeps).values, self._draws, self._means, self._variances)
+        sweeps = int(FIRST_SWEEPS ** (1 - progress) * LAST_SWEEPS**progress)
+        add_draws(self._model.sample(sweeps).values, self._draws, self._means, self._variances)
         self._draws += sweeps
         self._turn += 1

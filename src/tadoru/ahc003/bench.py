@@ -27,7 +27,7 @@ _KEPT_STDERR_CHARACTERS = 200
 def play_seed(seed: int, solver: str | Sequence[str], time_limit: float = TIME_LIMIT) -> Result:
     """Generate a case, and judge a strategy (a name) or a command (a list of words) on it."""
     case, parameters = generate(seed)
-    game = judge(case, _command(solver), time_limit=time_limit, keep_stderr=True)
+    game = judge(case, _command(solver, time_limit), time_limit=time_limit, keep_stderr=True)
     return Result(
         seed,
         *parameters,
@@ -57,13 +57,13 @@ def bench(
     number of physical cores. Workers are new processes, so a script must call this under
     `if __name__ == "__main__":`.
     """
-    check_run(_command(solver), time_limit)
+    check_run(_command(solver, time_limit), time_limit)
     wanted = list(dict.fromkeys(map(check_seed, seeds)))
     kept = _earlier_results(out, _label(solver, time_limit)) if resume and out.exists() else {}
     waiting = [seed for seed in wanted if seed not in kept]
     progress(len(wanted) - len(waiting), len(wanted))
     if waiting:
-        warm_for(_command(solver))
+        warm_for(_command(solver, time_limit))
         workers = min(_usable_cores() if jobs is None else jobs, len(waiting))
         play = partial(_play_in_worker, solver=solver, time_limit=time_limit)
         with _worker_pool(workers) as pool:
@@ -79,8 +79,8 @@ def bench(
     return [kept[seed] for seed in wanted]
 
 
-def _command(solver: str | Sequence[str]) -> Sequence[str]:
-    return strategy_command(solver) if isinstance(solver, str) else solver
+def _command(solver: str | Sequence[str], time_limit: float) -> Sequence[str]:
+    return strategy_command(solver, time_limit) if isinstance(solver, str) else solver
 
 
 def _label(solver: str | Sequence[str], time_limit: float) -> str:

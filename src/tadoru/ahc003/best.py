@@ -1,77 +1,127 @@
+"""The strongest solver: the generator's own model, and paths chosen for what they would teach.
+
+docs/model.md explains it.
+"""
+
 import numpy as np
+
+from tadoru.ahc003.deadline import Deadline
 from tadoru.ahc003.grid import grid_network, spell_path
-from tadoru.ahc003.rules import *
-from tadoru.arrays import Rows
-from tadoru.graph.alternatives import close_calls, plateau_routes
-from tadoru.graph.shortest import _search
-from tadoru.sums.lines.tracker import LineTracker, T
-from tadoru.sums.lines.deviations import join_rows
+from tadoru.ahc003.rules import (
+    GREATEST_D,
+    LEAST_D,
+    LEAST_QUERY_DISTANCE,
+    LINE_LENGTH,
+    LINES,
+    LONGEST_EDGE,
+    NOISE,
+    QUERIES,
+    SCORE_DECAY,
+    SHORTEST_EDGE,
+    SIZE,
+    Query,
+)
+from tadoru.ahc003.settings import Settings
+from tadoru.arrays import Floats, Ints
+from tadoru.graph.alternatives import alternative_routes
+from tadoru.graph.close_calls import close_calls
+from tadoru.graph.shortest import nodes_along, shortest_path
+from tadoru.sums.lines.tracker import LineTracker
 from tadoru.sums.noise import Within
 from tadoru.sums.priors import Uniform
 
-ENDS = np.array(edge_ends()).sum(1).tolist()
-DEF = dict(mode=1, gamma=1.1, gpow=1.0, refits=32, power=1.6, draws=200, K=10, beta=0.3, kappa=0.2, alpha=1.3, rho=0.7, J=192, vpow=1, sources=32, dn=0.8, greedy=1, stake=0.5,t0=30, inflate=1.0,
-  mix=0.2, step=0.75, agree=0.05, negligible=0.15, warm=0.1)
+_LEAST_COST = SHORTEST_EDGE / 2
+_TARGETS_PER_TRIAL = 9
+_UNLEARNT_DEVIATION = 0.8  # the share of an edge's deviation that a game never uncovers
+# Uniform noise teaches more than normal noise of the same variance, NOISE^2 / 3, would.
+_RELATIVE_NOISE_VARIANCE = 0.7 * NOISE**2 / 3
+_PRIOR_WORTH = 30  # in totals
+_CURIOSITY_AT = 250  # the query at which Settings.curiosity applies as it stands
+
+
+def _worth_of_lessons() -> Floats:
+    """For each query, how much later ones gain from a lesson, as later totals drown it out."""
+    turns = np.arange(QUERIES)
+    weights = SCORE_DECAY**-turns / (turns + _PRIOR_WORTH) ** 2
+    later: Floats = weights[::-1].cumsum()[::-1] / weights - 1
+    return later / float(later[_CURIOSITY_AT])
+
 
 class BestSolver:
-    def __init__(self, seed=0, **kw):
-        self.p = p = {**DEF, **kw}
-        for k in T: T[k] = p[k]
-        self.tr = LineTracker([LINE_LENGTH] * LINES, Uniform(1000, 9000), Uniform(100, 2000), draws=p["draws"], seed=seed, dtype=np.float32)
-        self.when = {max(int(QUERIES * (k / (p["refits"] + 1)) ** p["power"]), 2 * k) for k in range(1, p["refits"] + 1)}
-        self.t = 0
-        self.rng = np.random.default_rng(seed + 1)
-        t = np.arange(QUERIES)
-        w = SCORE_DECAY ** -t * (t + p["t0"]) ** -float(p["alpha"])
-        self.future = (w[::-1].cumsum()[::-1] - w) / w
-        self.future *= 600 / self.future[250]
-        self.noise = Within(NOISE)
-        self.probe()
+    """Does the same work, and gives the same paths, for the same seed, unless `deadline` acts."""
 
-    def probe(self):
-        p, tr = self.p, self.tr
-        if not p["mode"]: return
-        n = p["sources"]
-        vals = tr.draws.values[np.linspace(0, len(tr.draws.values) - 1, n).astype(int)]
-        vals = tr.means + p["inflate"] * (vals - tr.means)
-        possible = np.maximum(vals + (self.rng.random(vals.shape) * 2 - 1) * p["dn"] * tr.draws.spreads.mean(), 500)
-        src = self.rng.integers(0, 900, n)
-        tg = self.rng.integers(0, 900, (n, 200))
-        near = abs(tg // 30 - src[:, None] // 30) + abs(tg % 30 - src[:, None] % 30) < 10
-        tg = np.take_along_axis(tg, np.argsort(near, axis=1, kind="stable"), 1)[:, : int(1.2 * p["J"] / n)].copy()
-        rows, self.tried = close_calls(grid_network(), np.maximum(tr.means, 500), possible, src, tg, p["J"])
-        tr.focus(rows)
-        if p["stake"]:
-            Z = tr._focus.covariances.reshape(60, 29, -1)
-            Z = np.diff(Z, axis=1, prepend=np.float32(0)).reshape(1740, -1)
-            r = np.sqrt(np.einsum("ij,ij->i", Z, Z) / (tr.variances + tr._deviation_variance))
-            self.stake = (r / r.mean()) ** p["stake"]
+    def __init__(
+        self, seed: int = 0, settings: Settings | None = None, deadline: Deadline | None = None
+    ) -> None:
+        self.settings, self._deadline = settings or Settings(), deadline
+        self._rng = np.random.default_rng([seed, 1])
+        self._refit_turns = set(self.settings.refit_turns())
+        self._curiosity = self.settings.curiosity * _worth_of_lessons()
+        self._turn = 0
+        self._edges: Ints = np.empty(0, np.int64)
+        self.tracker = self.make_tracker(seed)
+        self._stakes = self._find_stakes()
 
-    def answer(self, q):
-        p, tr, net = self.p, self.tr, grid_network()
-        sd = np.sqrt(tr.variances)
-        if p["stake"]: sd *= self.stake
-        costs = np.maximum(tr.means - p["gamma"] * (1 - self.t / QUERIES) ** p["gpow"] * sd, 500)
-        if not p["mode"]:
-            self.edges = _search(net, costs, q.source, q.target)[0]
-        else:
-            rows = plateau_routes(net, net, costs, q.source, q.target, p["K"], p["beta"])
-            if p["greedy"]:
-                g = _search(net, np.maximum(tr.means, 500), q.source, q.target)[0]
-                rows = Rows(np.append(rows.offsets, rows.offsets[-1] + len(g)), np.concatenate([rows.columns, g]), np.ones(rows.offsets[-1] + len(g)))
-            m, v, reach = tr.appraise(rows)
-            value = 0.5 * reach / (v + p["rho"] * (NOISE * m) ** 2 / 3) / self.tried
-            value = (value / 1e-4) ** p["vpow"] * 1e-4 / p["vpow"]
-            if p['mix']: m = m + p['mix'] * (np.add.reduceat(costs[rows.columns], rows.offsets[:-1]) - m)
-            k = np.argmax(m.min() / m + p["kappa"] * self.future[self.t] * value)
-            self.edges = rows.columns[rows.offsets[k] : rows.offsets[k + 1]]
-        nodes = [q.source]
-        for e in self.edges.tolist(): nodes.append(ENDS[e] - nodes[-1])
-        return spell_path(np.array(nodes))
+    def make_tracker(self, seed: int) -> LineTracker:
+        edges, spread = Uniform(SHORTEST_EDGE, LONGEST_EDGE), Uniform(LEAST_D, GREATEST_D)
+        lines, draws = [LINE_LENGTH] * LINES, self.settings.draws
+        return LineTracker(lines, edges, spread, draws=draws, seed=seed, dtype=np.float32)
 
-    def learn(self, total):
-        self.tr.observe(self.edges, total, noise=self.noise)
-        self.t += 1
-        if self.t in self.when:
-            self.tr.refit(self.p["draws"])
-            self.probe()
+    def answer(self, query: Query) -> str:
+        grid, means = grid_network(), self.tracker.means
+        if self._deadline and self._deadline.coasting:
+            costs = np.maximum(means, _LEAST_COST)
+            return spell_path(shortest_path(grid, costs, query.source, query.target).nodes)
+        optimism = self.settings.optimism * (1 - self._turn / QUERIES)
+        bounds = np.maximum(means - optimism * self._stakes * self.tracker.level_sds, _LEAST_COST)
+        routes = alternative_routes(
+            grid, grid, bounds, query.source, query.target, most=self.settings.candidates
+        )
+        lengths, variances, reaches = self.tracker.appraise(routes)
+        lessons = reaches / (variances + _RELATIVE_NOISE_VARIANCE * lengths**2)
+        hoped = np.add.reduceat(bounds[routes.columns], routes.offsets[:-1])
+        lengths += self.settings.kept_optimism * (hoped - lengths)
+        values = lengths.min() / lengths + self._curiosity[self._turn] * lessons
+        self._edges = routes.row(int(values.argmax()))
+        return spell_path(nodes_along(grid, query.source, self._edges))
+
+    def learn(self, total: int) -> None:
+        self._turn += 1
+        deadline = self._deadline
+        if deadline and deadline.coasting:
+            return
+        self.observe(self._edges, total)
+        if deadline:
+            deadline.query_done(self._turn)
+        if self._turn in self._refit_turns and (not deadline or deadline.allows_refit(self._turn)):
+            self.refit()
+            if deadline:
+                deadline.refit_done(self._turn)
+
+    def observe(self, edges: Ints, total: int) -> None:
+        self.tracker.observe(edges, total, noise=Within(NOISE))
+
+    def refit(self) -> None:
+        self.tracker.refit(self.settings.draws)
+        self._stakes = self._find_stakes()
+
+    def _find_stakes(self) -> Floats:
+        """Focus the tracker on later queries' close calls, and weigh each edge by its part in them."""
+        draws, trials = self.tracker.draws, self.settings.trials
+        levels = draws.values[np.linspace(0, len(draws.values) - 1, trials).astype(int)]
+        reach = _UNLEARNT_DEVIATION * draws.spreads.mean()
+        possible = np.maximum(levels + self._rng.uniform(-reach, reach, levels.shape), _LEAST_COST)
+        expected = np.maximum(self.tracker.means, _LEAST_COST)
+        calls = close_calls(grid_network(), expected, possible, *self._imagine_queries(trials))
+        stakes = self.tracker.focus(calls) ** self.settings.stake_power
+        return stakes / stakes.mean() if stakes.any() else np.ones_like(stakes)
+
+    def _imagine_queries(self, trials: int) -> tuple[Ints, Ints]:
+        """Random sources, each with several targets that are as far away as the rules demand."""
+        sources, (rows, columns) = (
+            self._rng.integers(SIZE**2, size=trials),
+            np.divmod(np.arange(SIZE**2), SIZE),
+        )
+        apart = abs(rows - rows[sources, None]) + abs(columns - columns[sources, None])
+        keys = self._rng.random(apart.shape) + (apart < LEAST_QUERY_DISTANCE)
+        return sources, np.argpartition(keys, _TARGETS_PER_TRIAL)[:, :_TARGETS_PER_TRIAL]

@@ -18,7 +18,10 @@ _time_limit = click.option(
     default=TIME_LIMIT,
     show_default=True,
     metavar="SECONDS",
-    help="Wall time allowed for a case.",
+    help="Wall time allowed for a case. The best strategy sizes its work by it.",
+)
+_strategy = click.option(
+    "--strategy", type=click.Choice(STRATEGIES), default=DEFAULT_STRATEGY, show_default=True
 )
 
 
@@ -47,15 +50,26 @@ def gen(seeds: str, out: Path) -> None:
 
 
 @ahc003.command()
-@click.option(
-    "--strategy", type=click.Choice(STRATEGIES), default=DEFAULT_STRATEGY, show_default=True
-)
+@_strategy
+@_time_limit
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the solver's own draws.")
-def solve(strategy: str, seed: int) -> None:
+def solve(strategy: str, time_limit: float, seed: int) -> None:
     """Play one game on standard input and output."""
     from tadoru.ahc003.solve import solve_and_exit
 
-    solve_and_exit(strategy, seed=seed)
+    solve_and_exit(strategy, seed=seed, time_limit=time_limit)
+
+
+@ahc003.command()
+@click.option("--out", type=_FILE, required=True, help="The file to submit, such as Main.py.")
+@_strategy
+@_time_limit
+def bundle(out: Path, strategy: str, time_limit: float) -> None:
+    """Write a built-in solver as one file for AtCoder."""
+    from tadoru.ahc003.submission import write_submission
+
+    write_submission(out, strategy, time_limit)
+    click.echo(f"Wrote {out}. To run it here, first compile it: python {out} ONLINE_JUDGE")
 
 
 @ahc003.command()

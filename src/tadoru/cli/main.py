@@ -6,8 +6,8 @@ import sys
 import click
 
 from tadoru.cli.ahc003 import ahc003
-from tadoru.progress import compiling
 from tadoru.errors import InputError
+from tadoru.progress import compiling
 
 BAD_INPUT = 2
 INTERRUPTED = 130

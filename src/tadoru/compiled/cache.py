@@ -12,9 +12,11 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
@@ -42,6 +44,17 @@ def require_writable_cache() -> None:
         raise InputError(f"{error}; set TADORU_CACHE to a folder that can be written") from None
 
 
+def _names_only(bitcode: bytes) -> bytes:
+    """Bitcode that defines the same names as this does, and holds nothing else."""
+    module = llvm.parse_bitcode(bitcode)
+    names = [
+        one.name for one in (*module.functions, *module.global_variables) if not one.is_declaration
+    ]
+    return bytes(
+        llvm.parse_assembly("".join(f'@"{name}" = global i8 0\n' for name in names)).as_bitcode()
+    )
+
+
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """Stands in for a dispatcher's own cache, and stores what that would."""
 
@@ -62,11 +75,18 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         # Numba would first import everything it needs in order to compile, which takes 0.3 s.
         # Finished machine code needs only the runtime.
         rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+        payload, bitcode = pickle.loads(stored)
+        result = compiler.CompileResult._rebuild(context, *payload)
+        result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
+        return result
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are good for this process only
         path = self._path(signature, result.target_context)
+        # The bitcode serves only to compile new callers. Reading it at once, as Numba would, doubles
+        # the time to load; so it is kept apart.
+        (name, kind, (machine_code, bitcode)), *rest = result._reduce()
+        payload = ((name, kind, (machine_code, _names_only(bitcode))), *rest)
         with suppress(InputError, OSError), replacing(path) as stream:
-            stream.write(serialize.dumps(result._reduce()))
+            stream.write(serialize.dumps((payload, bitcode)))

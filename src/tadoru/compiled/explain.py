@@ -41,7 +41,9 @@ def explain(error: Exception, function: Any) -> str:
     text, code = _COLOUR.sub("", str(error)), getattr(function, "py_func", function).__code__
     places = [(match[1] or match[3], int(match[2] or match[4])) for match in _PLACE.finditer(text)]
     # Numba reports the innermost place first, which may be inside its own version of NumPy.
-    theirs = (p for p in places if not any(map(Path(p[0]).resolve().is_relative_to, _NOT_THE_USER_S)))
+    theirs = (
+        p for p in places if not any(map(Path(p[0]).resolve().is_relative_to, _NOT_THE_USER_S))
+    )
     file, number = next(theirs, (code.co_filename, code.co_firstlineno))
     source = linecache.getline(file, number).strip()
 

@@ -15,7 +15,12 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def _compile(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(
-        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath=_FAST_MATH,
+        no_cfunc_wrapper=True,
+        **options,
     )
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
@@ -23,7 +28,7 @@ def _compile(function: Function, **options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and cache the result on disk. Indices are not checked."""
-    return _compile(function, fastmath=_FAST_MATH)
+    return _compile(function)
 
 
 def hot_kernel(function: Function) -> Function:
@@ -32,7 +37,7 @@ def hot_kernel(function: Function) -> Function:
     Counting is an atomic operation for every array passed or sliced, which would take most of
     the time of a short function. It is also inlined, since a named tuple is passed word by word.
     """
-    return _compile(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True)
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def with_types(function: Function, argument_types: tuple[Any, ...]) -> Function:

@@ -95,7 +95,9 @@ def unpacker(kind: Any) -> Callable[[int], Any]:
 
 def _rebuild(context: Any, builder: Any, kind: Any, load: Callable[[Any], Any]) -> Any:
     if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_rebuild(context, builder, k, load) for k in kind])
+        return context.make_tuple(
+            builder, kind, [_rebuild(context, builder, k, load) for k in kind]
+        )
     if isinstance(kind, types.NoneType):
         return context.get_dummy_value()
     if not isinstance(kind, types.Array):
@@ -103,7 +105,11 @@ def _rebuild(context: Any, builder: Any, kind: Any, load: Callable[[Any], Any]) 
     array = context.make_array(kind)(context, builder)
     data = builder.inttoptr(load(types.int64), array.data.type)
     shape, strides = ([load(types.intp) for _ in range(kind.ndim)] for _ in range(2))
-    size = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    size = context.get_constant(
+        types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    )
     # With no owner, the array is never reference-counted.
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
+    )
     return array._getvalue()

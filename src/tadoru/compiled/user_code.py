@@ -17,13 +17,25 @@ from numba.extending import is_jitted
 from tadoru.compiled.cache import KernelCache
 
 # Numba has its own versions of what it supports in these, and none of them changes under us.
-_LIBRARIES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "random", "scipy", "tadoru"}
+_LIBRARIES = {
+    "builtins",
+    "cmath",
+    "math",
+    "numba",
+    "numpy",
+    "operator",
+    "random",
+    "scipy",
+    "tadoru",
+}
 
 
 def jit(function: Any, **options: Any) -> Any:
     """Compile with checked indices, and with division by zero giving infinity as in NumPy."""
     checked = {"boundscheck": True, "error_model": "numpy"}
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **checked, **options)
+    return numba.njit(
+        function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **checked, **options
+    )
 
 
 def _is_users(module_name: str | None) -> bool:
@@ -38,7 +50,9 @@ def _plain_function(value: Any) -> types.FunctionType | None:
 
 
 def _names(code: types.CodeType) -> list[str]:
-    inner = [_names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    inner = [
+        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
+    ]
     return list(dict.fromkeys([*code.co_names, *(name for names in inner for name in names)]))
 
 
@@ -74,7 +88,11 @@ def code_key(value: Any, names: list[str] | None = None, above: tuple[int, ...] 
     above, names = (*above, id(value)), names or []
     if function := _plain_function(value):
         names = _names(function.__code__)
-        parts = (*_used(function.__globals__, names), *_cell_values(function), function.__defaults__)
+        parts = (
+            *_used(function.__globals__, names),
+            *_cell_values(function),
+            function.__defaults__,
+        )
         return function.__code__, code_key(parts, names, above)
     if isinstance(value, types.ModuleType) and _is_users(value.__name__):
         return code_key(tuple(_used(vars(value), names)), names, above)
@@ -87,15 +105,21 @@ def code_key(value: Any, names: list[str] | None = None, above: tuple[int, ...] 
     return _Same(value)
 
 
-def compiled_copy(value: Any, names: list[str] | None = None, made: dict[Any, Any] | None = None) -> Any:
+def compiled_copy(
+    value: Any, names: list[str] | None = None, made: dict[Any, Any] | None = None
+) -> Any:
     """A value as compiled code should see it: functions jitted, and arrays copied."""
     made, names = {} if made is None else made, names or []
     if function := _plain_function(value):
         if function not in made:
             names, namespace = _names(function.__code__), {"__name__": function.__module__}
             cells = tuple(types.CellType() for _ in function.__closure__ or ())
-            copy = types.FunctionType(function.__code__, namespace, None, function.__defaults__, cells)
-            made[function] = jit(copy, fastmath=getattr(value, "targetoptions", {}).get("fastmath", False))
+            copy = types.FunctionType(
+                function.__code__, namespace, None, function.__defaults__, cells
+            )
+            made[function] = jit(
+                copy, fastmath=getattr(value, "targetoptions", {}).get("fastmath", False)
+            )
             for name, item in _used(function.__globals__, names):
                 namespace[name] = compiled_copy(item, names, made)
             for cell, item in zip(cells, _cell_values(function), strict=True):

@@ -43,3 +43,10 @@ def build_network(
         arc_link=np.concatenate([np.arange(len(tail)), two_way])[order].astype(np.uint32),
         links=len(tail),
     )
+
+
+def reverse_network(network: Network) -> Network:
+    """The same links, with every arc turned round."""
+    tails = np.repeat(np.arange(network.nodes), np.diff(network.first_arc))
+    turned = build_network(network.nodes, network.arc_head, tails)
+    return turned._replace(arc_link=network.arc_link[turned.arc_link], links=network.links)

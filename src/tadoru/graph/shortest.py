@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Ints, as_floats, as_indices
+from tadoru.arrays import Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.graph.network import Network
@@ -78,44 +78,57 @@ def grow_tree(network: Network, costs: Floats, source: int, target: int) -> Tree
     return tree
 
 
-@kernel
-def trace_route(tree: Tree, target: int) -> tuple[Ints, Ints]:
-    """The links and the nodes from the tree's source to `target`."""
-    steps, node = 0, target
+@hot_kernel
+def write_links_back(tree: Tree, node: int, links: Ints, used: int) -> int:
+    """Append the links from a node back to the tree's source, and return the new count."""
     while tree.parent[node] >= 0:
-        steps, node = steps + 1, tree.parent[node]
-    links, nodes = np.empty(steps, np.int64), np.empty(steps + 1, np.int64)
-    nodes[steps] = target
-    for step in range(steps, 0, -1):
-        links[step - 1], nodes[step - 1] = tree.link[nodes[step]], tree.parent[nodes[step]]
-    return links, nodes
+        links[used], node, used = tree.link[node], tree.parent[node], used + 1
+    return used
 
 
 @kernel
-def _search(network: Network, costs: Floats, source: int, target: int) -> tuple[Ints, Ints, float]:
+def _search(network: Network, costs: Floats, source: int, target: int) -> tuple[Ints, float]:
     tree = grow_tree(network, costs, source, target)
-    links, nodes = trace_route(tree, target)
-    return links, nodes, tree.distance[target]
+    links = np.empty(len(tree.parent), np.int64)
+    return links[: write_links_back(tree, target, links, 0)][::-1].copy(), tree.distance[target]
 
 
-def _checked_costs(network: Network, costs: ArrayLike, *ends: int) -> Floats:
-    as_indices(ends, "a node", network.nodes)
+@kernel
+def nodes_along(network: Network, source: int, links: Ints) -> Ints:
+    """The nodes that a route visits, from `source` on."""
+    nodes = np.full(len(links) + 1, source)
+    for step in range(len(links)):
+        for arc in range(network.first_arc[nodes[step]], network.first_arc[nodes[step] + 1]):
+            if network.arc_link[arc] == links[step]:
+                nodes[step + 1] = network.arc_head[arc]
+    return nodes
+
+
+def unreachable(source: int, target: int) -> InputError:
+    return InputError(f"node {target} cannot be reached from node {source}")
+
+
+def checked_costs(network: Network, costs: ArrayLike, *ends: int) -> Floats:
+    """Costs that are safe to search with, between nodes that exist."""
+    for node in ends:
+        if not (isinstance(node, int | np.integer) and 0 <= node < network.nodes):
+            raise InputError(f"nodes are whole numbers from 0 to {network.nodes - 1}, not {node}")
     checked = as_floats(costs, "costs", network.links)
-    if checked.min(initial=0.0) < 0:
+    if np.count_nonzero(checked < 0):
         raise InputError(f"costs must not be negative, but link {checked.argmin()}'s is")
     return checked
 
 
 def shortest_path(network: Network, costs: ArrayLike, source: int, target: int) -> Route:
     """The cheapest route, given a cost of zero or more for each link."""
-    checked = _checked_costs(network, costs, source, target)
-    route = Route(*_search(network, checked, int(source), int(target)))
-    if route.cost == np.inf:
-        raise InputError(f"node {target} cannot be reached from node {source}")
-    return route
+    checked = checked_costs(network, costs, source, target)
+    links, cost = _search(network, checked, int(source), int(target))
+    if cost == np.inf:
+        raise unreachable(source, target)
+    return Route(links, nodes_along(network, int(source), links), cost)
 
 
 def distances(network: Network, costs: ArrayLike, source: int) -> Floats:
     """The least cost from `source` to each node; infinite where there is no path."""
-    checked = _checked_costs(network, costs, source)
+    checked = checked_costs(network, costs, source)
     return grow_tree(network, checked, int(source), EVERY_NODE).distance

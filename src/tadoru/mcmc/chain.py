@@ -47,7 +47,13 @@ PLAN_COLUMNS = FUNCTIONS + 4
 RNG_TYPE = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 VECTOR_TYPE, BLOCK_TYPE = types.float64[::1], types.uint32[::1]
 CHAIN_TYPE = types.NamedTuple(
-    [RNG_TYPE, *[VECTOR_TYPE] * 4, *[types.int64] * 2, *[VECTOR_TYPE] * 2, *[types.UniTuple(types.int64, 2)] * 3],
+    [
+        RNG_TYPE,
+        *[VECTOR_TYPE] * 4,
+        *[types.int64] * 2,
+        *[VECTOR_TYPE] * 2,
+        *[types.UniTuple(types.int64, 2)] * 3,
+    ],
     Chain,
 )
 _PLAN_TYPE = types.NamedTuple([types.int64[:, ::1], BLOCK_TYPE, VECTOR_TYPE], Plan)
@@ -76,7 +82,9 @@ def checked_log_density(chain: Chain) -> float:
 def within_bounds(chain: Chain, block: Ints) -> bool:
     inside = True
     for i in block:
-        inside &= chain.lower[i] <= chain.trial[i] <= chain.upper[i] and abs(chain.trial[i]) < math.inf
+        inside &= (
+            chain.lower[i] <= chain.trial[i] <= chain.upper[i] and abs(chain.trial[i]) < math.inf
+        )
     return inside
 
 
@@ -131,7 +139,18 @@ def advance(start: Chain, plan: Plan, thin: int, out: Floats, done: Ints) -> Non
                 one = (row[FUNCTIONS], row[FUNCTIONS + 1])
                 two = (row[FUNCTIONS + 2], row[FUNCTIONS + 3])
                 chain = Chain(
-                    rng, position, trial, lower, upper, iteration, warmup, known, output, density, one, two
+                    rng,
+                    position,
+                    trial,
+                    lower,
+                    upper,
+                    iteration,
+                    warmup,
+                    known,
+                    output,
+                    density,
+                    one,
+                    two,
                 )
                 block = plan.blocks[row[BLOCK_OFFSET] : end[BLOCK_OFFSET]]
                 memory = plan.memory[row[MEMORY_OFFSET] : end[MEMORY_OFFSET]]

@@ -71,7 +71,11 @@ def describe(failure: Failure, model: Model) -> str:
         what = str(error)
     else:
         line = _failing_line(failure, model)
-        kind = "used an index out of range" if isinstance(error, IndexError) else f"raised {type(error).__name__}"
+        kind = (
+            "used an index out of range"
+            if isinstance(error, IndexError)
+            else f"raised {type(error).__name__}"
+        )
         what = f"a function of the model {kind} ({error})"
     return f"chain {failure.chain}, at {model.layout.describe(failure.position)}: {what}{line}"
 
@@ -113,7 +117,11 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
 
 
 def _play_round(
-    chains: Sequence[LiveChain], iteration: int, thin: int, out: Floats, run_all: Callable[..., Iterator[Failure | None]]
+    chains: Sequence[LiveChain],
+    iteration: int,
+    thin: int,
+    out: Floats,
+    run_all: Callable[..., Iterator[Failure | None]],
 ) -> Failure | None:
     """Fill `out`; or, after a failure, take every chain to just before the earliest one."""
     before, earliest = [live.state() for live in chains], None

@@ -121,7 +121,9 @@ def frozen_data(data: Any) -> Any:
     if isinstance(data, tuple):
         return getattr(type(data), "_make", tuple)([frozen_data(item) for item in data])
     try:
-        array = np.array(None if isinstance(data, Mapping) or np.ma.is_masked(data) else data, order="C")
+        array = np.array(
+            None if isinstance(data, Mapping) or np.ma.is_masked(data) else data, order="C"
+        )
     except ValueError:  # ragged
         array = np.array(None)
     if array.dtype.kind not in "biuf":
@@ -170,7 +172,13 @@ class Frame:
     """One chain's arrays and data, as users' functions see them."""
 
     def __init__(
-        self, rng: Generator, position: Floats, trial: Floats, output: Floats, data: Any, compiled: bool
+        self,
+        rng: Generator,
+        position: Floats,
+        trial: Floats,
+        output: Floats,
+        data: Any,
+        compiled: bool,
     ) -> None:
         self._rng, self._data, self._compiled = rng, data, compiled
         self._arrays = (read_only(position), read_only(trial), output)
@@ -234,7 +242,9 @@ def _check_return(role: Role, function: Function, kind: Any) -> None:
     if number or (role.returns_values and several):
         return
     wanted = "a number, a tuple or a 1-D array" if role.returns_values else "one number"
-    hint = " Is np.sum missing?" if isinstance(kind, types.Array) and not role.returns_values else ""
+    hint = (
+        " Is np.sum missing?" if isinstance(kind, types.Array) and not role.returns_values else ""
+    )
     if isinstance(kind, types.Optional | types.NoneType):
         hint = " Does every branch end in a return?"
     raise InputError(f"{function.__name__} must return {wanted}, not {kind}.{hint}")

@@ -8,7 +8,15 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.compiled.user_code import code_key
 from tadoru.errors import InputError
-from tadoru.mcmc.chain import BLOCK_OFFSET, FUNCTIONS, MEMORY_OFFSET, PLAN_COLUMNS, TRANSITION, Chain, Plan
+from tadoru.mcmc.chain import (
+    BLOCK_OFFSET,
+    FUNCTIONS,
+    MEMORY_OFFSET,
+    PLAN_COLUMNS,
+    TRANSITION,
+    Chain,
+    Plan,
+)
 from tadoru.mcmc.functions import DENSITY, Frame, Function, frozen_data
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.steps.adaptive import Adaptive
@@ -53,7 +61,12 @@ class Model:
         steps: Step | Sequence[Step],
         compiled: bool,
     ) -> None:
-        self.log_density, self.layout, self.bounds, self.compiled = log_density, layout, bounds, compiled
+        self.log_density, self.layout, self.bounds, self.compiled = (
+            log_density,
+            layout,
+            bounds,
+            compiled,
+        )
         self.data = frozen_data(data) if compiled else data
         self.steps = list(steps) if isinstance(steps, list | tuple) else [steps]
         if not all(isinstance(step, Step) and hasattr(step, "transition") for step in self.steps):
@@ -115,7 +128,9 @@ class Model:
         addresses: dict[Hashable, int] = {}
         return [self._start_one(state, warmup, addresses) for state in states]
 
-    def _start_one(self, state: ChainState, warmup: int, addresses: dict[Hashable, int]) -> LiveChain:
+    def _start_one(
+        self, state: ChainState, warmup: int, addresses: dict[Hashable, int]
+    ) -> LiveChain:
         size, pairs = self.layout.size, list(zip(self.steps, self.blocks, strict=True))
         outputs = max(step.output_size(len(block)) for step, block in pairs)
         position, trial, known, output, memory = _apart([size, size, 1, outputs, len(state.memory)])
@@ -127,18 +142,39 @@ class Model:
                 addresses[key] = frame.prepare(role, function)
             return frame.bind(role, function, addresses[key])
 
-        density = bound("density", DENSITY, self.log_density) if self.log_density is not None else _NO_FUNCTION
+        density = (
+            bound("density", DENSITY, self.log_density)
+            if self.log_density is not None
+            else _NO_FUNCTION
+        )
         lower, upper = self.bounds
-        chain = Chain(rng, position, trial, lower, upper, 0, warmup, known, output, density, _NO_FUNCTION, _NO_FUNCTION)
+        chain = Chain(
+            rng,
+            position,
+            trial,
+            lower,
+            upper,
+            0,
+            warmup,
+            known,
+            output,
+            density,
+            _NO_FUNCTION,
+            _NO_FUNCTION,
+        )
         table = np.zeros((len(self.steps) + 1, PLAN_COLUMNS), np.int64)
         table[1:, BLOCK_OFFSET] = np.cumsum([len(block) for block in self.blocks])
         table[1:, MEMORY_OFFSET] = np.cumsum([len(part) for part in self._memories])
         for k, step in enumerate(self.steps):
             if k not in addresses:
                 addresses[k] = transition_address(step)
-            words = [word for n, pair in enumerate(step.functions()) for word in bound((k, n), *pair)]
+            words = [
+                word for n, pair in enumerate(step.functions()) for word in bound((k, n), *pair)
+            ]
             table[k, TRANSITION], table[k, FUNCTIONS : FUNCTIONS + len(words)] = addresses[k], words
-        live = LiveChain(chain, Plan(table, np.concatenate(self.blocks).astype(np.uint32), memory), frame)
+        live = LiveChain(
+            chain, Plan(table, np.concatenate(self.blocks).astype(np.uint32), memory), frame
+        )
         live.restore(state)
         return live
 

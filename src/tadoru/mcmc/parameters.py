@@ -25,7 +25,9 @@ class Layout:
         self.shapes = {name: tuple(shape) for name, shape in shapes.items()}
         self.size = sum(map(math.prod, self.shapes.values()))
         if not 0 < self.size <= MOST_PARAMETERS:
-            raise InputError(f"there must be 1 to {MOST_PARAMETERS:,} parameters, not {self.size:,}")
+            raise InputError(
+                f"there must be 1 to {MOST_PARAMETERS:,} parameters, not {self.size:,}"
+            )
         self.labels: list[str] = []  # one for each entry of the vector, such as "z[3]"
         self._places: dict[str, Ints] = {}
         for name, shape in self.shapes.items():
@@ -57,7 +59,10 @@ class Layout:
         return {name: vectors[..., places][()] for name, places in self._places.items()}
 
     def describe(self, position: Floats, most: int = 12) -> str:
-        pairs = [f"{label}={value:.6g}" for label, value in zip(self.labels[:most], position, strict=False)]
+        pairs = [
+            f"{label}={value:.6g}"
+            for label, value in zip(self.labels[:most], position, strict=False)
+        ]
         return ", ".join(pairs + ["..."] * (self.size > most))
 
 
@@ -82,13 +87,19 @@ def read_init(init: Init, chains: int) -> tuple[Layout, Floats]:
         starts = [{"x": row} for row in np.atleast_2d(rows)]
     if len(starts) not in (1, chains):
         raise InputError(f"init has {len(starts)} starting points, for {chains} chains")
-    arrays = [{str(name): _numbers(v, f"init[{name!r}]") for name, v in one.items()} for one in starts]
+    arrays = [
+        {str(name): _numbers(v, f"init[{name!r}]") for name, v in one.items()} for one in starts
+    ]
     layout = Layout({name: array.shape for name, array in arrays[0].items()})
     if any({name: array.shape for name, array in one.items()} != layout.shapes for one in arrays):
         raise InputError("every chain's init must have the same names and shapes")
-    positions = np.array([np.concatenate([one[name].ravel() for name in layout.shapes]) for one in arrays])
+    positions = np.array(
+        [np.concatenate([one[name].ravel() for name in layout.shapes]) for one in arrays]
+    )
     for chain, place in np.argwhere(~np.isfinite(positions)):
-        raise InputError(f"init must be finite, but {layout.labels[place]} is {positions[chain, place]}")
+        raise InputError(
+            f"init must be finite, but {layout.labels[place]} is {positions[chain, place]}"
+        )
     return layout, np.broadcast_to(positions, (chains, layout.size))
 
 
@@ -98,7 +109,9 @@ def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
     if bounds is None:
         return ends
     if not isinstance(bounds, Mapping) and len(bounds) != layout.size:
-        raise InputError(f"bounds must be a dict, or one (low, high) for each of {layout.size} values")
+        raise InputError(
+            f"bounds must be a dict, or one (low, high) for each of {layout.size} values"
+        )
     pairs: Any = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
     for key, pair in pairs:
         places = layout.places(key)
@@ -112,5 +125,7 @@ def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
             ) from None
     for place in np.flatnonzero(~(ends[0] < ends[1])):
         low, high = ends[:, place]
-        raise InputError(f"the bounds of {layout.labels[place]} are crossed: {low} is not below {high}")
+        raise InputError(
+            f"the bounds of {layout.labels[place]} are crossed: {low} is not below {high}"
+        )
     return ends

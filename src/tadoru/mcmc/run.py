@@ -95,7 +95,9 @@ class Run:
             )
         return self._continued(self._resumable(), self._record, draws)
 
-    def update(self, data: Any = None, *, draws: int | None = None, warmup: int | None = None) -> "Run":
+    def update(
+        self, data: Any = None, *, draws: int | None = None, warmup: int | None = None
+    ) -> "Run":
         """A run of the posterior given `data`, which replaces the old, from where the chains are.
 
         The old draws are of another posterior, so they are left out. The steps keep what they
@@ -121,10 +123,18 @@ class Run:
         wanted = max(record.warmup - done, 0) + whole_number(draws, "draws", 0)
         chains = model.start(record.states, record.warmup * record.thin)
         stretch = run_chains(
-            model, chains, done=done, draws=wanted, thin=record.thin, workers=self._workers, progress=self._progress
+            model,
+            chains,
+            done=done,
+            draws=wanted,
+            thin=record.thin,
+            workers=self._workers,
+            progress=self._progress,
         )
         history = np.concatenate([record.history, stretch.draws], axis=1) if done else stretch.draws
-        record = record._replace(history=history, states=stretch.states, densities=stretch.densities)
+        record = record._replace(
+            history=history, states=stretch.states, densities=stretch.densities
+        )
         run = replace(self, _record=record, _model=model, interrupted=stretch.interrupted)
         if failure := stretch.failure:
             raise SamplingError(describe(failure, model), run, failure) from failure.error

@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
-from tadoru.mcmc.chain import Chain, accept, call_function, current_log_density, reject, trial_log_density
+from tadoru.mcmc.chain import (
+    Chain,
+    accept,
+    call_function,
+    current_log_density,
+    reject,
+    trial_log_density,
+)
 from tadoru.mcmc.driver import MOST_VALUES, describe, failure_of
 from tadoru.mcmc.functions import Function
 from tadoru.mcmc.model import Model
@@ -25,14 +32,16 @@ class Summit(NamedTuple):
 
 
 @hot_kernel
-def _evaluate_rows(chain: Chain, points: Floats, out: Floats) -> None:
+def evaluate_rows(chain: Chain, points: Floats, out: Floats) -> None:
     for row in range(len(points)):
         for i in range(len(chain.trial)):
             chain.trial[i] = points[row, i]
         out[row] = call_function(chain, chain.density)
 
 
-def grid(log_density: Function, *axes: ArrayLike, data: Any = None, compiled: bool = True) -> Floats:
+def grid(
+    log_density: Function, *axes: ArrayLike, data: Any = None, compiled: bool = True
+) -> Floats:
     """The log density at every combination of values, given one axis for each parameter.
 
     An axis may be a single number, which holds that parameter fixed and adds no dimension.
@@ -41,12 +50,14 @@ def grid(log_density: Function, *axes: ArrayLike, data: Any = None, compiled: bo
     shape = tuple(size for axis in values for size in axis.shape)
     if math.prod(shape) * len(axes) > MOST_VALUES:
         raise InputError(f"a grid holds at most {MOST_VALUES:,} values")
-    points = np.stack(np.meshgrid(*values, indexing="ij", copy=False), axis=-1).reshape(-1, len(axes))
+    points = np.stack(np.meshgrid(*values, indexing="ij", copy=False), axis=-1).reshape(
+        -1, len(axes)
+    )
     model = Model(log_density, layout, read_bounds(None, layout), data, _Climb(), compiled)
     (live,) = model.start(model.first_states(np.zeros((1, len(axes))), seed=0), warmup=0)
     out = np.empty(len(points))
     try:
-        _evaluate_rows(live.chain, np.ascontiguousarray(points), out)
+        evaluate_rows(live.chain, np.ascontiguousarray(points), out)
     except Exception as error:
         failure = failure_of(live, 0, 0, error)
         raise InputError(describe(failure, model)) from failure.error
@@ -92,5 +103,13 @@ def climb(
     It ends near a local maximum, but crawls along a narrow ridge; `path` shows if it has settled.
     """
     options: dict[str, Any] = {"data": data, "bounds": bounds, "seed": seed, "compiled": compiled}
-    run = sample(log_density, init, steps=_Climb(), chains=1, warmup=0, draws=whole_number(steps, "steps", 1), **options)
+    run = sample(
+        log_density,
+        init,
+        steps=_Climb(),
+        chains=1,
+        warmup=0,
+        draws=whole_number(steps, "steps", 1),
+        **options,
+    )
     return Summit(run.layout.named(run.draws[0, -1]), run.draws[0])

@@ -22,7 +22,9 @@ class Summary:
     `columns` holds each figure as an array over the parameters, and suits `pandas.DataFrame`.
     """
 
-    def __init__(self, labels: list[str], draws: Floats, found: Diagnostics, interval: float) -> None:
+    def __init__(
+        self, labels: list[str], draws: Floats, found: Diagnostics, interval: float
+    ) -> None:
         if not 0 < interval < 1:
             raise InputError(f"interval must be between 0 and 1, such as 0.9, not {interval}")
         pooled = draws.reshape(-1, len(labels))
@@ -33,7 +35,10 @@ class Summary:
             "sd": pooled.std(axis=0, ddof=int(len(pooled) > 1)),
             "low": low,
             "high": high,
-            **{name: getattr(found, name).copy() for name in ("mcse", "ess_bulk", "ess_tail", "r_hat")},
+            **{
+                name: getattr(found, name).copy()
+                for name in ("mcse", "ess_bulk", "ess_tail", "r_hat")
+            },
         }
         short = draws.shape[1] < FEWEST_DRAWS
         self.problems = ["there are too few draws to tell"] if short else _problems(labels, found)
@@ -46,18 +51,27 @@ class Summary:
     def __getitem__(self, label: str) -> dict[str, float]:
         if label not in self.labels:
             raise InputError(f"there is no parameter {label!r}; there are {_some(self.labels)}")
-        return {name: float(column[self.labels.index(label)]) for name, column in self.columns.items()}
+        return {
+            name: float(column[self.labels.index(label)]) for name, column in self.columns.items()
+        }
 
     def __repr__(self) -> str:
         ends = {"low": f"{50 * (1 - self.interval):g}%", "high": f"{50 * (1 + self.interval):g}%"}
         rows = [["", *(ends.get(name, name) for name in self.columns)]]
-        rows += [[label, *_cells(*figures)] for label, *figures in zip(self.labels, *self.columns.values(), strict=True)]
+        rows += [
+            [label, *_cells(*figures)]
+            for label, *figures in zip(self.labels, *self.columns.values(), strict=True)
+        ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+            for row in rows
         ]
         if self.problems:
-            lines += ["NOT CONVERGED. Do not rely on these figures:", *(f"- {p}" for p in self.problems)]
+            lines += [
+                "NOT CONVERGED. Do not rely on these figures:",
+                *(f"- {p}" for p in self.problems),
+            ]
         return "\n".join(lines)
 
 
@@ -66,19 +80,27 @@ def _cells(*figures: float) -> list[str]:
     sd = figures[1]
     places = 3 - math.floor(math.log10(sd)) if 0 < sd < math.inf else math.inf
     forms = [f".{max(places, 0)}f" if -6 < places < 12 else ".6g"] * 5 + [".0f", ".0f", ".3f"]
-    return ["-" if math.isnan(v) else format(v, form) for v, form in zip(figures, forms, strict=True)]
+    return [
+        "-" if math.isnan(v) else format(v, form) for v, form in zip(figures, forms, strict=True)
+    ]
 
 
 def _problems(labels: list[str], found: Diagnostics) -> list[str]:
     problems = []
-    if stuck := [f"{label} (chains {chains})" for label, chains in zip(labels, found.stuck, strict=True) if chains]:
+    if stuck := [
+        f"{label} (chains {chains})"
+        for label, chains in zip(labels, found.stuck, strict=True)
+        if chains
+    ]:
         problems.append(f"stuck, never moving: {_some(stuck)}. Check the start and the steps")
     if apart := [labels[k] for k in np.flatnonzero(found.r_hat >= HIGHEST_R_HAT)]:
         problems.append(
             f"the chains disagree (R-hat of {HIGHEST_R_HAT} or more) on {_some(apart)}. Lengthen "
             "warmup and draws, or look for several modes"
         )
-    if few := [labels[k] for k in np.flatnonzero(np.fmin(found.ess_bulk, found.ess_tail) < LEAST_ESS)]:
+    if few := [
+        labels[k] for k in np.flatnonzero(np.fmin(found.ess_bulk, found.ess_tail) < LEAST_ESS)
+    ]:
         problems.append(f"under {LEAST_ESS} effective draws of {_some(few)}. Extend the run")
     return problems
 

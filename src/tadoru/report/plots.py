@@ -27,7 +27,9 @@ def _chosen(run: Run, parameters: Selection | None, most: int) -> tuple[list[int
     return places[:most], note
 
 
-def _panels(run: Run, parameters: Selection | None, across: int, width: float) -> tuple[Figure, dict[int, Any]]:
+def _panels(
+    run: Run, parameters: Selection | None, across: int, width: float
+) -> tuple[Figure, dict[int, Any]]:
     places, note = _chosen(run, parameters, _MOST_PANELS)
     across = min(across, len(places))
     down = -(-len(places) // across)
@@ -78,7 +80,9 @@ def plot_trace(run: Run, parameters: Selection | None = None) -> Figure:
     return figure
 
 
-def plot_histogram(run: Run, parameters: Selection | None = None, *, interval: float = 0.9) -> Figure:
+def plot_histogram(
+    run: Run, parameters: Selection | None = None, *, interval: float = 0.9
+) -> Figure:
     """Each parameter's posterior, with its mean and central interval."""
     draws, columns = _kept_draws(run), run.summary(interval).columns
     figure, panels = _panels(run, parameters, across=3, width=3.4)
@@ -91,7 +95,9 @@ def plot_histogram(run: Run, parameters: Selection | None = None, *, interval: f
     return figure
 
 
-def plot_autocorrelation(run: Run, parameters: Selection | None = None, *, lags: int = 40) -> Figure:
+def plot_autocorrelation(
+    run: Run, parameters: Selection | None = None, *, lags: int = 40
+) -> Figure:
     """How long each chain remembers. A stuck chain shows as a line at 1."""
     draws = _kept_draws(run)
     figure, panels = _panels(run, parameters, across=3, width=3.4)
@@ -99,7 +105,10 @@ def plot_autocorrelation(run: Run, parameters: Selection | None = None, *, lags:
         chains = draws[..., place]
         for chain, covariance in enumerate(autocovariance(chains)[:, : lags + 1]):
             moved = np.ptp(chains[chain]) > 0
-            axes.plot(covariance / covariance[0] if moved else np.ones_like(covariance), label=f"chain {chain}")
+            axes.plot(
+                covariance / covariance[0] if moved else np.ones_like(covariance),
+                label=f"chain {chain}",
+            )
         axes.axhline(0, color="0.6", linewidth=0.8)
         axes.set(xlabel="lag", ylim=(-0.3, 1.05))
     _legend(figure)
@@ -117,7 +126,9 @@ def plot_pairs(run: Run, parameters: Selection | None = None) -> Figure:
         if row == column:
             _histogram(axes, pooled[:, row])
         else:
-            axes.plot(points[:, column], points[:, row], ".", markersize=2, alpha=0.25, color=_COLOURS[0])
+            axes.plot(
+                points[:, column], points[:, row], ".", markersize=2, alpha=0.25, color=_COLOURS[0]
+            )
         if row == count - 1:
             axes.set_xlabel(run.layout.labels[places[column]], parse_math=False)
         if column == 0 and row > 0:

@@ -10,6 +10,13 @@ import math
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel
 
+# The columns of a site. Normal noise needs no stand-in, and has NaN for its window.
+PRECISION, SHIFT, LOW, HIGH = range(4)
+
+# A site with less than this share of its noise's own precision keeps only its pull on the mean,
+# and so takes no row in the matrix that has to be inverted.
+_NEGLIGIBLE_SHARE = 0.15
+
 # Cavities come from noisy draws, so these keep one unlucky estimate from doing lasting harm.
 _FURTHEST_WINDOW = 6.0  # in standard deviations
 _LEAST_CAVITY_SHARE = 0.2  # of the posterior's precision
@@ -41,14 +48,19 @@ def match_site(mean: float, variance: float, low: float, high: float) -> tuple[f
 
 @hot_kernel
 def revise_sites(sites: Floats, means: Floats, variances: Floats, step: float) -> None:
-    """Move each row (precision, shift, low, high) towards its match, by the fraction `step`.
+    """Move each site with a window towards its match, by the fraction `step`.
 
     `means` and `variances` describe the sums under the posterior that includes every site.
     """
     for i in range(len(means)):
-        precision, shift, low, high = sites[i, 0], sites[i, 1], sites[i, 2], sites[i, 3]
+        site = sites[i]
+        precision, shift, low, high = site[PRECISION], site[SHIFT], site[LOW], site[HIGH]
+        if math.isnan(low):
+            continue
         cavity_variance = variances[i] / max(1 - precision * variances[i], _LEAST_CAVITY_SHARE)
         cavity_mean = means[i] - cavity_variance * (shift - precision * means[i])
         new_precision, new_shift = match_site(cavity_mean, cavity_variance, low, high)
-        sites[i, 0] += step * (new_precision - precision)
-        sites[i, 1] += step * (new_shift - shift)
+        site[PRECISION] += step * (new_precision - precision)
+        site[SHIFT] += step * (new_shift - shift)
+        if site[PRECISION] * (high - low) ** 2 / 12 < _NEGLIGIBLE_SHARE:
+            site[PRECISION], site[SHIFT] = 0.0, site[SHIFT] - site[PRECISION] * means[i]

@@ -15,8 +15,23 @@ from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, DensityError, checked_log_density, current_log_density, settle
 from tadoru.mcmc.steps.shape import (
-    COUNT, MOVES, REPEATS, STRIDE, TAIL, Shape, add_axis, clear_window, ease_bounds, initial_shape, move_bounds,
-    moves_per_independent_draw, note_position, refit, refit_tail, view_shape, whiten,
+    COUNT,
+    MOVES,
+    REPEATS,
+    STRIDE,
+    TAIL,
+    Shape,
+    add_axis,
+    clear_window,
+    ease_bounds,
+    initial_shape,
+    move_bounds,
+    moves_per_independent_draw,
+    note_position,
+    refit,
+    refit_tail,
+    view_shape,
+    whiten,
 )
 from tadoru.mcmc.steps.step import Step
 from tadoru.mcmc.steps.unbounded import from_line, to_line
@@ -93,18 +108,26 @@ def _propose_whole(chain: Chain, shape: Shape, walk: bool, wide: bool) -> float:
         for k in range(size):
             radius += shape.white[k] ** 2
         keep = math.sqrt(1 - stride * stride)
-        spread *= math.sqrt(0.5 * (softening + radius) / chain.rng.standard_gamma(0.5 * (tail + size)))
+        spread *= math.sqrt(
+            0.5 * (softening + radius) / chain.rng.standard_gamma(0.5 * (tail + size))
+        )
     for k in range(size):
         shape.new_white[k] = keep * shape.white[k] + spread * chain.rng.standard_normal()
         new_radius += shape.new_white[k] ** 2
         shape.new_free[k] = shape.centre[k]
     for axis in range(size):
         add_axis(shape, axis, shape.new_white[axis], shape.new_free)
-    return 0.0 if walk else 0.5 * (tail + size) * math.log((softening + new_radius) / (softening + radius))
+    return (
+        0.0
+        if walk
+        else 0.5 * (tail + size) * math.log((softening + new_radius) / (softening + radius))
+    )
 
 
 @hot_kernel
-def _move(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, log_jacobian: float) -> float:
+def _move(
+    chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, log_jacobian: float
+) -> float:
     """One move along an axis, or else a _FITTED or _WIDE one. Returns the log Jacobian after it."""
     current, correction = current_log_density(chain), 0.0
     if axis >= 0:
@@ -181,7 +204,10 @@ def adaptive_moves(chain: Chain, block: Ints, memory: Floats, walk: bool) -> Non
     for k in range(size):
         log_jacobian += from_line(shape.free[k], shape.low[k], shape.high[k])[1]
 
-    tuning, axes_only = chain.iteration < chain.warmup, chain.iteration < _AXES_ONLY_UNTIL * chain.warmup
+    tuning, axes_only = (
+        chain.iteration < chain.warmup,
+        chain.iteration < _AXES_ONLY_UNTIL * chain.warmup,
+    )
     rounds = 1 + size // 8 + (size < 8) if tuning else 1  # a larger shape takes more draws to learn
     for _ in range(rounds):
         for move in range(size if tuning else 1 if walk else int(shape.numbers[REPEATS])):

@@ -57,7 +57,9 @@ class Enumerate(Step):
 
     transition = staticmethod(_transition)
 
-    def __init__(self, parameters: Selection, values: ArrayLike, log_weights: Function | None = None) -> None:
+    def __init__(
+        self, parameters: Selection, values: ArrayLike, log_weights: Function | None = None
+    ) -> None:
         super().__init__(parameters)
         self._values, self._log_weights = as_floats(values, "the values to enumerate"), log_weights
         if not 0 < len(self._values) == len(np.unique(self._values)):

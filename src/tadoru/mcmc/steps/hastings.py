@@ -4,7 +4,14 @@ import math
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
-from tadoru.mcmc.chain import Chain, DensityError, call_function, current_log_density, settle, trial_log_density
+from tadoru.mcmc.chain import (
+    Chain,
+    DensityError,
+    call_function,
+    current_log_density,
+    settle,
+    trial_log_density,
+)
 from tadoru.mcmc.functions import DRAW, PROPOSAL_RATIO, Function, Role
 from tadoru.mcmc.parameters import Selection
 from tadoru.mcmc.steps.step import Step, draw_into_trial
@@ -33,7 +40,9 @@ class MetropolisHastings(Step):
 
     transition = staticmethod(_transition)
 
-    def __init__(self, parameters: Selection, propose: Function, log_proposal: Function | None) -> None:
+    def __init__(
+        self, parameters: Selection, propose: Function, log_proposal: Function | None
+    ) -> None:
         super().__init__(parameters)
         self._propose, self._log_proposal = propose, log_proposal
 

@@ -162,7 +162,9 @@ def _to_covariance(shape: Shape) -> None:
         variances[i] = max(_variance(shape, i), 0.0)
     for i in range(size):
         for j in range(i + 1, size):
-            covariance = shape.products[i * size + j] / count - shape.total[i] * shape.total[j] / count**2
+            covariance = (
+                shape.products[i * size + j] / count - shape.total[i] * shape.total[j] / count**2
+            )
             shape.products[i * size + j] = covariance
             squares += covariance**2 / max(variances[i] * variances[j], 1e-300)
     # Between two independent axes, a squared correlation averages about 1 / (2 * worth).

@@ -11,7 +11,14 @@ from tadoru.compiled.cache import KernelCache
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.compiled.native import address_of
 from tadoru.compiled.user_code import jit
-from tadoru.mcmc.chain import BLOCK_TYPE, CHAIN_TYPE, VECTOR_TYPE, Chain, DensityError, call_function
+from tadoru.mcmc.chain import (
+    BLOCK_TYPE,
+    CHAIN_TYPE,
+    VECTOR_TYPE,
+    Chain,
+    DensityError,
+    call_function,
+)
 from tadoru.mcmc.functions import Function, Role, compile_once
 from tadoru.mcmc.parameters import Selection
 

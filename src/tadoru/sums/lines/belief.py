@@ -12,18 +12,18 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.lines.deviations import transpose
 from tadoru.sums.lines.running import (
     accumulate,
     add_rows,
     add_scaled,
     row_dot,
+    sum_of_squares,
     to_steps,
+    transpose,
     write_running,
     write_values,
 )
-from tadoru.sums.lines.spread import sum_of_squares
-from tadoru.sums.sites import match_site
+from tadoru.sums.sites import HIGH, LOW, PRECISION, SHIFT, match_site
 
 # Rounding must not make a sum look certain; this is a share of its deviations' prior variance.
 _LEAST_VARIANCE_SHARE = 1e-3
@@ -70,7 +70,9 @@ def summarise_draws(starts: Ints, values: Floats, factors: Floats) -> tuple[Floa
 
 
 @hot_kernel
-def _sum_variance(belief: Belief, steps: Rows, row: int, line_start: Ints, loadings: Floats) -> float:
+def _sum_variance(
+    belief: Belief, steps: Rows, row: int, line_start: Ints, loadings: Floats
+) -> float:
     """p' Sigma p for one sum. Its loading p'f on each factor goes to `loadings`."""
     loadings[:] = 0
     add_rows(loadings, 1.0, steps, row, belief.factors)
@@ -109,7 +111,9 @@ def predict_steps(belief: Belief, steps: Rows) -> tuple[Floats, Floats]:
 
 
 @hot_kernel
-def _write_deviation_covariance(belief: Belief, sums: Rows, steps: Rows, row: int, out: Floats) -> None:
+def _write_deviation_covariance(
+    belief: Belief, sums: Rows, steps: Rows, row: int, out: Floats
+) -> None:
     """(s^2 I - s^4 G) p, as running sums."""
     write_running(belief.starts, sums, row, out)
     add_rows(out, -belief.deviation_variance, steps, row, belief.precision)
@@ -119,12 +123,14 @@ def _write_deviation_covariance(belief: Belief, sums: Rows, steps: Rows, row: in
 
 
 @kernel
-def update(belief: Belief, focus: Focus, one_sum: Rows, low: float, high: float) -> tuple[float, float]:
-    """Learn that a sum lies in a window, fill the next factor, and return the total's site."""
+def update(belief: Belief, focus: Focus, one_sum: Rows, site: Floats) -> None:
+    """Take in a total's site, matching it first if it has a window, and fill the next factor."""
     steps, (line_start, loadings) = to_steps(belief.starts, one_sum), _workspace(belief)
     mean = row_dot(one_sum, 0, belief.means)
     variance = _sum_variance(belief, steps, 0, line_start, loadings)
-    precision, shift = match_site(mean, variance, low, high)
+    if site[LOW] < site[HIGH]:
+        site[PRECISION], site[SHIFT] = match_site(mean, variance, site[LOW], site[HIGH])
+    precision, shift = site[PRECISION], site[SHIFT]
 
     running, values = np.empty_like(belief.precision[0]), np.empty_like(belief.precision[0])
     _write_deviation_covariance(belief, one_sum, steps, 0, running)
@@ -140,14 +146,16 @@ def update(belief: Belief, focus: Focus, one_sum: Rows, low: float, high: float)
     write_values(belief.starts, running, values)
     add_scaled(belief.means, (shift - precision * mean) / (1 + precision * variance), values)
     for unknown in range(len(values)):
-        belief.variances[unknown] = max(belief.variances[unknown] - (gain * values[unknown]) ** 2, 0)
+        belief.variances[unknown] = max(
+            belief.variances[unknown] - (gain * values[unknown]) ** 2, 0
+        )
     for row in range(focus.gains.shape[1]):
         focus.gains[belief.updates, row] = gain * row_dot(focus.steps, row, running)
-    return precision, shift
 
 
 @kernel
 def _focus_parts(belief: Belief, sums: Rows) -> tuple[Rows, Floats, Floats]:
+    """The sums' steps, their loadings, and their deviations' covariance with each unknown."""
     steps, count = to_steps(belief.starts, sums), len(sums.offsets) - 1
     loadings = np.zeros((count, belief.draws + belief.updates), belief.factors.dtype)
     deviations = np.empty((count, len(belief.means)), belief.factors.dtype)
@@ -185,3 +193,18 @@ def appraise(belief: Belief, focus: Focus, sums: Rows) -> tuple[Floats, Floats, 
             add_scaled(covariance, -loadings[belief.draws + i], focus.gains[i])
         reaches[row] = sum_of_squares(covariance)
     return means, variances, reaches
+
+
+@kernel
+def appraise_unknowns(belief: Belief, focus: Focus) -> Floats:
+    """How far knowing each unknown exactly would cut the focus's total variance, roughly."""
+    cuts = np.empty(len(belief.means))
+    for line in range(len(belief.starts) - 1):
+        for unknown in range(belief.starts[line], belief.starts[line + 1]):
+            inner = unknown > belief.starts[line]
+            here, before = focus.covariances[unknown], focus.covariances[unknown - inner]
+            reach = here.dtype.type(0)
+            for i in range(len(here)):
+                reach += (here[i] - before[i] if inner else here[i]) ** 2
+            cuts[unknown] = reach / (belief.variances[unknown] + belief.deviation_variance)
+    return cuts

@@ -20,6 +20,9 @@ MOST_UNKNOWNS = 20_000  # G is dense: 3.2 GB at this size
 
 # The normal that proposes levels for a uniform prior has this sd, as a fraction of the range.
 _PROPOSAL_SD = 0.3
+# An unknown split chance is Beta(a, a). Near 0, the lines all agree; but the chain must be able to
+# cross from none split to all split, one line at a time.
+_SPLIT_PRIOR_WEIGHT = 0.15
 
 
 class LineDraws(NamedTuple):
@@ -70,7 +73,12 @@ class LineChain:
     """The state that ChangePointSums and LineTracker share. Its owner fills in `likelihood`."""
 
     def __init__(
-        self, lengths: ArrayLike, prior: Normal | Uniform, seed: int | None, dtype: DTypeLike
+        self,
+        lengths: ArrayLike,
+        prior: Normal | Uniform,
+        split_chance: float | None,
+        seed: int | None,
+        dtype: DTypeLike,
     ) -> None:
         sizes = as_indices(lengths, "the lines' lengths", MOST_UNKNOWNS + 1)
         self.unknowns = int(sizes.sum())
@@ -79,7 +87,7 @@ class LineChain:
         if np.dtype(dtype) not in (np.float32, np.float64):
             raise InputError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         self.starts: Ints = np.concatenate([[0], np.cumsum(sizes)])
-        self.splittable = int((sizes > 1).sum())
+        self._whole_log_odds = _whole_log_odds(int((sizes > 1).sum()), split_chance)
         self.prior = _level_prior(prior)
         self.lines = Lines(self.starts, (sizes + 1) // 2, np.full((len(sizes), 2), self.prior.mean))
         square = (self.unknowns, self.unknowns)
@@ -94,9 +102,7 @@ class LineChain:
         checked = as_floats(weights, "the weights", len(columns)).copy()
         return Rows(np.array([0, len(columns)]), columns, checked)
 
-    def run(
-        self, draws: int, warmup: int, whole_log_odds: Floats, model: SpreadModel, spread: float
-    ) -> LineDraws:
+    def run(self, draws: int, warmup: int, model: SpreadModel, spread: float) -> LineDraws:
         """Sweep `warmup` times, then once more for each draw. Levels keep `spread` from the bounds."""
         if draws < 1 or warmup < 0:
             raise InputError(f"draws must be 1 or more and warmup 0 or more, not {draws}, {warmup}")
@@ -106,8 +112,18 @@ class LineChain:
             np.empty(draws),
         )
         state = (self.likelihood, self.lines, self.prior)
-        _run(self.rng, *state, whole_log_odds, model, float(spread), int(warmup), out)
+        _run(self.rng, *state, self._whole_log_odds, model, float(spread), int(warmup), out)
         return out
+
+
+def _whole_log_odds(splittable: int, split_chance: float | None) -> Floats:
+    """The log odds that a line has one level, for each number of other lines that have two."""
+    if split_chance is None:
+        others = np.arange(splittable) + _SPLIT_PRIOR_WEIGHT
+        return np.log(others[::-1] / others)
+    if not 0 < split_chance <= 1:
+        raise InputError(f"split_chance must be above 0 and at most 1, not {split_chance}")
+    return np.full(splittable, math.log(1 / split_chance - 1) if split_chance < 1 else -math.inf)
 
 
 def _level_prior(prior: Normal | Uniform) -> LevelPrior:

@@ -13,13 +13,13 @@ row for each total, rather than for each unknown.
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tadoru.arrays import Floats, Ints, Rows, with_room
+from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, with_room
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.sums.lines.likelihood import Likelihood
-from tadoru.sums.lines.running import add_scaled, row_dot, to_steps, write_running
+from tadoru.sums.lines.running import add_scaled, row_dot, to_steps, transpose, write_running
 
-_TILE = 16  # columns moved at a time in a transpose: a cache line of float32
+_SMALL_MATRIX = 32
 
 
 @kernel
@@ -45,27 +45,29 @@ def _scaled_system(overlaps: Floats, chosen: Ints, scales: Floats) -> Floats:
     return system
 
 
-@hot_kernel
-def _mirror_lower(matrix: Floats) -> None:
-    for first in range(0, len(matrix), _TILE):
-        for i in range(first + 1, len(matrix)):
-            for j in range(first, min(first + _TILE, i)):
-                matrix[j, i] = matrix[i, j]
+def _invert_cholesky_factor(matrix: Floats) -> None:
+    """Replace a lower triangle by L^-1, where LL' is the symmetric matrix.
+
+    Halving turns nearly all the work into matrix products. That is as quick as LAPACK, which
+    NumPy offers only in double precision, and SciPy only after a 0.15 s import.
+    """
+    if len(matrix) <= _SMALL_MATRIX:
+        matrix[:] = np.tril(np.linalg.inv(np.linalg.cholesky(matrix)))
+        return
+    half = len(matrix) // 2
+    top, side, bottom = matrix[:half, :half], matrix[half:, :half], matrix[half:, half:]
+    _invert_cholesky_factor(top)
+    factor = side @ top.T
+    bottom -= factor @ factor.T
+    _invert_cholesky_factor(bottom)
+    side[:] = bottom @ -(factor @ top)
+    matrix[:half, half:] = 0
 
 
 @hot_kernel
-def transpose(matrix: Floats, out: Floats) -> None:
-    """Write matrix' into the top left of `out`."""
-    for first in range(0, len(matrix), _TILE):
-        tile = matrix[first : first + _TILE]
-        for j in range(matrix.shape[1]):
-            target = out[j, first : first + len(tile)]
-            for i in range(len(tile)):
-                target[i] = tile[i, j]
-
-
-@hot_kernel
-def _spread_rows(starts: Ints, by_unknown: Rows, matrix: Floats, carry: Floats, out: Floats) -> None:
+def _spread_rows(
+    starts: Ints, by_unknown: Rows, matrix: Floats, carry: Floats, out: Floats
+) -> None:
     """out = P' matrix, as running sums down the rows. `by_unknown` is P's steps, transposed."""
     for line in range(len(starts) - 1):
         first, end = starts[line], starts[line + 1]
@@ -101,9 +103,8 @@ def _by_unknown(steps: Rows, chosen: Ints, scales: Floats, unknowns: int) -> Row
 
 @kernel
 def _sandwich(starts: Ints, by_unknown: Rows, inverse: Floats, space: Floats, out: Floats) -> None:
-    """out = P' inverse P, given the inverse's lower triangle."""
+    """out = P' inverse P."""
     unknowns, totals = len(out), len(inverse)
-    _mirror_lower(inverse)
     half = space[0, : unknowns * totals].reshape(unknowns, totals)
     turned = space[1, : unknowns * totals].reshape(totals, unknowns)
     _spread_rows(starts, by_unknown, inverse, np.empty(totals, out.dtype), half)
@@ -111,7 +112,7 @@ def _sandwich(starts: Ints, by_unknown: Rows, inverse: Floats, space: Floats, ou
     _spread_rows(starts, by_unknown, turned, np.empty(unknowns, out.dtype), out)
 
 
-def join_rows(parts: list[Rows]) -> Rows:
+def _join_rows(parts: list[Rows]) -> Rows:
     counts = [part.offsets[1:] - part.offsets[:-1] for part in parts]
     return Rows(
         np.cumsum(np.concatenate([[0], *counts]), dtype=np.int64),
@@ -125,7 +126,7 @@ class ObservedSums:
 
     def __init__(self, starts: Ints, dtype: DTypeLike) -> None:
         self._starts = starts
-        self._steps = Rows(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))
+        self._steps = NO_ROWS
         self._new: list[Rows] = []
         self._overlaps: Floats = np.zeros((0, 0), dtype)
         self._space: Floats = np.zeros((2, 0), dtype)  # kept, since fresh pages are slow
@@ -136,28 +137,26 @@ class ObservedSums:
     @property
     def steps(self) -> Rows:
         if self._new:
-            new, self._new = join_rows(self._new), []
-            self._steps = join_rows([self._steps, to_steps(self._starts, new)])
+            new, self._new = _join_rows(self._new), []
+            self._steps = _join_rows([self._steps, to_steps(self._starts, new)])
             count = len(self._steps.offsets) - 1
             self._overlaps = with_room(self._overlaps, count, count)
             _extend_overlaps(self._starts, new, self._steps, self._overlaps)
         return self._steps
 
-    def integrate(self, precisions: Floats, shifts: Floats, variance: float, out: Likelihood) -> None:
+    def integrate(
+        self, precisions: Floats, shifts: Floats, variance: float, out: Likelihood
+    ) -> None:
         """Write G and g for the diagonal T of `precisions`, nu = `shifts` and s^2 = `variance`."""
-        from scipy.linalg import get_lapack_funcs  # a sixth of a second, which s = 0 never needs
-
         steps, unknowns, dtype = self.steps, len(out.shift), out.shift.dtype
         chosen = np.flatnonzero(precisions)
         roots = np.sqrt(precisions[chosen])
-        inverse = _scaled_system(self._overlaps, chosen, roots * np.sqrt(variance))
-        if len(chosen):
-            factorise, invert = get_lapack_funcs(("potrf", "potri"), dtype=dtype)
-            # LAPACK works in place on the transpose, whose upper triangle is our lower.
-            _, failed = factorise(inverse.T, overwrite_a=True, clean=False)
-            if failed:
-                raise InputError(f"the noise is too small beside the deviations for {dtype}")
-            invert(inverse.T, overwrite_c=True)
+        system = _scaled_system(self._overlaps, chosen, roots * np.sqrt(variance))
+        try:
+            _invert_cholesky_factor(system)
+        except np.linalg.LinAlgError:
+            raise InputError(f"the noise is too small beside the deviations for {dtype}") from None
+        inverse = system.T @ system
         self._space = with_room(self._space, 2, unknowns * len(chosen))
         by_unknown = _by_unknown(steps, chosen, roots, unknowns)
         _sandwich(self._starts, by_unknown, inverse, self._space, out.precision)

@@ -30,9 +30,11 @@ def _add_outer_product(precision: Floats, starts: Ints, ramp: Floats, scale: flo
 
 
 @kernel
-def add_total(likelihood: Likelihood, starts: Ints, sums: Rows, total: float, variance: float) -> None:
-    """G += p p' / variance and g += p total / variance, where p is the one row of `sums`."""
+def add_total(
+    likelihood: Likelihood, starts: Ints, sums: Rows, precision: float, shift: float
+) -> None:
+    """G += precision p p' and g += shift p, where p is the one row of `sums`."""
     ramp = np.empty_like(likelihood.shift)
     write_running(starts, sums, 0, ramp)
-    add_scaled(likelihood.shift, total / variance, ramp)
-    _add_outer_product(likelihood.precision, starts, ramp, 1 / variance)
+    add_scaled(likelihood.shift, shift, ramp)
+    _add_outer_product(likelihood.precision, starts, ramp, precision)

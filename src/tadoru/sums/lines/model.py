@@ -10,13 +10,15 @@ from tadoru.sums.lines.chain import LineChain, LineDraws
 from tadoru.sums.lines.deviations import ObservedSums
 from tadoru.sums.lines.likelihood import add_total
 from tadoru.sums.lines.spread import SpreadModel
+from tadoru.sums.noise import normal_site
 from tadoru.sums.priors import Normal, Uniform
 
 
 class ChangePointSums:
     """Unknowns along lines of the given lengths, numbered line by line, and seen through sums.
 
-    With probability `split_chance` a line changes level once, at a uniformly random place. Each
+    With probability `split_chance` a line changes level once, at a uniformly random place; if
+    that is None it is learnt, from a prior that expects nearly all lines or nearly none to. Each
     level is drawn from `prior`. An unknown is its level plus its own normal deviation, whose
     standard deviation is `deviation_sd`. float32 halves the memory and nearly doubles the speed,
     and is enough while the noise is over a thousandth of a total.
@@ -27,36 +29,30 @@ class ChangePointSums:
         lengths: ArrayLike,
         prior: Normal | Uniform,
         *,
-        split_chance: float = 1.0,
+        split_chance: float | None = 1.0,
         deviation_sd: float = 0.0,
         seed: int | None = None,
         dtype: DTypeLike = np.float64,
     ) -> None:
-        if not 0 < split_chance <= 1:
-            raise InputError(f"split_chance must be above 0 and at most 1, not {split_chance}")
         if not 0 <= deviation_sd < math.inf:
             raise InputError(f"deviation_sd must be finite, and 0 or more, not {deviation_sd}")
-        self._chain = LineChain(lengths, prior, seed, dtype)
-        log_odds = math.log(1 / split_chance - 1) if split_chance < 1 else -math.inf
-        self._whole_log_odds = np.full(self._chain.splittable, log_odds)
+        self._chain = LineChain(lengths, prior, split_chance, seed, dtype)
         self._known_spread = SpreadModel(0.0, 0.0, float(deviation_sd) ** 2, 0.0, 0.0)
         self._sums = ObservedSums(self._chain.starts, dtype)
         self._sites: list[tuple[float, float]] = []
         self._integrated = 0
 
     def observe(
-        self, unknowns: ArrayLike, total: float, *, sd: float, weights: ArrayLike = 1.0
+        self, unknowns: ArrayLike, total: float, *, noise: float, weights: ArrayLike = 1.0
     ) -> None:
-        """Take a total: the weighted sum of these unknowns, plus normal noise."""
+        """Take a total: the weighted sum of these unknowns, plus normal noise of this sd."""
         one_sum = self._chain.checked_sum(unknowns, weights)
-        if not (math.isfinite(total) and 0 < sd < math.inf):
-            raise InputError(f"a total must be finite, with an sd above 0, not {total} ± {sd}")
-        variance = float(sd) ** 2
+        site = normal_site(total, noise)
         if self._known_spread.variance:
             self._sums.add(one_sum)
-            self._sites.append((1 / variance, total / variance))
+            self._sites.append(site)
         else:  # totals are then independent, and each adds to the likelihood by itself
-            add_total(self._chain.likelihood, self._chain.starts, one_sum, float(total), variance)
+            add_total(self._chain.likelihood, self._chain.starts, one_sum, *site)
 
     def sample(self, draws: int, *, warmup: int = 0) -> LineDraws:
         """Go on with the chain from where it is: one sweep over the lines for each draw."""
@@ -65,4 +61,4 @@ class ChangePointSums:
             variance = self._known_spread.variance
             self._sums.integrate(precisions, shifts, variance, self._chain.likelihood)
             self._integrated = len(self._sites)
-        return self._chain.run(draws, warmup, self._whole_log_odds, self._known_spread, 0.0)
+        return self._chain.run(draws, warmup, self._known_spread, 0.0)

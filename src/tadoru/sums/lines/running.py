@@ -10,6 +10,8 @@ import numpy as np
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import hot_kernel, kernel
 
+_TILE = 16  # columns moved at a time in a transpose: a cache line of float32
+
 
 @hot_kernel
 def add_scaled(target: Floats, scale: float, row: Floats) -> None:
@@ -17,6 +19,25 @@ def add_scaled(target: Floats, scale: float, row: Floats) -> None:
     factor = target.dtype.type(scale)
     for i in range(len(target)):
         target[i] += factor * row[i]
+
+
+@hot_kernel
+def sum_of_squares(values: Floats) -> float:
+    total = values.dtype.type(0)
+    for i in range(len(values)):
+        total += values[i] * values[i]
+    return np.float64(total)
+
+
+@hot_kernel
+def transpose(matrix: Floats, out: Floats) -> None:
+    """Write matrix' into the top left of `out`."""
+    for first in range(0, len(matrix), _TILE):
+        tile = matrix[first : first + _TILE]
+        for j in range(matrix.shape[1]):
+            target = out[j, first : first + len(tile)]
+            for i in range(len(tile)):
+                target[i] = tile[i, j]
 
 
 @hot_kernel
@@ -55,7 +76,11 @@ def to_steps(starts: Ints, sums: Rows) -> Rows:
     for line in range(len(starts) - 1):
         opens_line[starts[line]] = True
     most, used = 2 * len(sums.columns), 0
-    offsets, columns, weights = np.zeros_like(sums.offsets), np.empty(most, np.int64), np.empty(most)
+    offsets, columns, weights = (
+        np.zeros_like(sums.offsets),
+        np.empty(most, np.int64),
+        np.empty(most),
+    )
     for row in range(len(offsets) - 1):
         entries = range(sums.offsets[row], sums.offsets[row + 1])
         for k in entries:

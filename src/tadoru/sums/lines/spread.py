@@ -14,7 +14,7 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.sums.lines.gibbs import LevelPrior, Lines
-from tadoru.sums.lines.running import write_values
+from tadoru.sums.lines.running import sum_of_squares, write_values
 
 _METROPOLIS_STEPS = 4
 _ROWS_FOR_CURVATURE = 250  # of G; it only scales a step, so a sample is enough
@@ -50,14 +50,6 @@ def trace_and_curvature(precision: Floats, starts: Ints) -> tuple[float, float]:
 
 
 @hot_kernel
-def sum_of_squares(values: Floats) -> float:
-    total = values.dtype.type(0)
-    for i in range(len(values)):
-        total += values[i] * values[i]
-    return np.float64(total)
-
-
-@hot_kernel
 def _room_for_spread(lines: Lines, bounds: LevelPrior) -> tuple[float, int]:
     """How near the levels come to the bounds, and how many levels there are."""
     room, count = math.inf, 0
@@ -70,7 +62,12 @@ def _room_for_spread(lines: Lines, bounds: LevelPrior) -> tuple[float, int]:
 
 @hot_kernel
 def draw_spread(
-    rng: Generator, model: SpreadModel, bounds: LevelPrior, lines: Lines, slope: Floats, spread: float
+    rng: Generator,
+    model: SpreadModel,
+    bounds: LevelPrior,
+    lines: Lines,
+    slope: Floats,
+    spread: float,
 ) -> float:
     """Update D given the levels. `slope` is g - G base, as values."""
     room, levels = _room_for_spread(lines, bounds)

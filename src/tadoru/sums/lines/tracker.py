@@ -1,87 +1,154 @@
-"""The change-point model with everything bounded, followed one total at a time."""
+"""The change-point model with bounded noise and unknown deviations, one total at a time."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import Floats, Rows, with_room
+from tadoru.arrays import NO_ROWS, Floats, Rows, as_rows, with_room
 from tadoru.errors import InputError
-from tadoru.sums.lines.belief import Belief, appraise, focus_on, predict_steps, summarise_draws, update
+from tadoru.sums.lines.belief import (
+    Belief,
+    Focus,
+    appraise,
+    appraise_unknowns,
+    focus_on,
+    predict_steps,
+    summarise_draws,
+    update,
+)
 from tadoru.sums.lines.chain import LineChain, LineDraws
 from tadoru.sums.lines.deviations import ObservedSums
 from tadoru.sums.lines.spread import SpreadModel, trace_and_curvature
-from tadoru.sums.noise import Within
-from tadoru.sums.priors import Uniform
-from tadoru.sums.sites import revise_sites
+from tadoru.sums.noise import Within, normal_site
+from tadoru.sums.priors import Normal, Uniform
+from tadoru.sums.sites import PRECISION, SHIFT, revise_sites
 
-_NO_SUMS = Rows(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))
-T = dict(step=0.6, agree=0.05, negligible=0.02, warm=0.1)
+_DRAWS_PER_WARMUP_SWEEP = 12
+_SPARE_UPDATES = 64
+
+
+class Appraisal(NamedTuple):
+    """One entry for each sum. Seeing it through noise of variance r would cut the total variance
+    of the focus by reach / (variance + r)."""
+
+    means: Floats
+    variances: Floats
+    reaches: Floats
 
 
 class LineTracker:
-    def __init__(self, lengths, bounds, spread, *, draws=200, seed=None, dtype=np.float64) -> None:
-        self._chain = LineChain(lengths, bounds, seed, dtype)
-        self._spread_prior = spread
-        self._spread = (spread.low + spread.high) / 2
-        self._deviation_variance = self._spread**2 / 3
-        others = np.arange(self._chain.splittable)
-        self._whole_log_odds = np.log((others[::-1] + T["agree"]) / (others + T["agree"]))
+    """The model of ChangePointSums, for a caller who must act after every total.
+
+    Deviations are uniform on ±D, and stand in the likelihood as normals of the same variance.
+    `spread` is D, or a Uniform prior for it. A Uniform `prior` bounds the unknowns themselves,
+    so levels keep D away from its ends.
+
+    `observe` is a quick Kalman update of a normal approximation. `refit` revisits every total,
+    samples the posterior, and starts the approximation afresh from those draws.
+    """
+
+    def __init__(
+        self,
+        lengths: ArrayLike,
+        prior: Normal | Uniform,
+        spread: float | Uniform,
+        *,
+        split_chance: float | None = None,
+        draws: int = 200,
+        seed: int | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> None:
+        self._chain = LineChain(lengths, prior, split_chance, seed, dtype)
+        least, greatest = (
+            (spread.low, spread.high) if isinstance(spread, Uniform) else (spread, spread)
+        )
+        width = self._chain.prior.high - self._chain.prior.low
+        if not 0 < least <= greatest < width / 2:
+            raise InputError(
+                f"the spread must be above 0 and under half the prior's range: {spread}"
+            )
+        if least < greatest and width == math.inf:
+            raise InputError("the spread can be learnt only with a Uniform prior")
+        self._spread_range = float(least), float(greatest)
         self._sums = ObservedSums(self._chain.starts, dtype)
         self._sites: Floats = np.zeros((0, 4))
         self._seen = 0
-        self._factors: Floats = np.zeros((self._chain.unknowns, 0), dtype)
-        self._sample(draws)
+        self._sample(_checked_draws(draws), (least + greatest) / 2, (least + greatest) ** 2 / 12)
 
     @property
-    def means(self): return self._belief.means
+    def means(self) -> Floats:
+        return self._belief.means.copy()
 
     @property
-    def variances(self): return self._belief.variances
+    def level_sds(self) -> Floats:
+        """How unsure each unknown is because its level is: the part that few totals can settle."""
+        return np.sqrt(self._belief.variances)
 
-    def observe(self, unknowns, total, *, noise, weights=1.0):
+    def observe(
+        self, unknowns: ArrayLike, total: float, *, noise: float | Within, weights: ArrayLike = 1.0
+    ) -> None:
+        """Take a total of these unknowns. `noise` is Within a fraction, or a normal's sd."""
         one_sum = self._chain.checked_sum(unknowns, weights)
-        window = noise.window(total)
+        if isinstance(noise, Within):
+            site = (0.0, 0.0, *noise.window(total))
+        else:
+            site = (*normal_site(total, noise), math.nan, math.nan)
         belief, focus = self._belief, self._focus
-        if belief.draws + belief.updates == self._factors.shape[1]:
-            self._factors = with_room(self._factors, 0, self._factors.shape[1] + 1)
-            belief = belief._replace(factors=self._factors)
         if belief.updates == len(focus.gains):
-            self._focus = focus._replace(gains=with_room(focus.gains, belief.updates + 16, 0))
+            focus = self._focus = focus._replace(
+                gains=with_room(focus.gains, belief.updates + 1, 0)
+            )
+        if belief.draws + belief.updates == belief.factors.shape[1]:
+            belief = belief._replace(
+                factors=with_room(belief.factors, 0, belief.factors.shape[1] + 1)
+            )
         if self._seen == len(self._sites):
-            self._sites = with_room(self._sites, self._seen + 1, 4)
-        self._sites[self._seen] = *update(belief, self._focus, one_sum, *window), *window
+            self._sites = with_room(self._sites, self._seen + 1, 0)
+        self._sites[self._seen] = site
+        update(belief, focus, one_sum, self._sites[self._seen])
         self._belief = belief._replace(updates=belief.updates + 1)
         self._sums.add(one_sum)
         self._seen += 1
 
-    def refit(self, draws):
-        sites = self._sites[: self._seen]
-        means, variances = predict_steps(self._belief, self._sums.steps)
-        revise_sites(sites, means, variances, T["step"])
-        precisions, shifts = sites[:, 0].copy(), sites[:, 1].copy()
-        weak = precisions * (sites[:, 3] - sites[:, 2]) ** 2 / 12 < T["negligible"]
-        shifts[weak] -= precisions[weak] * means[weak]
-        precisions[weak] = 0
-        sites[:, 0], sites[:, 1] = precisions, shifts
-        self._deviation_variance = float(np.mean(self.draws.spreads**2) / 3)
-        self._sums.integrate(precisions, shifts, self._deviation_variance, self._chain.likelihood)
-        return self._sample(draws)
-
-    def _sample(self, draws):
-        chain = self._chain
-        model = SpreadModel(
-            float(self._spread_prior.low), float(self._spread_prior.high), self._deviation_variance,
-            *trace_and_curvature(chain.likelihood.precision, chain.starts),
-        )
-        self.draws = chain.run(draws, int(draws * T["warm"]), self._whole_log_odds, model, self._spread)
-        self._spread = self.draws.spreads[-1]
-        self._factors = with_room(self._factors, 0, draws + 1)
-        means, variances = summarise_draws(chain.starts, self.draws.values, self._factors)
-        self._belief = Belief(chain.starts, means, variances, chain.likelihood.precision, self._deviation_variance, self._factors, draws, 0)
-        self.focus(_NO_SUMS)
+    def refit(self, draws: int = 200, *, revision: float = 0.75) -> LineDraws:
+        """Move each bounded total's stand-in this far towards its best fit, then sample."""
+        draws, sites = _checked_draws(draws), self._sites[: self._seen]
+        if not 0 <= revision <= 1:
+            raise InputError(f"revision must be from 0 to 1, not {revision}")
+        revise_sites(sites, *predict_steps(self._belief, self._sums.steps), float(revision))
+        variance = float(np.mean(self.draws.spreads**2)) / 3
+        self._sums.integrate(sites[:, PRECISION], sites[:, SHIFT], variance, self._chain.likelihood)
+        self._sample(draws, self.draws.spreads[-1], variance)
         return self.draws
 
-    def focus(self, sums):
-        self._focus = focus_on(self._belief, sums)
+    def _sample(self, draws: int, spread: float, variance: float) -> None:
+        chain, precision = self._chain, self._chain.likelihood.precision
+        model = SpreadModel(
+            *self._spread_range, variance, *trace_and_curvature(precision, chain.starts)
+        )
+        self.draws = chain.run(draws, draws // _DRAWS_PER_WARMUP_SWEEP, model, spread)
+        factors = np.empty((chain.unknowns, draws + _SPARE_UPDATES), precision.dtype)
+        means, variances = summarise_draws(chain.starts, self.draws.values, factors)
+        self._belief = Belief(
+            chain.starts, means, variances, precision, variance, factors, draws, 0
+        )
+        empty = np.empty((0, 0), precision.dtype)
+        self._focus = Focus(NO_ROWS, empty.reshape(chain.unknowns, 0), empty)
 
-    def appraise(self, sums):
-        return appraise(self._belief, self._focus, sums)
+    def focus(self, sums: Rows) -> Floats:
+        """Name the sums that matter, until the next refit. Returns what each unknown means to them."""
+        self._focus = focus_on(self._belief, as_rows(sums, "the unknowns", self._chain.unknowns))
+        return appraise_unknowns(self._belief, self._focus)
+
+    def appraise(self, sums: Rows) -> Appraisal:
+        """What is believed of some sums, and what seeing each would teach about the focus."""
+        checked = as_rows(sums, "the unknowns", self._chain.unknowns)
+        return Appraisal(*appraise(self._belief, self._focus, checked))
+
+
+def _checked_draws(draws: int) -> int:
+    if draws < 2:
+        raise InputError(f"a covariance needs at least 2 draws, not {draws}")
+    return int(draws)

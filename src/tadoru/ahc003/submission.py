@@ -1,0 +1,28 @@
+"""The one-file submission."""
+
+from pathlib import Path
+
+from tadoru.ahc003.rules import TIME_LIMIT
+from tadoru.ahc003.settings import settings_for
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY
+from tadoru.compiled.bundle import bundle
+from tadoru.files.atomic import write_text
+
+_SCRIPT = """import sys
+
+from tadoru.ahc003.solve import solve_and_exit
+from tadoru.ahc003.strategies import warm_strategy
+
+if sys.argv[1:] == ["ONLINE_JUDGE"]:  # AtCoder's compile phase
+    warm_strategy({strategy!r})
+else:
+    solve_and_exit({strategy!r}, time_limit=float("{time_limit}"))
+"""
+
+
+def write_submission(
+    path: Path, strategy: str = DEFAULT_STRATEGY, time_limit: float = TIME_LIMIT
+) -> None:
+    """Write a file for AtCoder's CPython that plays as `tadoru ahc003 solve` does."""
+    settings_for(time_limit)  # a bad limit is refused now, rather than on the judge
+    write_text(path, bundle(_SCRIPT.format(strategy=strategy, time_limit=float(time_limit))))
