@@ -1,12 +1,9 @@
-"""The test posteriors, as Tadoru models. The tests and the benchmarks both use them.
+"""The test posteriors, as Tadoru models. The tests and the benchmarks both use them."""
 
-Their data and reference answers belong to others, and are read from a folder `samplers`.
-"""
-
-import json
 from typing import NamedTuple
 
 import numpy as np
+from reference import read_entry
 
 import tadoru
 from tadoru import logpdf
@@ -176,18 +173,6 @@ def _school_effects(draws):
     return np.concatenate(
         [draws[..., :1] + draws[..., 1:2] * draws[..., 2:], draws[..., :2]], axis=-1
     )
-
-
-def read_entry(folder, name):
-    """A posterior's file entry, with the lists in its data as arrays."""
-    if name in POSTERIORDB:
-        entry = json.loads(next((folder / "posteriordb").glob(f"{name}*.json")).read_text())
-    else:
-        entry = json.loads((folder / "exact.json").read_text())[name]
-    entry["data"] = {
-        k: np.array(v, float) if isinstance(v, list) else v for k, v in entry["data"].items()
-    }
-    return entry
 
 
 def read_posterior(folder, name):

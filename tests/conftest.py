@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+# As in a solver's own process. Results then agree to the bit, and workers do not fight for cores.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 SHARED = Path(__file__).parents[2] / "shared"
 

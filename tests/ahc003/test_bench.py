@@ -37,12 +37,13 @@ def test_failures_are_listed_and_a_solver_s_words_stay_text(tmp_path):
     assert read_results(tmp_path / "r.csv")[0].stderr == "'=1+1'"
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stopped_run_keeps_its_results_and_resumes(simple_solver, tmp_path, stop):
     out, log, gate = tmp_path / "run.csv", tmp_path / "log", tmp_path / "gate"
     solver = simple_solver(
         f"if turn == 1: print(os.getpid(), file=open({str(log)!r}, 'a'), flush=True)",
-        f"while len(open({str(log)!r}).readlines()) > 2 and not os.path.exists({str(gate)!r}): time.sleep(0.1)",
+        f"while len(open({str(log)!r}).readlines()) > 2 and not os.path.exists({str(gate)!r}): "
+        "time.sleep(0.1)",
     )
     arguments = ["ahc003", "bench", "0-3", "--out", str(out), "--jobs", "1", *PATIENT]
     with subprocess.Popen([*TADORU, *arguments, "--", *solver], stderr=subprocess.PIPE) as run:
@@ -64,6 +65,8 @@ def test_a_run_of_another_solver_is_not_resumed(tmp_path):
     write_results(tmp_path / "run.csv", [ROW])
     with pytest.raises(InputError, match="cannot resume"):
         bench([1, 2], tmp_path / "run.csv", ["cat"], resume=True)
+    with pytest.raises(InputError, match="strategy must be"):
+        bench([1], tmp_path / "run.csv", "bset")
     assert read_results(tmp_path / "run.csv") == [ROW]
 
 

@@ -26,9 +26,11 @@ def test_an_edit_two_imports_away_is_never_stale(tmp_path):
     (package / "caller.py").write_text(CALLER)
     (package / "callee.py").write_text(CALLEE)
 
-    def value_and_cache_hits(constant):
+    def value_and_cache_hits(constant, then=""):
         (package / "constant.py").write_text(f"VALUE = {constant}\n")
-        code = "from tadoru.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+        code = (
+            f"from tadoru.caller import outer\n{then}\nprint(outer(), len(outer.stats.cache_hits))"
+        )
         environment = {**os.environ, "TADORU_CACHE": str(tmp_path / "cache")}
         command = [sys.executable, "-B", "-c", code]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
@@ -36,6 +38,9 @@ def test_an_edit_two_imports_away_is_never_stale(tmp_path):
     assert value_and_cache_hits(1) == ["1", "0"]
     assert value_and_cache_hits(2) == ["2", "0"]
     assert value_and_cache_hits(1) == ["1", "1"]
+    edit_after_import = "open('tadoru/constant.py', 'w').write('VALUE = 4\\n')"
+    assert value_and_cache_hits(3, edit_after_import) == ["3", "0"]
+    assert value_and_cache_hits(4) == ["4", "0"]
 
 
 def test_the_fingerprint_covers_everything_that_a_kernel_module_imports():

@@ -185,3 +185,10 @@ def test_a_bad_total_changes_nothing(unknowns, total, options, message):
 def test_bad_lines_are_refused(lengths):
     with pytest.raises(InputError):
         ChangePointSums(lengths, PRIOR)
+
+
+def test_a_posterior_too_sharp_for_the_arithmetic_is_refused():
+    model = ChangePointSums([2], Normal(0, 1e6))
+    model.observe([0, 1], 8.5, noise=1e-3)
+    with pytest.raises(InputError, match="too wide"):
+        model.sample(10)

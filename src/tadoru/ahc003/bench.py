@@ -106,12 +106,8 @@ def _worker_pool(workers: int) -> Iterator[Executor]:
     if workers < 1:
         raise InputError(f"jobs must be at least 1, not {workers}")
     others = set(multiprocessing.active_children())
-    # Ctrl-C is for this process to handle; it then stops the workers.
     with ProcessPoolExecutor(
-        workers,
-        multiprocessing.get_context("spawn"),
-        signal.signal,
-        (signal.SIGINT, signal.SIG_IGN),
+        workers, multiprocessing.get_context("spawn"), _leave_stopping_to_parent
     ) as pool:
         try:
             yield pool
@@ -119,6 +115,11 @@ def _worker_pool(workers: int) -> Iterator[Executor]:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
             raise
+
+
+def _leave_stopping_to_parent() -> None:
+    for stop in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(stop, lambda *_: None)  # not SIG_IGN, which a solver would inherit
 
 
 def _play_in_worker(seed: int, solver: str | Sequence[str], time_limit: float) -> Result:

@@ -106,7 +106,7 @@ class BestSolver:
         self._stakes = self._find_stakes()
 
     def _find_stakes(self) -> Floats:
-        """Focus the tracker on later queries' close calls, and weigh each edge by its part in them."""
+        """Focus the tracker on later queries' close calls, and weigh each edge's part in them."""
         draws, trials = self.tracker.draws, self.settings.trials
         levels = draws.values[np.linspace(0, len(draws.values) - 1, trials).astype(int)]
         reach = _UNLEARNT_DEVIATION * draws.spreads.mean()

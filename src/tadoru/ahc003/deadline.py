@@ -1,6 +1,5 @@
 """Shed work when the machine is too slow to finish a game in time."""
 
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -13,6 +12,10 @@ _RECENT = 101  # queries that set the pace; a median, so that one stall sheds no
 _QUERIES_BETWEEN_CHECKS = 10
 _TRUSTED_FORECAST_AT = 500  # queries
 _LAST_REFIT_COST = 2.0  # times the first
+
+
+def _median(values: list[float]) -> float:
+    return sorted(values)[len(values) // 2]  # `statistics` takes 10 ms to import
 
 
 def _refit_cost(turn: int) -> float:
@@ -43,7 +46,7 @@ class Deadline:
 
     def _spare(self, turn: int, cost: float = 1.0) -> float:
         """The time that would be left over by the remaining queries."""
-        pace = statistics.median(self._query_times[-_RECENT:] or [0.0])
+        pace = _median(self._query_times[-_RECENT:] or [0.0])
         return self._end - self._clock() - cost * pace * (QUERIES - turn)
 
     def query_done(self, turn: int) -> None:
@@ -55,7 +58,7 @@ class Deadline:
                 self._warn(f"learning stops after query {turn}")
 
     def allows_refit(self, turn: int) -> bool:
-        pace = statistics.median(self._refit_paces[-5:]) if len(self._refit_paces) >= 3 else 0.0
+        pace = _median(self._refit_paces[-5:]) if len(self._refit_paces) >= 3 else 0.0
         planned = pace * sum(_refit_cost(later) for later in self._refit_turns if later >= turn)
         # Early refits are cheap and worth most, and an early forecast is a poor one.
         planned *= min(turn / _TRUSTED_FORECAST_AT, 1.0)

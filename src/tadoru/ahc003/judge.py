@@ -1,6 +1,5 @@
 """Judge a solver that is written in any language."""
 
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple, TextIO
 from tadoru.ahc003.case import Case
 from tadoru.ahc003.process import SolverError, SolverProcess
 from tadoru.ahc003.referee import Referee, WrongAnswerError
-from tadoru.ahc003.rules import TIME_LIMIT, score
+from tadoru.ahc003.rules import TIME_LIMIT, check_time_limit, score
 from tadoru.ahc003.stream import Stream
 from tadoru.ahc003.terrain import Parameters, draw_terrain, estimate_parameters
 from tadoru.errors import InputError
@@ -68,12 +67,11 @@ def judge(
 def check_run(command: Sequence[str], time_limit: float) -> None:
     if not command or isinstance(command, str):
         raise InputError("give the solver's command as a list of words")
-    if not 0 < time_limit <= math.inf:
-        raise InputError(f"the time limit must be above 0 seconds, not {time_limit}")
+    check_time_limit(time_limit)
 
 
 def find_parameters(case: Case, path: Path) -> tuple[Parameters, bool]:
-    """A case's D and M, and whether they are exact, as they are if the file is named by its seed."""
+    """A case's D and M, and whether they are exact, as when the file is named by its seed."""
     if re.fullmatch(r"\d{1,20}", path.stem):
         parameters, edges = draw_terrain(Stream(int(path.stem)))
         if edges == case.edges:

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from tadoru.errors import InputError
+
 SIZE = 30
 QUERIES = 1000
 TIME_LIMIT = 2.0  # seconds
@@ -38,6 +40,12 @@ class Query(NamedTuple):
     @property
     def target(self) -> int:
         return SIZE * self.ti + self.tj
+
+
+def check_time_limit(seconds: float) -> float:
+    if not seconds > 0:
+        raise InputError(f"the time limit must be above 0 seconds, not {seconds}")
+    return float(seconds)
 
 
 def edge_ends() -> list[tuple[int, int]]:

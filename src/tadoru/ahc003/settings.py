@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from tadoru.ahc003.rules import QUERIES, TIME_LIMIT
-from tadoru.errors import InputError
+from tadoru.ahc003.rules import QUERIES, TIME_LIMIT, check_time_limit
 
 # On the machine in docs/benchmarks.md, start-up, pipes and choosing paths take _FIXED_S, and the
 # default refits take _REFITS_S. The rest of the limit is left for a slower or busier machine.
@@ -36,9 +35,7 @@ class Settings(NamedTuple):
 
 def settings_for(time_limit: float) -> Settings:
     """The defaults, with the work scaled to fit another limit."""
-    if not time_limit > 0:
-        raise InputError(f"the time limit must be above 0 seconds, not {time_limit}")
-    work = (_USED_SHARE * time_limit - _FIXED_S) / _REFITS_S
+    work = (_USED_SHARE * check_time_limit(time_limit) - _FIXED_S) / _REFITS_S
     root, usual = math.sqrt(min(max(work, _LEAST_WORK), _MOST_WORK)), Settings()
     # Part of a refit's time does not depend on its draws, so more of both costs less than `work`.
     return usual._replace(

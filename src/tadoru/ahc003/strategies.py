@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Sequence
 
+from tadoru.ahc003.deadline import Deadline
 from tadoru.ahc003.protocol import Solver
 from tadoru.ahc003.rules import TIME_LIMIT, Query
 from tadoru.ahc003.settings import Settings, settings_for
@@ -11,6 +12,12 @@ from tadoru.errors import InputError
 
 STRATEGIES = ("article", "best")
 DEFAULT_STRATEGY = "best"
+
+
+def check_strategy(strategy: str) -> str:
+    if strategy not in STRATEGIES:
+        raise InputError(f"the strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}")
+    return strategy
 
 
 def make_solver(
@@ -24,26 +31,20 @@ def make_solver(
 
     Given the seconds already `spent` of that limit, it also watches the clock.
     """
-    if strategy == "article":
+    if check_strategy(strategy) == "article":
         from tadoru.ahc003.article import ArticleSolver
 
         return ArticleSolver(seed)
-    if strategy == "best":
-        from tadoru.ahc003.deadline import Deadline
+    settings = settings_for(time_limit)
+    deadline = None if spent is None else Deadline(time_limit, settings.refit_turns(), spent=spent)
+    from tadoru.ahc003.best import BestSolver  # slow, so only once the clock is running
 
-        settings = settings_for(time_limit)
-        deadline = (
-            None if spent is None else Deadline(time_limit, settings.refit_turns(), spent=spent)
-        )
-        from tadoru.ahc003.best import BestSolver  # slow, so only once the clock is running
-
-        return BestSolver(seed, settings, deadline)
-    raise InputError(f"the strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}")
+    return BestSolver(seed, settings, deadline)
 
 
 def strategy_command(strategy: str = DEFAULT_STRATEGY, time_limit: float = TIME_LIMIT) -> list[str]:
     """The command that runs a built-in solver with this installation."""
-    options = ["--strategy", strategy, "--time-limit", str(time_limit)]
+    options = ["--strategy", check_strategy(strategy), "--time-limit", str(time_limit)]
     return [sys.executable, "-P", "-m", "tadoru", "ahc003", "solve", *options]
 
 

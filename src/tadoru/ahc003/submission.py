@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from tadoru.ahc003.rules import TIME_LIMIT
-from tadoru.ahc003.settings import settings_for
-from tadoru.ahc003.strategies import DEFAULT_STRATEGY
+from tadoru.ahc003.rules import TIME_LIMIT, check_time_limit
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, check_strategy
 from tadoru.compiled.bundle import bundle
 from tadoru.files.atomic import write_text
 
@@ -24,5 +23,7 @@ def write_submission(
     path: Path, strategy: str = DEFAULT_STRATEGY, time_limit: float = TIME_LIMIT
 ) -> None:
     """Write a file for AtCoder's CPython that plays as `tadoru ahc003 solve` does."""
-    settings_for(time_limit)  # a bad limit is refused now, rather than on the judge
-    write_text(path, bundle(_SCRIPT.format(strategy=strategy, time_limit=float(time_limit))))
+    script = _SCRIPT.format(
+        strategy=check_strategy(strategy), time_limit=check_time_limit(time_limit)
+    )
+    write_text(path, bundle(script))

@@ -134,19 +134,21 @@ def bench(
     solver = command or strategy or DEFAULT_STRATEGY
     with compiling():
         warm_for(command or strategy_command(strategy or DEFAULT_STRATEGY))
+    counts = []
     try:
         with progress_bar("Cases") as progress:
+
+            def count(done: int, total: int) -> None:
+                counts.append(done)
+                progress(done, total)
+
             results = bench(
-                wanted,
-                out,
-                solver,
-                jobs=jobs,
-                time_limit=time_limit,
-                resume=resume,
-                progress=progress,
+                wanted, out, solver, jobs=jobs, time_limit=time_limit, resume=resume, progress=count
             )
     except KeyboardInterrupt:
-        click.echo(f"Stopped. Finished cases are in {out}; add --resume to go on.", err=True)
+        # Until a case of this run is in the file, it may hold an older run's.
+        kept = f"Finished cases are in {out}; add --resume to go on." if any(counts) else ""
+        click.echo(f"Stopped. {kept or 'No case had finished.'}", err=True)
         raise
     click.echo(summarise(results))
     if any(result.verdict != ACCEPTED for result in results):

@@ -49,7 +49,9 @@ def warm() -> None:
 
 def main() -> None:
     # Unwind as on Ctrl-C, so that solvers are killed and half-written files removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) is signal.SIG_DFL:  # and not ignored, as by nohup
+            signal.signal(stop, signal.default_int_handler)
     try:
         sys.exit(tadoru(prog_name="tadoru", standalone_mode=False))
     except click.ClickException as error:

@@ -59,13 +59,15 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
     """Stands in for a dispatcher's own cache, and stores what that would."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self._name = function.__qualname__
+        # Now, while the files are as they were imported: they may change before the first call.
+        self._folder = f"{function.__module__}-{fingerprint(function.__module__)}"
 
     def _path(self, signature: Any, context: Any) -> Path:
-        module, arguments = self._function.__module__, getattr(signature, "args", signature)
+        arguments = getattr(signature, "args", signature)
         key = repr((tuple(arguments), context.codegen().magic_tuple(), numba.config.BOUNDSCHECK))
-        name = f"{self._function.__qualname__}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-        return cache_root() / f"{module}-{fingerprint(module)}" / name
+        name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+        return cache_root() / self._folder / name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -84,8 +86,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are good for this process only
         path = self._path(signature, result.target_context)
-        # The bitcode serves only to compile new callers. Reading it at once, as Numba would, doubles
-        # the time to load; so it is kept apart.
+        # The bitcode serves only to compile new callers. Reading it at once, as Numba would,
+        # doubles the time to load; so it is kept apart.
         (name, kind, (machine_code, bitcode)), *rest = result._reduce()
         payload = ((name, kind, (machine_code, _names_only(bitcode))), *rest)
         with suppress(InputError, OSError), replacing(path) as stream:

@@ -4,15 +4,18 @@ Numba freezes a function's globals when it compiles. So the function is copied a
 everything it refers to, and is known by a key that changes whenever any of that does.
 """
 
+import dis
 import hashlib
 import types
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import is_jitted
+from numba.np.ufunc.dufunc import DUFunc
 
 from tadoru.compiled.cache import KernelCache
 
@@ -44,16 +47,25 @@ def _is_users(module_name: str | None) -> bool:
 
 def _plain_function(value: Any) -> types.FunctionType | None:
     """The Python function behind a value, if it is the user's. Their own jitted ones count."""
-    if is_jitted(value) and not isinstance(value._cache, KernelCache):
+    if isinstance(value, DUFunc):
+        value = value._dispatcher.py_func
+    elif is_jitted(value) and not isinstance(value._cache, KernelCache):
         value = value.py_func
     return value if isinstance(value, types.FunctionType) and _is_users(value.__module__) else None
 
 
-def _names(code: types.CodeType) -> list[str]:
-    inner = [
-        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
-    ]
-    return list(dict.fromkeys([*code.co_names, *(name for names in inner for name in names)]))
+def _names(code: types.CodeType, *operations: str) -> list[str]:
+    """The names that some operations load, in this code and the code nested in it."""
+    own = [one.argval for one in dis.get_instructions(code) if one.opname in operations]
+    nested = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return list(
+        dict.fromkeys(own + [name for inner in nested for name in _names(inner, *operations)])
+    )
+
+
+@lru_cache(maxsize=1024)
+def _globals_and_attributes(code: types.CodeType) -> tuple[list[str], list[str]]:
+    return _names(code, "LOAD_GLOBAL"), _names(code, "LOAD_ATTR", "LOAD_METHOD")
 
 
 def _used(namespace: dict[str, Any], names: list[str]) -> Iterator[tuple[str, Any]]:
@@ -87,9 +99,9 @@ def code_key(value: Any, names: list[str] | None = None, above: tuple[int, ...] 
         return above.index(id(value))
     above, names = (*above, id(value)), names or []
     if function := _plain_function(value):
-        names = _names(function.__code__)
+        used, names = _globals_and_attributes(function.__code__)
         parts = (
-            *_used(function.__globals__, names),
+            *_used(function.__globals__, used),
             *_cell_values(function),
             function.__defaults__,
         )
@@ -101,7 +113,7 @@ def code_key(value: Any, names: list[str] | None = None, above: tuple[int, ...] 
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     if isinstance(value, int | float | complex | str | np.generic):
-        return type(value), repr(value)
+        return type(value).__name__, repr(value)
     return _Same(value)
 
 
@@ -112,15 +124,17 @@ def compiled_copy(
     made, names = {} if made is None else made, names or []
     if function := _plain_function(value):
         if function not in made:
-            names, namespace = _names(function.__code__), {"__name__": function.__module__}
+            used, names = _globals_and_attributes(function.__code__)
+            namespace = {"__name__": function.__module__}
             cells = tuple(types.CellType() for _ in function.__closure__ or ())
             copy = types.FunctionType(
                 function.__code__, namespace, None, function.__defaults__, cells
             )
-            made[function] = jit(
-                copy, fastmath=getattr(value, "targetoptions", {}).get("fastmath", False)
+            fast = getattr(value, "targetoptions", {}).get("fastmath", False)
+            made[function] = (
+                numba.vectorize(copy) if isinstance(value, DUFunc) else jit(copy, fastmath=fast)
             )
-            for name, item in _used(function.__globals__, names):
+            for name, item in _used(function.__globals__, used):
                 namespace[name] = compiled_copy(item, names, made)
             for cell, item in zip(cells, _cell_values(function), strict=True):
                 cell.cell_contents = compiled_copy(item, names, made)

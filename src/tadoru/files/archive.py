@@ -29,7 +29,10 @@ def reading_archive(path: Path, kind: str, version: int) -> Iterator[tuple[Any, 
     """Give the header and the arrays. Whatever the block finds amiss is reported as damage."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
-            if sum(member.file_size for member in arrays.zip.infolist()) > MOST_UNPACKED_BYTES:
+            if (
+                sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
+                > MOST_UNPACKED_BYTES
+            ):
                 raise InputError(f"{path} unpacks to over {MOST_UNPACKED_BYTES // 2**30} GiB")
             header = json.loads(arrays["header"].tobytes())
             if header["kind"] != kind:

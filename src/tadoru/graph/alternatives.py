@@ -38,7 +38,7 @@ def _crosses_itself(outward: Tree, inward: Tree, via: int, visited_by: Ints) -> 
     node = inward.parent[via]
     while node >= 0 and visited_by[node] != via:
         node = inward.parent[node]
-    return node >= 0
+    return bool(node >= 0)
 
 
 @kernel

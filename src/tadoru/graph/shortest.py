@@ -41,7 +41,7 @@ def _heap_push(keys: Floats, nodes: Ints, size: int, key: float, node: int) -> N
 
 @hot_kernel
 def _heap_drop_root(keys: Floats, nodes: Ints, size: int) -> None:
-    # Sink the hole to a leaf, then let the last entry rise: the descent has no branch to mispredict.
+    # Sink the hole to a leaf, then let the last entry rise: no branch to mispredict on the way.
     key, node = keys[size], nodes[size]
     slot = np.uint32(1)
     while 2 * slot < size:

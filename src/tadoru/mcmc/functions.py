@@ -5,8 +5,10 @@ compiled with the function, or left as Python and reached through a callback.
 """
 
 import ctypes
+import hashlib
 import inspect
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -22,7 +24,7 @@ from tadoru.compiled.kernels import hot_kernel
 from tadoru.compiled.native import address_of, call_c, pack, unpacker
 from tadoru.compiled.user_code import code_key, compiled_copy, jit
 from tadoru.errors import InputError
-from tadoru.mcmc.chain import RNG_TYPE
+from tadoru.mcmc.chain import RNG_TYPE, DensityError
 
 Function = Callable[..., Any]
 Adapter = Callable[[Generator, Any], float]
@@ -135,6 +137,16 @@ def frozen_data(data: Any) -> Any:
     return read_only(array) if array.ndim else array[()]
 
 
+def data_digest(data: Any) -> str:
+    """A hash of the numbers in the data, whatever their types; empty if it holds anything else."""
+    if isinstance(data, tuple):
+        return hashlib.sha256("".join(map(data_digest, data)).encode()).hexdigest()
+    try:
+        return hashlib.sha256(np.asarray(frozen_data(data), np.float64).tobytes()).hexdigest()
+    except InputError:
+        return ""
+
+
 def read_only(array: Floats) -> Floats:
     view = array.view()
     view.flags.writeable = False
@@ -192,7 +204,8 @@ class Frame:
             table: Ints = pack(frame)
             self._alive.append(table)
             return address, table.ctypes.data
-        adapter = role.adapt(function, lambda frame: frame)
+        checked = function if role.returns_values else partial(_one_number, function)
+        adapter = role.adapt(checked, lambda frame: frame)
 
         def guarded() -> float:
             try:
@@ -234,6 +247,14 @@ def _data_argument(role: Role, function: Function, data: Any) -> tuple[Any, ...]
         return extra
     name = getattr(function, "__name__", "the function")
     raise InputError(f"{name} must take ({', '.join(role.arguments)}, data), not {signature}")
+
+
+def _one_number(function: Function, *arguments: Any) -> Any:
+    value = function(*arguments)
+    if value is None or np.ndim(value):
+        found = "None" if value is None else f"an array of shape {np.shape(value)}"
+        raise DensityError(f"a log density must return one number, not {found}")
+    return value
 
 
 def _check_return(role: Role, function: Function, kind: Any) -> None:

@@ -1,6 +1,7 @@
 """A posterior and the steps that sample it, checked and ready to be run as chains."""
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class Model:
             compiled,
         )
         self.data = frozen_data(data) if compiled else data
-        self.steps = list(steps) if isinstance(steps, list | tuple) else [steps]
+        self.steps: list[Step] = list(steps) if isinstance(steps, Sequence) else [steps]
         if not all(isinstance(step, Step) and hasattr(step, "transition") for step in self.steps):
             raise InputError(f"steps must be objects such as tadoru.Slice('mu'), not {steps!r}")
         self.blocks = [layout.select(step.parameters) for step in self.steps]
@@ -113,8 +114,9 @@ class Model:
         outside |= strict & ((positions == low) | (positions == high))
         for chain, place in np.argwhere(outside):
             raise InputError(
-                f"chain {chain} starts with {self.layout.labels[place]} = {positions[chain, place]}, "
-                f"which is not inside its bounds ({low[place]}, {high[place]})"
+                f"chain {chain} starts with {self.layout.labels[place]} = "
+                f"{positions[chain, place]}, which is not inside its bounds "
+                f"({low[place]}, {high[place]})"
             )
         memory = np.concatenate(self._memories)
         streams = np.random.SeedSequence(seed).spawn(len(positions))
@@ -183,4 +185,4 @@ def _apart(sizes: list[int]) -> list[Floats]:
     """Vectors that share no cache line with another chain's, which would slow both threads."""
     ends = np.cumsum([_CACHE_LINE, *sizes])
     space = np.zeros(ends[-1] + _CACHE_LINE)
-    return [space[start:end] for start, end in zip(ends[:-1], ends[1:], strict=True)]
+    return [space[start:end] for start, end in pairwise(ends)]

@@ -1,7 +1,7 @@
 """Parameters' names, shapes, starting values and bounds, laid out along one vector."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -108,7 +108,9 @@ def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
     ends = np.array([[-np.inf], [np.inf]]).repeat(layout.size, axis=1)
     if bounds is None:
         return ends
-    if not isinstance(bounds, Mapping) and len(bounds) != layout.size:
+    if not isinstance(bounds, Mapping) and not (
+        isinstance(bounds, Sized) and len(bounds) == layout.size
+    ):
         raise InputError(
             f"bounds must be a dict, or one (low, high) for each of {layout.size} values"
         )
@@ -121,7 +123,7 @@ def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
                     row[places] = end
         except (TypeError, ValueError):
             raise InputError(
-                f"the bounds of {key!r} must be (low, high), each None or of its shape, not {pair!r}"
+                f"the bounds of {key!r} must be (low, high), each None or of its shape: {pair!r}"
             ) from None
     for place in np.flatnonzero(~(ends[0] < ends[1])):
         low, high = ends[:, place]

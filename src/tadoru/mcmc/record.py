@@ -23,11 +23,15 @@ class Record(NamedTuple):
     seed: int
     steps: list[list[Any]]  # see Model.outline
     states: list[ChainState]
-    densities: Floats  # at the states; they show whether a run is resumed with its own model
+    # These two show whether a run goes on with its own model.
+    densities: Floats  # at the states
+    data_digest: str
 
 
 def write_record(path: Path, record: Record) -> None:
-    header = {name: getattr(record, name) for name in ("warmup", "thin", "seed", "steps")}
+    header = {
+        name: getattr(record, name) for name in ("warmup", "thin", "seed", "steps", "data_digest")
+    }
     generators = [
         [*state.rng["state"]["state"].tolist(), state.rng["has_uint32"], state.rng["uinteger"]]
         for state in record.states
@@ -65,6 +69,7 @@ def read_record(path: Path) -> Record:
             header["steps"],
             [ChainState(*state) for state in zip(*parts, generators, strict=True)],
             floats("densities", chains),
+            header["data_digest"],
         )
 
 

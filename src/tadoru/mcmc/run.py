@@ -13,8 +13,8 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.errors import InputError
 from tadoru.mcmc.diagnostics import Diagnostics, diagnose
-from tadoru.mcmc.driver import Failure, describe, run_chains
-from tadoru.mcmc.functions import read_only
+from tadoru.mcmc.driver import Failure, describe, log_densities, run_chains
+from tadoru.mcmc.functions import data_digest, read_only
 from tadoru.mcmc.model import Model
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import Record, write_record
@@ -34,6 +34,13 @@ def whole_number(value: int, name: str, least: int, most: float = np.inf) -> int
         return operator.index(value)
     limits = f"of at least {least}" if most == np.inf else f"from {least} to {most:,}"
     raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
+
+
+def made_by(record: Record, model: Model) -> bool:
+    """Whether the model has the record's data, and its density where the chains stand."""
+    densities, failure = log_densities(model, model.start(record.states, 0))
+    same_density = not failure and np.allclose(densities, record.densities, rtol=1e-9)
+    return bool(same_density) and data_digest(model.data) == record.data_digest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,12 +95,14 @@ class Run:
 
     def extend(self, draws: int) -> "Run":
         """This run with `draws` more in each chain, exactly as if it had never stopped."""
-        if self._resumable().has_changed:
+        model, begun = self._resumable(), self._record.history.size > 0
+        # Uncompiled functions and their data are not copied, so only their values can tell.
+        if model.has_changed or (begun and not model.compiled and not made_by(self._record, model)):
             raise InputError(
-                "a function of the model, or a global that it uses, has changed since these draws "
-                "were made. Call update() to go on with the new posterior"
+                "a function of the model, or a global or data that it uses, has changed since "
+                "these draws were made. Call update() to go on with the new posterior"
             )
-        return self._continued(self._resumable(), self._record, draws)
+        return self._continued(model, self._record, draws)
 
     def update(
         self, data: Any = None, *, draws: int | None = None, warmup: int | None = None
@@ -133,7 +142,10 @@ class Run:
         )
         history = np.concatenate([record.history, stretch.draws], axis=1) if done else stretch.draws
         record = record._replace(
-            history=history, states=stretch.states, densities=stretch.densities
+            history=history,
+            states=stretch.states,
+            densities=stretch.densities,
+            data_digest=data_digest(model.data),
         )
         run = replace(self, _record=record, _model=model, interrupted=stretch.interrupted)
         if failure := stretch.failure:

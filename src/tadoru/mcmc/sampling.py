@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from tadoru.errors import InputError
-from tadoru.mcmc.driver import log_densities
 from tadoru.mcmc.functions import Function
 from tadoru.mcmc.model import Model
 from tadoru.mcmc.parameters import Bounds, Init, read_bounds, read_init
 from tadoru.mcmc.record import Record, read_record
-from tadoru.mcmc.run import Run, whole_number
+from tadoru.mcmc.run import Run, made_by, whole_number
 from tadoru.mcmc.steps.step import Step
 
 MOST_CHAINS = 10_000
@@ -60,6 +59,7 @@ def sample(
         model.outline,
         model.first_states(positions, seed),
         np.zeros(chains),
+        data_digest="",
     )
     return Run(record, model, _workers(workers), progress).extend(draws)
 
@@ -82,8 +82,7 @@ def load(
     if model.outline != record.steps:
         names = ", ".join(str(name) for name, _, _ in record.steps)
         raise InputError(f"{path} was made with other steps: {names}")
-    densities, failure = log_densities(model, model.start(record.states, 0))
-    if failure or not np.allclose(densities, record.densities, rtol=1e-9):
+    if not made_by(record, model):
         raise InputError(
             f"{path} was made with another density or other data. Load it with those, and then "
             "call update() to change the data"

@@ -139,7 +139,7 @@ def _move(
     log_ratio = proposed - current + new_jacobian - log_jacobian + correction
     accepted = settle(chain, block, proposed, log_ratio)
     if chain.iteration < chain.warmup:
-        _tune(chain, shape, walk, axis, accepted)
+        _tune(chain, block, shape, walk, axis, accepted)
     if not accepted:
         return log_jacobian
     for k in range(len(block)):
@@ -148,13 +148,13 @@ def _move(
 
 
 @hot_kernel
-def _tune(chain: Chain, shape: Shape, walk: bool, axis: int, accepted: bool) -> None:
+def _tune(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, accepted: bool) -> None:
     """Robbins-Monro: lengthen a stride that was accepted and shorten one that was not."""
     shape.numbers[MOVES] += 1
     if accepted:
         for k in range(len(shape.free)):
             shape.jumps[k] += (shape.new_white[k] - shape.white[k]) ** 2
-            if abs(shape.new_free[k]) > _FURTHEST:
+            if abs(chain.position[block[k]]) > _FURTHEST:
                 raise DensityError("the chain ran off to infinity: the posterior seems improper")
     gain = 1 / math.sqrt(1 + 0.1 * shape.numbers[COUNT])
     if axis >= 0:

@@ -154,7 +154,7 @@ def _factorise(matrix: Floats, size: int) -> None:
 
 @hot_kernel
 def _to_covariance(shape: Shape) -> None:
-    """Turn `products` into z's covariance, with correlations shrunk as far as they may be chance."""
+    """Turn `products` into z's covariance, shrinking correlations that may be chance."""
     size, count, variances = len(shape.white), shape.numbers[COUNT], shape.new_white
     worth = squares = 0.0
     for i in range(size):

@@ -1,4 +1,4 @@
-"""Stretch a bounded parameter over the whole line: by a logarithm, or between two bounds a logit."""
+"""Stretch a bounded parameter over the whole line: by a logarithm, or a logit if it has two."""
 
 import math
 

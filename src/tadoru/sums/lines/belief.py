@@ -16,6 +16,7 @@ from tadoru.sums.lines.running import (
     accumulate,
     add_rows,
     add_scaled,
+    dot,
     row_dot,
     sum_of_squares,
     to_steps,
@@ -38,6 +39,7 @@ class Belief(NamedTuple):
     factors: Floats  # (unknowns, room): a column f for each draw, then each update; running sums
     draws: int
     updates: int
+    distant_trust: float  # the weight on the draws' covariance between a sum and a line it misses
 
 
 class Focus(NamedTuple):
@@ -122,6 +124,24 @@ def _write_deviation_covariance(
         out[i] *= scale
 
 
+@hot_kernel
+def _localise(belief: Belief, steps: Rows, line_start: Ints, covariance: Floats) -> None:
+    """Shrink a sum's covariance with the lines that it misses.
+
+    From a few draws that is mostly chance, and following it would add noise to every mean at
+    every total. Ensemble Kalman filters do the same (Houtekamer and Mitchell, 2001).
+    """
+    for line in range(len(belief.starts) - 1):
+        trust, stretch = (
+            belief.distant_trust,
+            covariance[belief.starts[line] : belief.starts[line + 1]],
+        )
+        for column in steps.columns:
+            trust = 1.0 if line_start[column] == belief.starts[line] else trust
+        for i in range(len(stretch)):
+            stretch[i] *= trust
+
+
 @kernel
 def update(belief: Belief, focus: Focus, one_sum: Rows, site: Floats) -> None:
     """Take in a total's site, matching it first if it has a window, and fill the next factor."""
@@ -138,12 +158,11 @@ def update(belief: Belief, focus: Focus, one_sum: Rows, site: Floats) -> None:
         loadings[i] = -loadings[i]
     gain = (precision / (1 + precision * variance)) ** 0.5
     for unknown in range(len(running)):
-        row, total = belief.factors[unknown], running[unknown]
-        for i in range(len(loadings)):
-            total += row[i] * loadings[i]
-        running[unknown], row[len(loadings)] = total, gain * total
+        running[unknown] += dot(loadings, belief.factors[unknown])
+        belief.factors[unknown, len(loadings)] = gain * running[unknown]
 
     write_values(belief.starts, running, values)
+    _localise(belief, steps, line_start, values)
     add_scaled(belief.means, (shift - precision * mean) / (1 + precision * variance), values)
     for unknown in range(len(values)):
         belief.variances[unknown] = max(

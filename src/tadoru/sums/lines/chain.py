@@ -103,7 +103,7 @@ class LineChain:
         return Rows(np.array([0, len(columns)]), columns, checked)
 
     def run(self, draws: int, warmup: int, model: SpreadModel, spread: float) -> LineDraws:
-        """Sweep `warmup` times, then once more for each draw. Levels keep `spread` from the bounds."""
+        """Sweep `warmup` times, then once a draw. Levels keep `spread` from the bounds."""
         if draws < 1 or warmup < 0:
             raise InputError(f"draws must be 1 or more and warmup 0 or more, not {draws}, {warmup}")
         out = LineDraws(
@@ -113,6 +113,8 @@ class LineChain:
         )
         state = (self.likelihood, self.lines, self.prior)
         _run(self.rng, *state, self._whole_log_odds, model, float(spread), int(warmup), out)
+        if not math.isfinite(self.lines.levels.sum()):
+            raise InputError(f"the prior is too wide beside the noise for {out.values.dtype}")
         return out
 
 

@@ -22,11 +22,17 @@ def add_scaled(target: Floats, scale: float, row: Floats) -> None:
 
 
 @hot_kernel
-def sum_of_squares(values: Floats) -> float:
-    total = values.dtype.type(0)
-    for i in range(len(values)):
-        total += values[i] * values[i]
+def dot(one: Floats, other: Floats) -> float:
+    """Over as many entries as `one` has, in its precision."""
+    total = one.dtype.type(0)
+    for i in range(len(one)):
+        total += one[i] * other[i]
     return np.float64(total)
+
+
+@hot_kernel
+def sum_of_squares(values: Floats) -> float:
+    return dot(values, values)
 
 
 @hot_kernel

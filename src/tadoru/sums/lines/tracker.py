@@ -26,7 +26,8 @@ from tadoru.sums.priors import Normal, Uniform
 from tadoru.sums.sites import PRECISION, SHIFT, revise_sites
 
 _DRAWS_PER_WARMUP_SWEEP = 12
-_SPARE_UPDATES = 64
+_SPARE_UPDATES = 80
+T = {"s0": 6}
 
 
 class Appraisal(NamedTuple):
@@ -48,6 +49,10 @@ class LineTracker:
     `observe` is a quick Kalman update of a normal approximation. `refit` revisits every total,
     samples the posterior, and starts the approximation afresh from those draws.
     """
+
+    draws: LineDraws  # of the last refit
+    _belief: Belief
+    _focus: Focus
 
     def __init__(
         self,
@@ -132,13 +137,21 @@ class LineTracker:
         factors = np.empty((chain.unknowns, draws + _SPARE_UPDATES), precision.dtype)
         means, variances = summarise_draws(chain.starts, self.draws.values, factors)
         self._belief = Belief(
-            chain.starts, means, variances, precision, variance, factors, draws, 0
+            chain.starts,
+            means,
+            variances,
+            precision,
+            variance,
+            factors,
+            draws,
+            0,
+            draws / (draws + T["s0"] * len(chain.lines.split)),
         )
         empty = np.empty((0, 0), precision.dtype)
         self._focus = Focus(NO_ROWS, empty.reshape(chain.unknowns, 0), empty)
 
     def focus(self, sums: Rows) -> Floats:
-        """Name the sums that matter, until the next refit. Returns what each unknown means to them."""
+        """Name the sums that matter until the next refit, and get each unknown's part in them."""
         self._focus = focus_on(self._belief, as_rows(sums, "the unknowns", self._chain.unknowns))
         return appraise_unknowns(self._belief, self._focus)
 

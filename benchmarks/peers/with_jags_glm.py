@@ -1,0 +1,8 @@
+"""JAGS with its glm module, which updates the linear parts of a model in blocks."""
+
+from functools import partial
+
+from peers import with_jags
+
+MODELS = ["heights", "eight_schools"]
+prepare = partial(with_jags.prepare, modules="load glm")

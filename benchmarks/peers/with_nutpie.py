@@ -1,0 +1,107 @@
+"""nutpie with its default tuning, on PyMC models compiled by Numba."""
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+
+from peers import CHAINS, timed
+
+
+def heights(d):
+    pm.Normal("y", pm.Normal("mu", 170, 20), pm.HalfNormal("sigma", 10), observed=d["y"])
+
+
+def eight_schools(d):
+    theta = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("z", shape=8)
+    pm.Normal("y", theta, d["sigma"], observed=d["y"])
+
+
+def kidiq(d):
+    beta = pm.Flat("beta", shape=2)
+    pm.Normal(
+        "y", beta[0] + beta[1] * d["mom_iq"], pm.HalfCauchy("sigma", 2.5), observed=d["kid_score"]
+    )
+
+
+def kilpisjarvi(d):
+    alpha, beta = (
+        pm.Normal("alpha", d["pmualpha"], d["psalpha"]),
+        pm.Normal("beta", d["pmubeta"], d["psbeta"]),
+    )
+    pm.Normal("y", alpha + beta * d["x"], pm.HalfFlat("sigma"), observed=d["y"])
+
+
+def ark(d):
+    lagged = np.column_stack([d["y"][5 - k : -k] for k in range(1, 6)])
+    mean = pm.Normal("alpha", 0, 10) + pt.dot(lagged, pm.Normal("beta", 0, 10, shape=5))
+    pm.Normal("y", mean, pm.HalfCauchy("sigma", 2.5), observed=d["y"][5:])
+
+
+def recurrence(inputs, factor):
+    """v[t] = inputs[t] + factor * v[t - 1]"""
+    start = pt.constant(0.0, dtype="float64")
+    return pytensor.scan(lambda u, v, f: u + f * v, inputs, start, factor, return_updates=False)
+
+
+def arma(d):
+    y, mu, phi, theta = (
+        d["y"],
+        pm.Normal("mu", 0, 10),
+        pm.Normal("phi", 0, 2),
+        pm.Normal("theta", 0, 2),
+    )
+    errors = recurrence(y - mu - phi * pt.concatenate([mu[None], y[:-1]]), -theta)
+    pm.Potential("y", pm.logp(pm.Normal.dist(0, pm.HalfCauchy("sigma", 2.5)), errors).sum())
+
+
+def garch(d):
+    y, mu, alpha0, alpha1 = d["y"], pm.Flat("mu"), pm.HalfFlat("alpha0"), pm.Uniform("alpha1", 0, 1)
+    beta1 = pm.Uniform("beta1", 0, 1 - alpha1)
+    pm.Potential("flat", pt.log(1 - alpha1))  # takes the uniform's normalisation back out
+    shocks = pt.concatenate([np.array([d["sigma1"] ** 2]), alpha0 + alpha1 * (y[:-1] - mu) ** 2])
+    pm.Normal("y", mu, pt.sqrt(recurrence(shocks, beta1)), observed=y)
+
+
+def gp_regr(d):
+    rho, alpha = pm.Gamma("rho", 25, 4), pm.HalfNormal("alpha", 2)
+    covariance = alpha**2 * pt.exp(-(np.subtract.outer(d["x"], d["x"]) ** 2) / (2 * rho**2))
+    covariance += pm.HalfNormal("sigma", 1) * np.eye(d["N"])
+    pm.MvNormal("y", np.zeros(d["N"]), covariance, observed=d["y"])
+
+
+def low_dim_gauss_mix(d):
+    mu = pm.Normal("mu", 0, 2, shape=2, transform=pm.distributions.transforms.ordered)
+    theta, sigma = pm.Beta("theta", 5, 5), pm.HalfNormal("sigma", 2, shape=2)
+    pm.NormalMixture("y", pt.stack([theta, 1 - theta]), mu, sigma, observed=d["y"])
+    return {"mu": np.array([-1.0, 1.0])}
+
+
+MODELS = {
+    "heights": heights,
+    "eight_schools": eight_schools,
+    "kidiq": kidiq,
+    "kilpisjarvi": kilpisjarvi,
+    "arK": ark,
+    "arma": arma,
+    "garch": garch,
+    "gp_pois_regr": gp_regr,
+    "low_dim_gauss_mix": low_dim_gauss_mix,
+}
+
+
+def prepare(name, data):
+    with pm.Model() as model:
+        start = MODELS[name](data)
+    compiled = nutpie.compile_pymc_model(model, initial_points=start)
+
+    def run(seed, draws):
+        options = {"chains": CHAINS, "cores": 1, "progress_bar": False, "save_warmup": False}
+        seconds, trace = timed(nutpie.sample, compiled, draws=draws, seed=seed, **options)
+        parts = [
+            trace.posterior[v.name].to_numpy().reshape(CHAINS, draws, -1) for v in model.free_RVs
+        ]
+        return seconds, np.concatenate(parts, axis=2)
+
+    return run

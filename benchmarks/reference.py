@@ -1,0 +1,14 @@
+"""The test posteriors' data and answers. They belong to others, and live outside the project."""
+
+import json
+
+import numpy as np
+
+
+def read_entry(folder, name):
+    """A posterior's entry in a folder `samplers`, with the lists in its data as arrays."""
+    entry = json.loads((folder / "exact.json").read_text()).get(name)
+    if entry is None:
+        entry = json.loads(next((folder / "posteriordb").glob(f"{name}*.json")).read_text())
+    data = entry["data"].items()
+    return entry | {"data": {k: np.array(v, float) if isinstance(v, list) else v for k, v in data}}

@@ -1,0 +1,111 @@
+"""The tracker is approximate, so it is held to exact answers within stated shares of an sd."""
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from tadoru import ChangePointSums, InputError, LineTracker, Normal, Uniform, Within
+from tadoru.arrays import Rows
+from tadoru.sums.sites import match_site
+
+
+def as_rows(matrix):
+    rows, columns = np.nonzero(matrix)
+    return Rows(np.searchsorted(rows, np.arange(len(matrix) + 1)), columns, matrix[rows, columns])
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(100, 30), (100, 2), (110, 3), (85, 2), (120, 3)])
+def test_a_site_moves_the_moments_as_the_true_likelihood_does(mean, sd):
+    low, high = Within(0.1).window(100)
+    t = np.linspace(low, high, 20_001)
+    density = stats.norm.pdf(t, mean, sd) / t
+    density /= integrate.trapezoid(density, t)
+    exact = integrate.trapezoid(density * t, t)
+    exact_sd = integrate.trapezoid(density * (t - exact) ** 2, t) ** 0.5
+
+    precision, shift = match_site(float(mean), float(sd**2), low, high)
+    variance = 1 / (precision + sd**-2)
+    assert variance * (shift + mean / sd**2) == pytest.approx(exact, abs=0.01 * exact_sd)
+    assert variance**0.5 == pytest.approx(exact_sd, rel=0.01)
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_with_normal_noise_it_is_linear_regression(refit):
+    """Lines of one have no split, so the posterior is normal. 90 totals outgrow the arrays."""
+    rng, size = np.random.default_rng(1), 12
+    sums = (
+        rng.integers(0, 3, (90, size)) * (rng.random((90, size)) < 0.4)
+        + np.eye(size)[rng.integers(size, size=90)]
+    )
+    totals = sums @ rng.normal(5, 2, size) + rng.normal(0, 3, 90)
+    tracker = LineTracker([1] * size, Normal(5, 2), 3**0.5, draws=40_000, seed=1)
+    for row, total in zip(sums, totals, strict=True):
+        tracker.observe(np.flatnonzero(row), total, noise=3, weights=row[row != 0])
+    if refit:
+        tracker.refit(40_000)
+    covariance = np.linalg.inv(np.eye(size) / 5 + sums.T @ sums / 9)
+    mean = covariance @ (1 + sums.T @ totals / 9)
+
+    focus, asked = rng.normal(size=(5, size)), rng.normal(size=(7, size))
+    tracker.focus(as_rows(focus))
+    means, variances, reaches = tracker.appraise(as_rows(asked))
+    exact_variances = np.diag(asked @ covariance @ asked.T)
+    assert np.abs((means - asked @ mean) / exact_variances**0.5).max() < 0.08
+    np.testing.assert_allclose(variances, exact_variances, rtol=0.06)
+    np.testing.assert_allclose(
+        reaches, ((focus @ covariance @ asked.T) ** 2).sum(axis=0), rtol=0.15
+    )
+
+
+def test_a_focus_follows_later_totals():
+    rng = np.random.default_rng(2)
+    focus, asked = as_rows(rng.normal(size=(4, 9))), as_rows(rng.normal(size=(3, 9)))
+    tracker = LineTracker([4, 5], Uniform(0, 10), 1.0, seed=1)
+    tracker.focus(focus)
+    tracker.observe([1, 2, 6], 14.0, noise=Within(0.1))
+    followed = tracker.appraise(asked).reaches
+    tracker.focus(focus)
+    np.testing.assert_allclose(followed, tracker.appraise(asked).reaches)
+
+
+def test_bounded_totals_match_importance_sampling_and_normal_noise_does_not():
+    rng, count = np.random.default_rng(3), 400_000
+    pairs = [[0, 1], [1, 2], [0, 2], [0], [1]] * 8
+    totals = [np.array([10.0, 12.0, 9.0])[pair].sum() * rng.uniform(0.8, 1.2) for pair in pairs]
+    proposed = rng.uniform([8, 10, 6], [12, 14, 12], (count, 3))
+    weights = stats.norm.pdf(proposed, 10, 10**0.5).prod(axis=1)
+    for pair, total in zip(pairs, totals, strict=True):
+        t = proposed[:, pair].sum(axis=1)
+        weights *= (abs(total / t - 1) < 0.2) / t
+    exact = np.average(proposed, axis=0, weights=weights)
+    sd = np.average((proposed - exact) ** 2, axis=0, weights=weights) ** 0.5
+
+    tracker = LineTracker([1] * 3, Normal(10, 3), 3**0.5, draws=5000, seed=1)
+    normal = ChangePointSums([1] * 3, Normal(10, 3), deviation_sd=1, seed=1)
+    for pair, total in zip(pairs, totals, strict=True):
+        tracker.observe(pair, total, noise=Within(0.2))
+        normal.observe(pair, total, noise=0.2 * total / 3**0.5)
+    for _ in range(12):
+        tracker.refit(5000, revision=0.5)
+    assert np.abs((tracker.means - exact) / sd).max() < 0.15
+    assert np.abs((normal.sample(5000).values.mean(axis=0) - exact) / sd).max() > 0.5
+
+
+def test_with_no_totals_the_spread_and_the_split_chance_keep_their_priors():
+    draws = LineTracker([3, 3], Uniform(0, 10), Uniform(1, 3), draws=200_000, seed=1).draws
+    assert np.quantile(draws.spreads, [0.25, 0.5, 0.75]) == pytest.approx([1.5, 2, 2.5], abs=0.03)
+    counts = np.bincount((draws.splits < 3).sum(axis=1)) / 200_000
+    assert counts == pytest.approx(stats.betabinom(2, 0.15, 0.15).pmf([0, 1, 2]), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("prior", "spread", "message"),
+    [
+        (Uniform(0, 10), 5, "under half"),
+        (Uniform(0, 10), 0, "above 0"),
+        (Normal(0, 1), Uniform(1, 2), "Uniform prior"),
+    ],
+)
+def test_an_impossible_spread_is_refused(prior, spread, message):
+    with pytest.raises(InputError, match=message):
+        LineTracker([3], prior, spread)

@@ -1,0 +1,57 @@
+"""The examples, and the Python in the docs, run as a reader would run them."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import run_tadoru
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text()
+]
+
+
+def run_python(*arguments, folder):
+    return subprocess.check_output(
+        [sys.executable, "-W", "error", *arguments], cwd=folder, text=True
+    )
+
+
+@pytest.mark.parametrize("name", ["heights", "coal", "eight_schools"])
+def test_an_example_converges_and_draws_the_tutorial_s_pictures(name, tmp_path):
+    said = run_python(ROOT / f"examples/{name}.py", folder=tmp_path)
+    assert "ess_bulk" in said
+    assert "NOT CONVERGED" not in said
+    pictures = [picture.name for picture in tmp_path.glob("*.png")]
+    assert pictures
+    assert all(f"images/{name}" in (ROOT / "docs/tutorial.md").read_text() for name in pictures)
+
+
+def test_the_coal_example_finds_the_exact_year_in_the_real_series(shared, tmp_path):
+    coal = json.loads((shared / "samplers/exact.json").read_text())["coal"]
+    np.savetxt(tmp_path / "counts.txt", coal["data"]["y"])
+    row = (
+        run_python(ROOT / "examples/coal.py", "counts.txt", folder=tmp_path).splitlines()[1].split()
+    )
+    assert float(row[1]) == pytest.approx(1851 + coal["mean"][0], abs=5 * float(row[5]))
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_a_page_s_code_runs(page, tmp_path):
+    (tmp_path / "page.py").write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    )
+    assert "NOT CONVERGED" not in run_python("page.py", folder=tmp_path)
+
+
+def test_the_demo_prints_three_scores(tmp_path):
+    result = run_tadoru("demo", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert len(re.findall(r"9\d\d,\d{3},\d{3}", result.stdout)) == 3
