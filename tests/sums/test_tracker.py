@@ -95,7 +95,7 @@ def test_with_no_totals_the_spread_and_the_split_chance_keep_their_priors():
     draws = LineTracker([3, 3], Uniform(0, 10), Uniform(1, 3), draws=200_000, seed=1).draws
     assert np.quantile(draws.spreads, [0.25, 0.5, 0.75]) == pytest.approx([1.5, 2, 2.5], abs=0.03)
     counts = np.bincount((draws.splits < 3).sum(axis=1)) / 200_000
-    assert counts == pytest.approx(stats.betabinom(2, 0.15, 0.15).pmf([0, 1, 2]), abs=0.02)
+    assert counts == pytest.approx(stats.betabinom(2, 0.3, 0.3).pmf([0, 1, 2]), abs=0.02)
 
 
 @pytest.mark.parametrize(

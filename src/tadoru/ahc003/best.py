@@ -31,11 +31,11 @@ from tadoru.sums.noise import Within
 from tadoru.sums.priors import Uniform
 
 _LEAST_COST = SHORTEST_EDGE / 2
-_TARGETS_PER_TRIAL = 9
-_UNLEARNT_DEVIATION = 0.8  # the share of an edge's deviation that a game never uncovers
+_TARGETS_PER_TRIAL = 3
+_UNLEARNT_DEVIATION = 0.7  # the share of an edge's deviation that a game never uncovers
 # Uniform noise teaches more than normal noise of the same variance, NOISE^2 / 3, would.
 _RELATIVE_NOISE_VARIANCE = 0.7 * NOISE**2 / 3
-_PRIOR_WORTH = 30  # in totals
+_PRIOR_WORTH = 10  # in totals
 _CURIOSITY_AT = 250  # the query at which Settings.curiosity applies as it stands
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tadoru.ahc003.rules import QUERIES
 
-_SAFE_SHARE = 0.95  # of the limit
+_SAFE_SHARE = 0.94  # of the limit
 _COASTING_COST = 0.5  # of a full query's time; what is left is pipes and one shortest path
 _RECENT = 101  # queries that set the pace; a median, so that one stall sheds nothing
 _QUERIES_BETWEEN_CHECKS = 10

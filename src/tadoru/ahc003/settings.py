@@ -18,14 +18,14 @@ _REFIT_SPACING = (
 class Settings(NamedTuple):
     """The defaults were chosen on seeds from 100,000 up."""
 
-    refits: int = 21
-    draws: int = 128  # at each refit
-    trials: int = 16  # posterior draws that are searched for close calls, at each refit
-    candidates: int = 10  # routes appraised for each query; with 1, only the confidence bound acts
-    optimism: float = 0.95  # sds taken off an edge's mean at the first query; it falls to 0
-    stake_power: float = 0.2  # how far that favours the edges that later queries depend on
-    kept_optimism: float = 0.27  # the share of it that still counts when candidates are compared
-    curiosity: float = 150.0  # later queries' worth of regret that a lesson is credited with
+    refits: int = 18
+    draws: int = 136  # at each refit
+    trials: int = 42  # posterior draws that are searched for close calls, at each refit
+    candidates: int = 8  # routes appraised for each query; with 1, only the confidence bound acts
+    optimism: float = 0.8  # sds taken off an edge's mean at the first query; it falls to 0
+    stake_power: float = 0.15  # how far that favours the edges that later queries depend on
+    kept_optimism: float = 0.42  # the share of it that still counts when candidates are compared
+    curiosity: float = 130.0  # later queries' worth of regret that a lesson is credited with
 
     def refit_turns(self) -> list[int]:
         """After how many totals each refit comes."""

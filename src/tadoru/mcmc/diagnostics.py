@@ -77,7 +77,9 @@ def autocovariance(chains: Floats) -> Floats:
     length = chains.shape[1]
     size = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), size)
-    covariance: Floats = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:, :length] / length
+    covariance: Floats = (
+        np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:, :length] / length
+    )
     return covariance
 
 

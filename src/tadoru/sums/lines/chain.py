@@ -22,7 +22,7 @@ MOST_UNKNOWNS = 20_000  # G is dense: 3.2 GB at this size
 _PROPOSAL_SD = 0.3
 # An unknown split chance is Beta(a, a). Near 0, the lines all agree; but the chain must be able to
 # cross from none split to all split, one line at a time.
-_SPLIT_PRIOR_WEIGHT = 0.15
+_SPLIT_PRIOR_WEIGHT = 0.3
 
 
 class LineDraws(NamedTuple):

@@ -26,8 +26,9 @@ from tadoru.sums.priors import Normal, Uniform
 from tadoru.sums.sites import PRECISION, SHIFT, revise_sites
 
 _DRAWS_PER_WARMUP_SWEEP = 12
-_SPARE_UPDATES = 80
-T = {"s0": 6}
+_SPARE_UPDATES = 112
+# With this many draws for each line, a covariance between lines is believed by half.
+_DRAWS_PER_LINE_FOR_HALF_TRUST = 4
 
 
 class Appraisal(NamedTuple):
@@ -117,7 +118,7 @@ class LineTracker:
         self._sums.add(one_sum)
         self._seen += 1
 
-    def refit(self, draws: int = 200, *, revision: float = 0.75) -> LineDraws:
+    def refit(self, draws: int = 200, *, revision: float = 0.9) -> LineDraws:
         """Move each bounded total's stand-in this far towards its best fit, then sample."""
         draws, sites = _checked_draws(draws), self._sites[: self._seen]
         if not 0 <= revision <= 1:
@@ -136,16 +137,9 @@ class LineTracker:
         self.draws = chain.run(draws, draws // _DRAWS_PER_WARMUP_SWEEP, model, spread)
         factors = np.empty((chain.unknowns, draws + _SPARE_UPDATES), precision.dtype)
         means, variances = summarise_draws(chain.starts, self.draws.values, factors)
+        trust = draws / (draws + _DRAWS_PER_LINE_FOR_HALF_TRUST * len(chain.lines.split))
         self._belief = Belief(
-            chain.starts,
-            means,
-            variances,
-            precision,
-            variance,
-            factors,
-            draws,
-            0,
-            draws / (draws + T["s0"] * len(chain.lines.split)),
+            chain.starts, means, variances, precision, variance, factors, draws, 0, trust
         )
         empty = np.empty((0, 0), precision.dtype)
         self._focus = Focus(NO_ROWS, empty.reshape(chain.unknowns, 0), empty)
