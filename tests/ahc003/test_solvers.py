@@ -58,13 +58,13 @@ def test_best_finds_d_and_m_at_the_extremes(levels, low, high):
     assert (np.ptp(draws.values, axis=0) > 0).all()
 
 
-@pytest.mark.parametrize("total", [1, 10**9])
-def test_best_answers_legally_whatever_it_is_told(case, total):
+@pytest.mark.parametrize("totals", [[1], [10**9], [1, 10**9, 70_000]])
+def test_best_answers_legally_whatever_it_is_told(case, totals):
     class Misinformed(BestSolver):
         def learn(self, _):
-            super().learn(total)
+            super().learn(totals[self._turn % len(totals)])
 
-    assert play(case._replace(turns=case.turns[:300]), Misinformed()) > 0
+    assert play(case, Misinformed()) > 0
 
 
 def test_work_grows_with_the_time_limit():

@@ -90,7 +90,11 @@ class BestSolver:
         deadline = self._deadline
         if deadline and deadline.coasting:
             return
-        self.observe(self._edges, total)
+        # A hand-made case may report what the rules cannot, and the model has no room for that.
+        least, most = (1 - NOISE) * SHORTEST_EDGE, (1 + NOISE) * LONGEST_EDGE
+        self.observe(
+            self._edges, min(max(total, least * len(self._edges)), most * len(self._edges))
+        )
         if deadline:
             deadline.query_done(self._turn)
         if self._turn in self._refit_turns and (not deadline or deadline.allows_refit(self._turn)):
@@ -98,7 +102,7 @@ class BestSolver:
             if deadline:
                 deadline.refit_done(self._turn)
 
-    def observe(self, edges: Ints, total: int) -> None:
+    def observe(self, edges: Ints, total: float) -> None:
         self.tracker.observe(edges, total, noise=Within(NOISE))
 
     def refit(self) -> None:

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,11 @@ class Stretch(NamedTuple):
     interrupted: bool
 
 
+@cache
+def _entries() -> tuple[Callable[..., float], Callable[..., None]]:
+    return with_types(checked_log_density, (CHAIN_TYPE,)), with_types(advance, ADVANCE_TYPES)
+
+
 def failure_of(live: LiveChain, number: int, draw: int, error: Exception) -> Failure:
     raised = live.frame.raised if isinstance(error, CallbackError) else error
     if not isinstance(raised, Exception):
@@ -53,10 +59,10 @@ def failure_of(live: LiveChain, number: int, draw: int, error: Exception) -> Fai
 
 def log_densities(model: Model, chains: Sequence[LiveChain]) -> tuple[Floats, Failure | None]:
     """The log density where each chain stands (0 if the model has none), and any failure."""
-    values = np.zeros(len(chains))
+    values, (evaluate, _) = np.zeros(len(chains)), _entries()
     for number, live in enumerate(chains if model.log_density is not None else ()):
         try:
-            values[number] = with_types(checked_log_density, (CHAIN_TYPE,))(live.chain)
+            values[number] = evaluate(live.chain)
             if values[number] == -np.inf:
                 raise DensityError("this start is impossible: its log density is -inf")
         except Exception as error:
@@ -126,7 +132,7 @@ def _play_round(
     """Fill `out`; or, after a failure, take every chain to just before the earliest one."""
     before, earliest = [live.state() for live in chains], None
 
-    fill = with_types(advance, ADVANCE_TYPES)
+    _, fill = _entries()
 
     def run_one(number: int) -> Failure | None:
         live, done = chains[number], np.zeros(1, np.int64)

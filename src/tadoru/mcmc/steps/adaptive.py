@@ -208,7 +208,8 @@ def adaptive_moves(chain: Chain, block: Ints, memory: Floats, walk: bool) -> Non
         chain.iteration < chain.warmup,
         chain.iteration < _AXES_ONLY_UNTIL * chain.warmup,
     )
-    rounds = 1 + size // 8 + (size < 8) if tuning else 1  # a larger shape takes more draws to learn
+    # Sweeps of `size` moves for each warm-up draw. A larger shape takes more draws to learn.
+    rounds = (1 if size <= 2 and not axes_only else max(2, 1 + size // 8)) if tuning else 1
     for _ in range(rounds):
         for move in range(size if tuning else 1 if walk else int(shape.numbers[REPEATS])):
             axis = move if axes_only else _FITTED
