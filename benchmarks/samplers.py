@@ -76,7 +76,7 @@ def cold_start(peer, folder):
     y = json.loads((folder / "exact.json").read_text())["heights"]["data"]["y"]
     script = (OUR_COLD_START if peer == "tadoru" else PEER_COLD_START).format(peer=peer, y=y)
     return min(
-        timed(python, "-c", script)[0] for _ in range(5 if peer in ("tadoru", "emcee") else 2)
+        timed(python, "-c", script)[0] for _ in range(3 if peer in ("tadoru", "emcee") else 2)
     )
 
 

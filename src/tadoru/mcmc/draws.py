@@ -26,7 +26,7 @@ def _relative_weight(log_weight: float) -> float:
 def draw_from_log_weights(rng: Generator, log_weights: Floats) -> int:
     """Draw i with probability proportional to exp(log_weights[i]).
 
-    The array is overwritten with the weights. At least one entry must be finite.
+    The array is overwritten with the weights. If none is usable, the answer is 0.
     """
     top = log_weights[0]
     for i in range(len(log_weights)):
@@ -35,12 +35,13 @@ def draw_from_log_weights(rng: Generator, log_weights: Floats) -> int:
     for i in range(len(log_weights)):
         log_weights[i] = _relative_weight(log_weights[i] - top)
         total += log_weights[i]
-    while True:  # again only if rounding leaves a sliver over
+    while total > 0:  # again only if rounding leaves a sliver over
         remaining = rng.random() * total
         for i in range(len(log_weights)):
             remaining -= log_weights[i]
-            if not remaining >= 0:
+            if remaining < 0:
                 return i
+    return 0
 
 
 @hot_kernel
