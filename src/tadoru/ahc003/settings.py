@@ -10,9 +10,8 @@ from tadoru.ahc003.rules import QUERIES, TIME_LIMIT, check_time_limit
 _FIXED_S, _REFITS_S = 1.0, 0.5
 _USED_SHARE = (_FIXED_S + _REFITS_S) / TIME_LIMIT
 _LEAST_WORK, _MOST_WORK = 0.15, 100.0
-_REFIT_SPACING = (
-    1.6  # refit k comes after (k / refits)^this of the game, since early totals say most
-)
+# Refit k comes after (k / refits)^this of the game, since early totals say most.
+_REFIT_SPACING = 1.6
 
 
 class Settings(NamedTuple):
