@@ -1,12 +1,13 @@
 """Tadoru beside JAGS, nutpie, BlackJAX and emcee, one after another on one core (Linux).
 
-python benchmarks/samplers.py ../shared/samplers [--draws 2000] [--peers tadoru jags]
+python benchmarks/samplers.py ../shared/samplers [--draws 2000 20000] [--peers tadoru jags]
 
 Needs `apt install jags` and `pip install nutpie pymc blackjax emcee arviz`, and `tadoru warm`.
 """
 
 import argparse
 import importlib
+import itertools
 import json
 import os
 import statistics
@@ -18,8 +19,10 @@ from peers import timed
 
 PEERS = ("tadoru", "jags", "jags_glm", "nutpie", "blackjax", "emcee")
 PYTHON_PEERS = ("tadoru", "nutpie", "blackjax", "emcee")
+# The others, and coal in JAGS, run at the first length only: they would take minutes.
+ALL_LENGTHS = ("heights", "eight_schools", "coal")
 SEEDS = range(1, 6)
-ENOUGH_S = 4  # no more seeds for a model once it has taken this long
+ENOUGH_S = 3  # no more seeds for a model once it has taken this long
 
 # The model of the README, as a user would first write it.
 OUR_COLD_START = """
@@ -44,14 +47,16 @@ for x in np.moveaxis(draws, 2, 0):
 """
 
 
-def measure(peer, folder, draws):
+def measure(peer, folder, lengths):
     """The median of least bulk ESS per second, and the worst R-hat, for each of a peer's models."""
     from arviz_stats.base import array_stats
     from reference import read_entry
 
     module, figures = importlib.import_module(f"peers.with_{peer}"), {}
-    for name in module.MODELS:
-        run = module.prepare(name, read_entry(folder, name)["data"])
+    runs = {name: module.prepare(name, read_entry(folder, name)["data"]) for name in module.MODELS}
+    for (name, run), draws in itertools.product(runs.items(), lengths):
+        if draws != lengths[0] and (name not in ALL_LENGTHS or (peer, name) == ("jags", "coal")):
+            continue
         if peer in ("tadoru", "blackjax", "nutpie"):
             run(0, draws if peer == "blackjax" else 10)  # they compile on the first call
         rates, r_hats, spent = [], [], 0
@@ -62,7 +67,7 @@ def measure(peer, folder, draws):
             r_hats.append(float(array_stats.rhat(values, **axes).max()))
             if (spent := spent + seconds) > ENOUGH_S:
                 break
-        figures[name] = statistics.median(rates), max(r_hats)
+        figures[f"{name}, {draws:,} draws"] = statistics.median(rates), max(r_hats)
     return figures
 
 
@@ -87,7 +92,7 @@ def cell(figures):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
-    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--draws", type=int, nargs="+", default=[2000, 20_000])
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -99,7 +104,7 @@ def main():
     table = {}
     for peer in options.peers:
         said = python(
-            Path(__file__).name, options.folder, "--draws", options.draws, "--worker", peer
+            Path(__file__).name, options.folder, "--draws", *options.draws, "--worker", peer
         )
         table[peer] = json.loads(said.splitlines()[-1])
         print(peer, table[peer], file=sys.stderr, flush=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.mcmc.broadcast import at, common_length
+from tadoru.mcmc.broadcast import at, common_length, sum_of_logs
 
 Values = float | Floats
 
@@ -45,11 +45,10 @@ def _on_half_line(x: Values) -> float:
 
 @hot_kernel
 def normal(x: Values, mean: Values, sd: Values) -> float:
-    total = 0.0
-    for i in range(common_length(x, mean, sd)):
-        z = (at(x, i) - at(mean, i)) / at(sd, i)
-        total -= 0.5 * z * z + (math.log(at(sd, i)) + _LOG_ROOT_TWO_PI)
-    return total
+    count, squares = common_length(x, mean, sd), 0.0
+    for i in range(count):
+        squares += ((at(x, i) - at(mean, i)) / at(sd, i)) ** 2
+    return -0.5 * squares - sum_of_logs(sd, count) - count * _LOG_ROOT_TWO_PI
 
 
 @hot_kernel

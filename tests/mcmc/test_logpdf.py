@@ -43,6 +43,15 @@ def test_arguments_broadcast_and_lengths_must_agree():
         logpdf.normal(1, REALS, REALS[:2])
 
 
+def test_many_extreme_sds_neither_overflow_nor_hide_a_negative_pair():
+    sds = np.repeat([1e-300, 1e-60, 3.0, 1e60, 1e300], 40)
+    assert logpdf.normal(0.0, 0.0, sds[40:]) == pytest.approx(
+        stats.norm.logpdf(0, 0, sds[40:]).sum()
+    )
+    assert logpdf.normal(0.0, 0.0, sds) == pytest.approx(stats.norm.logpdf(0, 0, sds).sum())
+    assert np.isnan(logpdf.normal(0.0, 0.0, np.array([-1.0, -1.0])))
+
+
 def test_multivariate_normal():
     covariance = np.array([[2, 0.5, 0.1], [0.5, 1, -0.3], [0.1, -0.3, 3]])
     exact = stats.multivariate_normal(COUNTS, covariance).logpdf(REALS)

@@ -1,3 +1,4 @@
+import importlib
 import warnings
 
 import matplotlib.pyplot as plt
@@ -8,9 +9,14 @@ from scipy import signal
 import tadoru
 from tadoru.mcmc.diagnostics import diagnose
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")  # ArviZ announces its next version
-    import arviz
+
+@pytest.fixture(scope="module")
+def arviz(tmp_path_factory):
+    # ArviZ 0.x announces its next version, and notes that in a file which workers would race for.
+    with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patch:
+        warnings.simplefilter("ignore")
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        return importlib.import_module("arviz")
 
 
 def standard(x):
@@ -29,7 +35,7 @@ def run():
 @pytest.mark.parametrize("length", [12, 101, 2000])
 @pytest.mark.parametrize("memory", [-0.7, 0, 0.6, 0.995])
 @pytest.mark.parametrize("ties", [False, True])
-def test_diagnostics_equal_arviz_s(length, memory, ties):
+def test_diagnostics_equal_arviz_s(arviz, length, memory, ties):
     draws = signal.lfilter([1], [1, -memory], np.random.default_rng(1).standard_t(5, (4, length)))
     draws = draws.round() if ties else draws
     data = arviz.convert_to_dataset(draws)
@@ -96,7 +102,7 @@ def test_one_stuck_chain_voids_the_effective_size():
     assert np.isnan(found.ess_bulk[0])
 
 
-def test_export_to_arviz(run):
+def test_export_to_arviz(arviz, run):
     exported = tadoru.to_arviz(run)
     np.testing.assert_array_equal(exported.posterior["b"], run["b"])
     assert exported.warmup_posterior["b"].shape == (4, 1000, 2)
