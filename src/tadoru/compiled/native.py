@@ -15,6 +15,7 @@ from numba.core import cgutils
 from tadoru.arrays import Ints
 
 
+@cache
 def address_of(dispatcher: Any, argument_types: tuple[Any, ...]) -> int:
     """Compile a function that returns a float64, and give the address that `call` takes."""
     dispatcher.compile(argument_types)

@@ -24,7 +24,7 @@ from tadoru.progress import progress_bar
 MOST_VALUES = 500_000_000  # chains x draws x parameters: 4 GB
 
 _ROUND_S = 0.1  # Ctrl-C is seen only when compiled code returns
-_ROUND_GROWTH = 32
+_ROUND_GROWTH = 64
 _WORTH_THREADS_S = 0.002
 
 

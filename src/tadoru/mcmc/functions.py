@@ -47,6 +47,11 @@ class Role(NamedTuple):
     returns_values: bool  # rather than one number
 
 
+class Prepared(NamedTuple):
+    address: int
+    takes_data: bool
+
+
 def _store(values: Any, output: Floats) -> float:
     """Copy a number, tuple or array to `output`, as far as it fits, and return its length."""
     flat = np.asarray(values, dtype=np.float64).ravel()
@@ -197,9 +202,10 @@ class Frame:
         self._alive: list[Any] = []
         self.raised: BaseException | None = None
 
-    def bind(self, role: Role, function: Function, address: int) -> tuple[int, int]:
+    def bind(self, role: Role, function: Function, prepared: Prepared) -> tuple[int, int]:
         """The pair of words with which this chain calls a function that `prepare` has seen."""
-        frame = (*self._arrays, _data_argument(role, function, self._data))
+        frame = (*self._arrays, (self._data,) if prepared.takes_data else ())
+        address = prepared.address
         if self._compiled:
             table: Ints = pack(frame)
             self._alive.append(table)
@@ -217,11 +223,11 @@ class Frame:
         self._alive.append(ctypes.CFUNCTYPE(ctypes.c_double)(guarded))
         return address, ctypes.cast(self._alive[-1], ctypes.c_void_p).value or 0
 
-    def prepare(self, role: Role, function: Function) -> int:
-        """Compile a function for a role, if need be. The address serves every chain."""
+    def prepare(self, role: Role, function: Function) -> Prepared:
+        """Compile a function for a role, if need be. The result serves every chain."""
         frame = (*self._arrays, _data_argument(role, function, self._data))
         if not self._compiled:
-            return address_of(_call_python, _ADAPTER_ARGUMENTS)
+            return Prepared(address_of(_call_python, _ADAPTER_ARGUMENTS), bool(frame[-1]))
         kind = numba.typeof(frame)
 
         def build(copy: Any) -> tuple[int, Any]:
@@ -231,7 +237,7 @@ class Frame:
             adapter = jit(role.adapt(copy, unpacker(kind)))
             return address_of(adapter, _ADAPTER_ARGUMENTS), adapter
 
-        return compile_once((role, kind), function, build)
+        return Prepared(compile_once((role, kind), function, build), bool(frame[-1]))
 
 
 def _data_argument(role: Role, function: Function, data: Any) -> tuple[Any, ...]:

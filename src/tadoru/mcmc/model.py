@@ -1,12 +1,12 @@
 """A posterior and the steps that sample it, checked and ready to be run as chains."""
 
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints
 from tadoru.compiled.user_code import code_key
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
@@ -18,12 +18,13 @@ from tadoru.mcmc.chain import (
     Chain,
     Plan,
 )
-from tadoru.mcmc.functions import DENSITY, Frame, Function, frozen_data
+from tadoru.mcmc.functions import DENSITY, Frame, Function, Prepared, frozen_data
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.steps.adaptive import Adaptive
 from tadoru.mcmc.steps.step import Step, transition_address
 
 _NO_FUNCTION = (0, 0)
+_ANY_SEED = np.random.SeedSequence(0)  # for a generator whose state is about to be set
 _CACHE_LINE = 8  # float64s
 
 
@@ -127,62 +128,46 @@ class Model:
 
     def start(self, states: Sequence[ChainState], warmup: int) -> list[LiveChain]:
         """Chains at these states. Compiles whatever has not been compiled."""
-        addresses: dict[Hashable, int] = {}
-        return [self._start_one(state, warmup, addresses) for state in states]
-
-    def _start_one(
-        self, state: ChainState, warmup: int, addresses: dict[Hashable, int]
-    ) -> LiveChain:
-        size, pairs = self.layout.size, list(zip(self.steps, self.blocks, strict=True))
+        size, (lower, upper) = self.layout.size, self.bounds
+        pairs = zip(self.steps, self.blocks, strict=True)
         outputs = max(step.output_size(len(block)) for step, block in pairs)
-        position, trial, known, output, memory = _apart([size, size, 1, outputs, len(state.memory)])
-        rng = np.random.Generator(np.random.SFC64(0))
-        frame = Frame(rng, position, trial, output, self.data, self.compiled)
-
-        def bound(key: Hashable, role: Any, function: Function) -> tuple[int, int]:
-            if key not in addresses:
-                addresses[key] = frame.prepare(role, function)
-            return frame.bind(role, function, addresses[key])
-
-        density = (
-            bound("density", DENSITY, self.log_density)
-            if self.log_density is not None
-            else _NO_FUNCTION
-        )
-        lower, upper = self.bounds
-        chain = Chain(
-            rng,
-            position,
-            trial,
-            lower,
-            upper,
-            0,
-            warmup,
-            known,
-            output,
-            density,
-            _NO_FUNCTION,
-            _NO_FUNCTION,
-        )
-        table = np.zeros((len(self.steps) + 1, PLAN_COLUMNS), np.int64)
-        table[1:, BLOCK_OFFSET] = np.cumsum([len(block) for block in self.blocks])
-        table[1:, MEMORY_OFFSET] = np.cumsum([len(part) for part in self._memories])
+        blocks, table = np.concatenate(self.blocks).astype(np.uint32), self._table()
+        functions = [] if self.log_density is None else [(DENSITY, self.log_density)]
+        cells = []  # where each step's functions go in the table
         for k, step in enumerate(self.steps):
-            if k not in addresses:
-                addresses[k] = transition_address(step)
-            words = [
-                word for n, pair in enumerate(step.functions()) for word in bound((k, n), *pair)
-            ]
-            table[k, TRANSITION], table[k, FUNCTIONS : FUNCTIONS + len(words)] = addresses[k], words
-        live = LiveChain(
-            chain, Plan(table, np.concatenate(self.blocks).astype(np.uint32), memory), frame
-        )
-        live.restore(state)
-        return live
+            for n, pair in enumerate(step.functions()):
+                functions.append(pair)
+                cells.append((k, slice(FUNCTIONS + 2 * n, FUNCTIONS + 2 * n + 2)))
+        prepared: list[Prepared] = []
+        chains = []
+        for state in states:
+            sizes = [size, size, 1, outputs, len(state.memory)]
+            position, trial, known, output, memory = _apart(sizes)
+            rng = np.random.Generator(np.random.SFC64(_ANY_SEED))
+            frame = Frame(rng, position, trial, output, self.data, self.compiled)
+            prepared = prepared or [frame.prepare(*pair) for pair in functions]
+            bound = [frame.bind(*pair, one) for pair, one in zip(functions, prepared, strict=True)]
+            density = _NO_FUNCTION if self.log_density is None else bound.pop(0)
+            plan = Plan(table.copy(), blocks, memory)
+            for cell, words in zip(cells, bound, strict=True):
+                plan.table[cell] = words
+            arrays, unset = (position, trial, lower, upper), (_NO_FUNCTION, _NO_FUNCTION)
+            chain = Chain(rng, *arrays, 0, warmup, known, output, density, *unset)
+            chains.append(LiveChain(chain, plan, frame))
+            chains[-1].restore(state)
+        return chains
+
+    def _table(self) -> Ints:
+        """A plan's table, but for the steps' functions, which are each chain's own."""
+        table = np.zeros((len(self.steps) + 1, PLAN_COLUMNS), np.int64)
+        table[1:, BLOCK_OFFSET] = list(accumulate(map(len, self.blocks)))
+        table[1:, MEMORY_OFFSET] = list(accumulate(map(len, self._memories)))
+        table[:-1, TRANSITION] = [transition_address(step) for step in self.steps]
+        return table
 
 
 def _apart(sizes: list[int]) -> list[Floats]:
     """Vectors that share no cache line with another chain's, which would slow both threads."""
-    ends = np.cumsum([_CACHE_LINE, *sizes])
+    ends = list(accumulate([_CACHE_LINE, *sizes]))
     space = np.zeros(ends[-1] + _CACHE_LINE)
     return [space[start:end] for start, end in pairwise(ends)]

@@ -1,9 +1,10 @@
 """The default step: Metropolis-Hastings with proposals that are fitted to the posterior in warm-up.
 
 Most moves are t-preconditioned Crank-Nicolson proposals (Grumitt, Karamanis and Seljak, 2024),
-which leave a fitted Student's t unchanged. Where the fit is good their stride grows to 1, and
-each is an independent draw. Where it is poor they shrink to a random walk. Some use a much
-heavier tail, and some go along one axis, to keep the chain moving where the fit is bad.
+which leave a fitted Student's t unchanged. Where the fit is poor they shrink to a random walk.
+Where it is good their stride grows past 2, at which each is an independent draw, and they lean to
+the far side of the centre. Some are shorter, with a much heavier tail, and some go along one axis,
+to keep the chain moving where the fit is bad.
 """
 
 import math
@@ -16,6 +17,7 @@ from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, DensityError, checked_log_density, current_log_density, settle
 from tadoru.mcmc.steps.shape import (
     COUNT,
+    EFFORT,
     MOVES,
     REPEATS,
     STRIDE,
@@ -48,8 +50,17 @@ _AXIS_ACCEPTANCE, _WHOLE_ACCEPTANCE = 0.44, 0.25
 _FITTED, _WIDE = -1, -2  # kinds of move; any other is the number of an axis
 _AXIS_MOVE_CHANCE, _WIDE_MOVE_CHANCE = 0.08, 0.15
 _WIDE_TAIL = 3.0
+# A proposal then has a correlation of -0.4 with its start. More would help means, but hurt sds.
+_LONGEST_STRIDE = 3.06
+_PARAMETERS_FITTED_BY_ONE_DRAW = 10  # a fresh one in each iteration of warm-up
 _MOST_REPEATS_PER_PARAMETER = 25
 _FURTHEST = 1e100
+
+
+@hot_kernel
+def _most_effort(size: int) -> int:
+    """Moves in one iteration of warm-up, while the fit is poor. A larger shape takes more."""
+    return size * max(2, 1 + size // 8)
 
 
 @hot_kernel
@@ -62,6 +73,7 @@ def _begin(chain: Chain, block: Ints, shape: Shape) -> None:
         elif chain.warmup > 0:
             move_bounds(shape, k, chain.lower[i], chain.upper[i])
     shape.last_seen[:] = math.nan
+    shape.numbers[EFFORT] = _most_effort(len(block))
     clear_window(shape)
 
 
@@ -98,19 +110,25 @@ def _propose_along_axis(chain: Chain, shape: Shape, axis: int) -> None:
 
 
 @hot_kernel
+def _correlation(stride: float) -> float:
+    """Between a Crank-Nicolson proposal and its start."""
+    return (4 - stride * stride) / (4 + stride * stride)
+
+
+@hot_kernel
 def _propose_whole(chain: Chain, shape: Shape, walk: bool, wide: bool) -> float:
     """A move of every parameter. Returns log q(back) - log q(forth)."""
     size, stride, tail = len(shape.free), shape.numbers[STRIDE], shape.numbers[TAIL]
     keep, spread, radius, new_radius = 1.0, stride, 0.0, 0.0
     # The fitted t has unit variance, and the wide one unit scale.
     tail, softening = (_WIDE_TAIL, _WIDE_TAIL) if wide else (tail, tail - 2)
+    if wide:  # only a short move gets out of a corner that the fit all but misses
+        stride *= chain.rng.random() ** 2
     if not walk:
         for k in range(size):
             radius += shape.white[k] ** 2
-        keep = math.sqrt(1 - stride * stride)
-        spread *= math.sqrt(
-            0.5 * (softening + radius) / chain.rng.standard_gamma(0.5 * (tail + size))
-        )
+        keep, precision = _correlation(stride), chain.rng.standard_gamma(0.5 * (tail + size))
+        spread = math.sqrt(0.5 * (1 - keep * keep) * (softening + radius) / precision)
     for k in range(size):
         shape.new_white[k] = keep * shape.white[k] + spread * chain.rng.standard_normal()
         new_radius += shape.new_white[k] ** 2
@@ -152,8 +170,10 @@ def _tune(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, accept
     """Robbins-Monro: lengthen a stride that was accepted and shorten one that was not."""
     shape.numbers[MOVES] += 1
     if accepted:
+        # A jump past the centre is long, but does less to renew the spread.
+        worth = 1.0 if walk or axis != _FITTED else min(1 + _correlation(shape.numbers[STRIDE]), 1.0)
         for k in range(len(shape.free)):
-            shape.jumps[k] += (shape.new_white[k] - shape.white[k]) ** 2
+            shape.jumps[k] += worth * (shape.new_white[k] - shape.white[k]) ** 2
             if abs(chain.position[block[k]]) > _FURTHEST:
                 raise DensityError("the chain ran off to infinity: the posterior seems improper")
     gain = 1 / math.sqrt(1 + 0.1 * shape.numbers[COUNT])
@@ -161,7 +181,7 @@ def _tune(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, accept
         shape.strides[axis] *= math.exp(1.5 * gain * (accepted - _AXIS_ACCEPTANCE))
     elif axis == _FITTED:
         stride = shape.numbers[STRIDE] * math.exp(0.2 * gain * (accepted - _WHOLE_ACCEPTANCE))
-        shape.numbers[STRIDE] = stride if walk else min(stride, 1.0)
+        shape.numbers[STRIDE] = stride if walk else min(stride, _LONGEST_STRIDE)
 
 
 @hot_kernel
@@ -170,18 +190,23 @@ def _end_iteration(chain: Chain, shape: Shape, walk: bool) -> None:
     if done == chain.warmup:
         if shape.numbers[COUNT] >= _SHORTEST_WINDOW and not walk:
             most = _MOST_REPEATS_PER_PARAMETER * len(shape.free)
-            shape.numbers[REPEATS] = math.ceil(min(moves_per_independent_draw(shape), most))
+            shape.numbers[REPEATS] = max(int(min(moves_per_independent_draw(shape), most)), 2)
         clear_window(shape)
     for share in _WINDOW_ENDS:
         if done == int(share * chain.warmup) and shape.numbers[COUNT] >= _SHORTEST_WINDOW:
+            size, effort = len(shape.free), math.inf
             if share > _AXES_ONLY_UNTIL:
                 refit_tail(shape)
-            refit(shape)
-            clear_window(shape)
+                wanted = max((size / _PARAMETERS_FITTED_BY_ONE_DRAW) ** 2, 1.0)
+                effort = wanted * moves_per_independent_draw(shape)
+            settled = refit(shape)
             if share == _EASE_BOUNDS_AT:
-                for k in range(len(shape.free)):
+                for k in range(size):
                     ease_bounds(shape, k)
                 shape.last_seen[:] = math.nan
+            effort = size if settled and share <= _AXES_ONLY_UNTIL else effort
+            shape.numbers[EFFORT] = math.ceil(min(effort, _most_effort(size)))
+            clear_window(shape)
 
 
 @hot_kernel
@@ -208,10 +233,11 @@ def adaptive_moves(chain: Chain, block: Ints, memory: Floats, walk: bool) -> Non
         chain.iteration < chain.warmup,
         chain.iteration < _AXES_ONLY_UNTIL * chain.warmup,
     )
-    # Sweeps of `size` moves for each warm-up draw. A larger shape takes more draws to learn.
-    rounds = (1 if size <= 2 and not axes_only else max(2, 1 + size // 8)) if tuning else 1
-    for _ in range(rounds):
-        for move in range(size if tuning else 1 if walk else int(shape.numbers[REPEATS])):
+    left = int(shape.numbers[EFFORT] if tuning else 1 if walk else shape.numbers[REPEATS])
+    while left > 0:
+        moves = min(left, size) if tuning else left
+        left -= moves
+        for move in range(moves):
             axis = move if axes_only else _FITTED
             if not (axes_only or walk):
                 axis = _choose_move(chain, size)

@@ -14,10 +14,11 @@ from tadoru.compiled.kernels import hot_kernel
 from tadoru.mcmc.steps.unbounded import from_line, line_slope, to_line
 
 # Entries of Shape.numbers.
-STRIDE, TAIL, REPEATS, COUNT, MOVES, RADIUS_SUM, RADIUS_SQUARES = range(7)
-_NUMBERS, _VECTORS = 8, 11
+STRIDE, TAIL, REPEATS, EFFORT, COUNT, MOVES, RADIUS_SUM, RADIUS_SQUARES = range(8)
+_NUMBERS, _VECTORS = 8, 12
 
 _FIRST_TAIL = 8.0
+_NEAR = 2.5  # as a ratio of sds, and as a distance in sds
 _HEAVIEST_TAIL, _LIGHTEST_TAIL = 4.0, 24.0
 AXIS_STRIDE = 2.4  # the best step along one axis of a standard normal (Gelman, Roberts and Gilks)
 
@@ -37,6 +38,7 @@ class Shape(NamedTuple):
     last_seen: Floats  # the position that `free` and `white` were worked out for
     low: Floats  # the bounds that u stretches, which may lie outside the true ones
     high: Floats
+    cubes: Floats  # this window's sum of (u - centre)^3
     axes: Floats  # (size * size,), by rows; upper triangular
     products: Floats  # (size * size,): this window's sum of z z'; upper triangle
 
@@ -57,8 +59,9 @@ def view_shape(memory: Floats, n: int) -> Shape:
         v[8 * n : 9 * n],
         v[9 * n : 10 * n],
         v[10 * n : 11 * n],
-        v[11 * n : (11 + n) * n],
-        v[(11 + n) * n :],
+        v[11 * n : 12 * n],
+        v[12 * n : (12 + n) * n],
+        v[(12 + n) * n :],
     )
 
 
@@ -99,6 +102,7 @@ def note_position(shape: Shape) -> None:
         for j in range(len(rest)):
             row[j] += white[i] * rest[j]
         shape.total[i] += white[i]
+        shape.cubes[i] += (shape.free[i] - shape.centre[i]) ** 3
         radius += white[i] ** 2
     shape.numbers[COUNT] += 1
     shape.numbers[RADIUS_SUM] += radius
@@ -135,6 +139,7 @@ def clear_window(shape: Shape) -> None:
     shape.numbers[COUNT:] = 0
     shape.jumps[:] = 0
     shape.total[:] = 0
+    shape.cubes[:] = 0
     shape.products[:] = 0
 
 
@@ -179,17 +184,29 @@ def _to_covariance(shape: Shape) -> None:
 
 
 @hot_kernel
-def refit(shape: Shape) -> None:
-    """Take the window's mean and covariance as the new centre and shape."""
+def _free_variance(shape: Shape, k: int) -> float:
+    """Of parameter k's u, under the fit."""
+    variance = 0.0
+    for axis in range(k + 1):
+        variance += shape.axes[axis * len(shape.free) + k] ** 2
+    return variance
+
+
+@hot_kernel
+def refit(shape: Shape) -> bool:
+    """Take the window's mean and covariance as the new fit. Say if the old one was near them."""
     size, count, factor = len(shape.white), shape.numbers[COUNT], shape.products
     _to_covariance(shape)
     _factorise(factor, size)
-    usable = True
+    usable = near = True
     for i in range(size):
+        near &= 1 / _NEAR < factor[i * size + i] < _NEAR and abs(shape.total[i]) < _NEAR * count
         usable &= 0 < factor[i * size + i] * shape.axes[i * size + i] < math.inf
     if usable:
+        moved = shape.new_white
+        moved[:] = 0
         for axis in range(size):
-            add_axis(shape, axis, shape.total[axis] / count, shape.centre)
+            add_axis(shape, axis, shape.total[axis] / count, moved)
         for i in range(size):  # row i of the product needs only the old rows from i on
             row = shape.new_free
             row[:] = 0
@@ -197,8 +214,12 @@ def refit(shape: Shape) -> None:
                 add_axis(shape, k, factor[i * size + k], row)
             for j in range(size):
                 shape.axes[i * size + j] = row[j]
+        for k in range(size):
+            shape.centre[k] += moved[k]
+            shape.cubes[k] -= count * moved[k] * (3 * _free_variance(shape, k) + moved[k] ** 2)
         shape.strides[:] = AXIS_STRIDE
         whiten(shape)
+    return usable and near
 
 
 @hot_kernel
@@ -230,12 +251,12 @@ def ease_bounds(shape: Shape, k: int) -> None:
     Where the density stays positive up to a bound, a logarithm draws that end out into a long
     curved tail, in which chains stick. Stretching from a little further out keeps it short.
     """
-    size, low, high, variance = len(shape.free), shape.low[k], shape.high[k], 0.0
-    for axis in range(k + 1):
-        variance += shape.axes[axis * size + k] ** 2
+    low, high = shape.low[k], shape.high[k]
+    if high == math.inf if shape.cubes[k] > 0 else low == -math.inf:
+        return  # u's longer tail is the one with no bound, as a scale's often is
     # A finite density gives an sd of about 1.2 at most. Beyond that it piles up at the bound, and
     # needs the logarithm.
-    sd = math.sqrt(variance)
+    sd = math.sqrt(_free_variance(shape, k))
     reach = sd * max(0.6, 1 + 3 * (sd - 1.2))
     if low > -math.inf:
         low -= from_line(shape.centre[k] - reach, shape.low[k], shape.high[k])[0] - low
