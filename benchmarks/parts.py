@@ -40,7 +40,7 @@ class OtherModel(BestSolver):
         super().__init__()
 
     def make_tracker(self, seed):
-        return self._model(draws=self.settings.draws, seed=seed, dtype=np.float32)
+        return self._model(draws=self.settings.first_draws, seed=seed, dtype=np.float32)
 
 
 class NormalNoise(BestSolver):
@@ -48,18 +48,12 @@ class NormalNoise(BestSolver):
         self.tracker.observe(edges, total, noise=rules.NOISE * total / 3**0.5)
 
 
-class NoRevision(BestSolver):
-    def refit(self):
-        self.tracker.refit(self.settings.draws, revision=0)
-        self._stakes = self._find_stakes()
-
-
 PARTS = {
     "The best strategy": BestSolver,
     "Exploring by the tuned confidence bound alone": partial(
-        BestSolver, 0, Settings(candidates=1, stake_power=0, optimism=0.9)
+        BestSolver, 0, Settings(curious_until=0, optimism=0.9, early_restraint=0)
     ),
-    "Old totals never revisited": NoRevision,
+    "Old totals never revisited": partial(BestSolver, 0, Settings(revision=0)),
     "Normal noise in place of bounded": NormalNoise,
     "M taken to be 2": partial(OtherModel, split_chance=1.0),
     "D fixed, and so normal levels": partial(

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from reference import read_entry
+from reference import read_entry, sums_matrix
 
 import tadoru
 from tadoru import logpdf
@@ -167,6 +167,21 @@ POSTERIORDB = {
         theta=(0, 1),
     ),
 }
+
+
+def three_sums(d):
+    sums = tadoru.NoisySums(3, tadoru.Uniform(0, 10), seed=1)
+    sums.observe_many([[1, 1, 0], [0, 1, 1]], d["y"], noise=tadoru.Within(0.1))
+    return sums
+
+
+def many_sums(d):
+    sums = tadoru.NoisySums(120, tadoru.Normal(5, 2), seed=1)
+    sums.observe_many(sums_matrix(d), d["y"], noise=1.0)
+    return sums
+
+
+SUMS = {"three_sums": three_sums, "many_sums": many_sums}
 
 
 def _school_effects(draws):

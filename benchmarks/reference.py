@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from scipy import sparse
 
 
 def read_entry(folder, name):
@@ -12,3 +13,10 @@ def read_entry(folder, name):
         entry = json.loads(next((folder / "posteriordb").glob(f"{name}*.json")).read_text())
     data = entry["data"].items()
     return entry | {"data": {k: np.array(v, float) if isinstance(v, list) else v for k, v in data}}
+
+
+def sums_matrix(data):
+    """The weights of many_sums."""
+    rows, terms = data["index"].shape
+    offsets, columns = np.arange(rows + 1) * terms, data["index"].astype(int).ravel()
+    return sparse.csr_array((data["coefficient"].ravel(), columns, offsets), (rows, 120))

@@ -6,6 +6,8 @@ import sys
 import numpy as np
 
 TADORU = [sys.executable, "-m", "tadoru"]
+_LIBRARIES = "click", "cryptography", "matplotlib", "pandas", "polars", "psutil", "rich"
+NOT_ON_ATCODER = f"sys.modules.update(dict.fromkeys({_LIBRARIES}))"  # code that bars them
 
 # Errors beyond this many standard errors fail: about one chance in 100,000 for each number.
 MOST_STANDARD_ERRORS = 4.8

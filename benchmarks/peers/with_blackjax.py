@@ -6,7 +6,7 @@ import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.stats import cauchy, norm
+from jax.scipy.stats import cauchy, norm, uniform
 
 from peers import CHAINS, WARMUP, timed
 
@@ -21,6 +21,18 @@ def eight_schools(x, data):
     tau, z = jnp.exp(x[1]), x[2:]
     prior = norm.logpdf(x[0], 0, 5) + cauchy.logpdf(tau, 0, 5) + x[1] + norm.logpdf(z).sum()
     return prior + norm.logpdf(data["y"], x[0] + tau * z, data["sigma"]).sum()
+
+
+def three_sums(u, data):
+    x = 10 * jax.nn.sigmoid(u)
+    sums = x[:2] + x[1:]
+    jacobian = (jax.nn.log_sigmoid(u) + jax.nn.log_sigmoid(-u)).sum()
+    return jacobian + uniform.logpdf(data["y"], 0.9 * sums, 0.2 * sums).sum()
+
+
+def many_sums(x, data):
+    sums = (data["coefficient"] * x[data["index"].astype(int)]).sum(axis=1)
+    return norm.logpdf(x, 5, 2).sum() + norm.logpdf(data["y"], sums, 1).sum()
 
 
 def nuts(log_density, start, data, draws, key):
@@ -54,6 +66,8 @@ MODELS = {
     "heights": partial(nuts, heights, [170.0, 1.6]),
     "eight_schools": partial(nuts, eight_schools, [0.0] * 10),
     "coal": coal,
+    "three_sums": partial(nuts, three_sums, [-0.3] * 3),
+    "many_sums": partial(nuts, many_sums, [5.0] * 120),
 }
 
 

@@ -35,7 +35,23 @@ MODELS = {
         early ~ dgamma(1, 1)
         late ~ dgamma(1, 1)""",
     ),
+    "three_sums": (
+        ["x"],
+        """for (j in 1:3) { x[j] ~ dunif(0, 10) }
+        for (i in 1:2) { y[i] ~ dunif(0.9 * (x[i] + x[i + 1]), 1.1 * (x[i] + x[i + 1])) }""",
+    ),
+    "many_sums": (
+        ["x"],
+        """for (j in 1:120) { x[j] ~ dnorm(5, 1 / 4) }
+        for (i in 1:length(y)) {
+          for (k in 1:4) {
+            term[i, k] <- coefficient[4 * i - 4 + k] * x[index[4 * i - 4 + k] + 1]
+          }
+          y[i] ~ dnorm(term[i, 1] + term[i, 2] + term[i, 3] + term[i, 4], 1)
+        }""",
+    ),
 }
+STARTS = {"three_sums": "x <- c(4.3, 4.3, 4.3)\n"}
 
 
 def prepare(name, data, modules=""):
@@ -44,13 +60,15 @@ def prepare(name, data, modules=""):
     def run(seed, draws):
         files = {
             "model": f"model {{\n{model}\n}}",
-            "data": "".join(f"{key} <- c({', '.join(map(str, v))})\n" for key, v in data.items()),
+            "data": "".join(
+                f"{key} <- c({', '.join(map(str, v.flat))})\n" for key, v in data.items()
+            ),
         }
         start = f'{modules}\nmodel in "model"\ndata in "data"\ncompile, nchains({CHAINS})\n'
         for chain in range(1, CHAINS + 1):
             files[f"init{chain}"] = (
                 f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {10 * seed + chain}\n'
-            )
+            ) + STARTS.get(name, "")
             start += f'parameters in "init{chain}", chain({chain})\n'
         start += "initialize\n"
         work = f"update {WARMUP}\n" + "".join(f"monitor {n}\n" for n in nodes) + f"update {draws}\n"

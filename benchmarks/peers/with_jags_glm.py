@@ -4,5 +4,5 @@ from functools import partial
 
 from peers import with_jags
 
-MODELS = ["heights", "eight_schools"]
+MODELS = ["heights", "eight_schools", "many_sums"]
 prepare = partial(with_jags.prepare, modules="load glm")

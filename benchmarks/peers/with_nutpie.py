@@ -18,6 +18,11 @@ def eight_schools(d):
     pm.Normal("y", theta, d["sigma"], observed=d["y"])
 
 
+def many_sums(d):
+    terms = d["coefficient"] * pm.Normal("x", 5, 2, shape=120)[d["index"].astype(int)]
+    pm.Normal("y", terms.sum(axis=1), 1, observed=d["y"])
+
+
 def kidiq(d):
     beta = pm.Flat("beta", shape=2)
     pm.Normal(
@@ -81,6 +86,7 @@ def low_dim_gauss_mix(d):
 MODELS = {
     "heights": heights,
     "eight_schools": eight_schools,
+    "many_sums": many_sums,
     "kidiq": kidiq,
     "kilpisjarvi": kilpisjarvi,
     "arK": ark,

@@ -29,7 +29,11 @@ if TYPE_CHECKING:
     from tadoru.sums.lines.model import ChangePointSums as ChangePointSums
     from tadoru.sums.lines.tracker import LineTracker as LineTracker
     from tadoru.sums.noise import Within as Within
+    from tadoru.sums.noisy.feasible import ContradictionError as ContradictionError
+    from tadoru.sums.noisy.model import NoisySums as NoisySums
+    from tadoru.sums.priors import Exponential as Exponential
     from tadoru.sums.priors import Normal as Normal
+    from tadoru.sums.priors import TruncatedNormal as TruncatedNormal
     from tadoru.sums.priors import Uniform as Uniform
 
 # Each name is imported on first use, since Numba and Matplotlib are slow to load.
@@ -58,6 +62,10 @@ _HOMES = {
     "ChangePointSums": "sums.lines.model",
     "LineTracker": "sums.lines.tracker",
     "Within": "sums.noise",
+    "NoisySums": "sums.noisy.model",
+    "ContradictionError": "sums.noisy.feasible",
+    "Exponential": "sums.priors",
+    "TruncatedNormal": "sums.priors",
     "Normal": "sums.priors",
     "Uniform": "sums.priors",
 }

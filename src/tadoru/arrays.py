@@ -1,5 +1,6 @@
 """Array types, and the checks that stand between a caller's arrays and unchecked compiled code."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,13 @@ class Rows(NamedTuple):
 
 
 NO_ROWS = Rows(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def whole_number(value: int, name: str, least: int, most: float = np.inf) -> int:
+    if isinstance(value, int | np.integer) and least <= value <= most:
+        return int(value)
+    limits = f"of at least {least}" if most == np.inf else f"from {least} to {most:,}"
+    raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
 
 
 def as_floats(values: ArrayLike, name: str, length: int | None = None) -> Floats:
@@ -54,6 +62,15 @@ def as_indices(values: ArrayLike, name: str, count: int) -> Ints:
     return indices
 
 
+def as_sum(unknowns: ArrayLike, weights: ArrayLike, count: int) -> Rows:
+    """One weighted sum of some of `count` unknowns, as a matrix of one row."""
+    columns = as_indices(unknowns, "the unknowns in a sum", count)
+    if not len(columns):
+        raise InputError("a sum is empty: it needs at least one unknown")
+    checked = as_floats(weights, "the weights", len(columns)).copy()
+    return Rows(np.array([0, len(columns)]), columns, checked)
+
+
 def as_rows(rows: Rows, name: str, count: int) -> Rows:
     """A sparse matrix that is known to have no more than `count` columns."""
     columns = as_indices(rows.columns, name, count)
@@ -63,7 +80,16 @@ def as_rows(rows: Rows, name: str, count: int) -> Rows:
     return Rows(offsets, columns, as_floats(rows.weights, "the weights", len(columns)))
 
 
-def with_room(array: Floats, *shape: int) -> Floats:
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    counts = [part.offsets[1:] - part.offsets[:-1] for part in parts]
+    return Rows(
+        np.cumsum(np.concatenate([[0], *counts]), dtype=np.int64),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+    )
+
+
+def with_room(array: NDArray[Any], *shape: int) -> NDArray[Any]:
     """The array itself if it is at least this large, or else a copy with room to spare."""
     if all(have >= need for have, need in zip(array.shape, shape, strict=True)):
         return array

@@ -1,40 +1,15 @@
 """Compile ahead of time."""
 
-import numpy as np
-
 from tadoru.ahc003.strategies import STRATEGIES, warm_strategy
-from tadoru.arrays import Floats
-from tadoru.mcmc.sampling import sample
-from tadoru.mcmc.search import climb, grid
-from tadoru.mcmc.steps.enumerate import Enumerate
-from tadoru.mcmc.steps.gibbs import Gibbs
-from tadoru.mcmc.steps.hastings import MetropolisHastings
-from tadoru.mcmc.steps.random_walk import RandomWalk
-from tadoru.mcmc.steps.slice import Slice
+from tadoru.graph.warm import warm_kernels as warm_graph
+from tadoru.mcmc.warm import warm_kernels as warm_steps
+from tadoru.sums.lines.warm import warm_kernels as warm_lines
+from tadoru.sums.noisy.warm import warm_kernels as warm_sums
 
 
 def warm() -> None:
     """Compile the kernels and cache them on disk, so that no later call waits for that."""
     for strategy in STRATEGIES:
         warm_strategy(strategy)
-    _warm_steps()
-
-
-def _warm_steps() -> None:
-    def density(x: Floats) -> float:
-        return -float(x @ x)
-
-    def zero(rng: np.random.Generator, x: Floats) -> float:
-        return 0.0
-
-    steps = [
-        RandomWalk(0),
-        RandomWalk(0, scale=1),
-        Slice(0),
-        Gibbs(0, zero),
-        MetropolisHastings(0, zero, None),
-        Enumerate(0, [0]),
-    ]
-    sample(density, [0, 0], steps=steps, chains=1, draws=1, warmup=1, compiled=False)
-    grid(density, 0, compiled=False)
-    climb(density, [0], steps=1, compiled=False)
+    for warm_part in (warm_graph, warm_steps, warm_lines, warm_sums):
+        warm_part()

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import assert_refused, run_tadoru
+from support import NOT_ON_ATCODER, assert_refused, run_tadoru
 
 from tadoru.ahc003 import article
 from tadoru.ahc003.best import BestSolver
@@ -70,7 +70,10 @@ def test_best_answers_legally_whatever_it_is_told(case, totals):
 def test_work_grows_with_the_time_limit():
     assert settings_for(2.0) == Settings()
     assert (
-        settings_for(0.1).draws < settings_for(1.7).draws < Settings().draws < settings_for(9).draws
+        settings_for(0.1).trials
+        < settings_for(1.7).trials
+        < Settings().trials
+        < settings_for(9).trials
     )
     for limit in (0.1, 2, np.inf):
         turns = settings_for(limit).refit_turns()
@@ -147,8 +150,7 @@ def test_the_bundle_plays_as_solve_does_without_the_package(case, tmp_path):
     main = tmp_path / "Main.py"
     assert run_tadoru("ahc003", "bundle", "--out", main).returncode == 0
     # Only what AtCoder has may be imported; the package must come from the bundle.
-    barred = "click", "cryptography", "matplotlib", "psutil", "rich"
-    guard = f"import sys; sys.modules.update(dict.fromkeys({barred}))\n"
+    guard = f"import sys; {NOT_ON_ATCODER}\n"
     where = "\nimport tadoru; assert tadoru.__file__.startswith(sys.path[0])\n"
     guard += "import time; time.perf_counter = lambda: 0.0\n"  # the deadline never nears
     main.write_text(guard + main.read_text().replace("\n_unpack()\n", "\n_unpack()" + where))

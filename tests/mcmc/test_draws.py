@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 from support import agrees
 
-from tadoru.mcmc.draws import draw_from_log_weights, draw_truncated_normal
+from tadoru.mcmc.draws import draw_from_log_weights, draw_log_quadratic, draw_truncated_normal
 
 INF = math.inf
 
@@ -53,3 +53,20 @@ def test_truncated_normal_has_the_right_distribution(low, high):
 )
 def test_an_impossible_truncated_normal_is_nan_rather_than_a_hang(arguments):
     assert math.isnan(draw_truncated_normal(np.random.default_rng(1), *map(float, arguments)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exact"),
+    [
+        ((0, 0, -1, 3), stats.uniform(-1, 4)),
+        ((0, -2, 1, INF), stats.expon(1, 0.5)),
+        ((1e-20, -2, 1, 2), stats.truncexpon(2, 1, 0.5)),
+        ((0, 1, -INF, 0), stats.weibull_max(1)),
+        ((4, 8, -INF, INF), stats.norm(2, 0.5)),
+        ((1, 0, 0, INF), stats.halfnorm()),
+    ],
+)
+def test_a_log_quadratic_draw_covers_normal_exponential_and_uniform(arguments, exact):
+    rng = np.random.default_rng(3)
+    draws = [draw_log_quadratic(rng, *map(float, arguments)) for _ in range(5000)]
+    assert stats.kstest(draws, exact.cdf).pvalue > 1e-4

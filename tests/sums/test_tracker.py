@@ -6,7 +6,8 @@ from scipy import integrate, stats
 
 from tadoru import ChangePointSums, InputError, LineTracker, Normal, Uniform, Within
 from tadoru.arrays import Rows
-from tadoru.sums.sites import match_site
+from tadoru.sums.lines.sites import match_site
+from tadoru.sums.noise import likelihood_of
 
 
 def as_rows(matrix):
@@ -16,14 +17,14 @@ def as_rows(matrix):
 
 @pytest.mark.parametrize(("mean", "sd"), [(100, 30), (100, 2), (110, 3), (85, 2), (120, 3)])
 def test_a_site_moves_the_moments_as_the_true_likelihood_does(mean, sd):
-    low, high = Within(0.1).window(100)
-    t = np.linspace(low, high, 20_001)
+    t = np.linspace(100 / 1.1, 100 / 0.9, 20_001)
     density = stats.norm.pdf(t, mean, sd) / t
     density /= integrate.trapezoid(density, t)
     exact = integrate.trapezoid(density * t, t)
     exact_sd = integrate.trapezoid(density * (t - exact) ** 2, t) ** 0.5
 
-    precision, shift = match_site(float(mean), float(sd**2), low, high)
+    site = np.array(likelihood_of(100, Within(0.1)))
+    precision, shift = match_site(float(mean), float(sd**2), site)
     variance = 1 / (precision + sd**-2)
     assert variance * (shift + mean / sd**2) == pytest.approx(exact, abs=0.01 * exact_sd)
     assert variance**0.5 == pytest.approx(exact_sd, rel=0.01)

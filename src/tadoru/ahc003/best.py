@@ -3,6 +3,8 @@
 docs/model.md explains it.
 """
 
+from collections import deque
+
 import numpy as np
 
 from tadoru.ahc003.deadline import Deadline
@@ -22,7 +24,7 @@ from tadoru.ahc003.rules import (
     Query,
 )
 from tadoru.ahc003.settings import Settings
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, Rows, join_rows
 from tadoru.graph.alternatives import alternative_routes
 from tadoru.graph.close_calls import close_calls
 from tadoru.graph.shortest import nodes_along, shortest_path
@@ -33,8 +35,9 @@ from tadoru.sums.priors import Uniform
 _LEAST_COST = SHORTEST_EDGE / 2
 _TARGETS_PER_TRIAL = 3
 _UNLEARNT_DEVIATION = 0.7  # the share of an edge's deviation that a game never uncovers
-# Uniform noise teaches more than normal noise of the same variance, NOISE^2 / 3, would.
-_RELATIVE_NOISE_VARIANCE = 0.7 * NOISE**2 / 3
+_REFITS_POOLED = 3  # close calls stay true for a while, and more of them steady the appraisal
+# Overstated, which favours the routes that are least known; that scored best.
+_RELATIVE_NOISE_VARIANCE = 1.7 * NOISE**2 / 3
 _PRIOR_WORTH = 10  # in totals
 _CURIOSITY_AT = 250  # the query at which Settings.curiosity applies as it stands
 
@@ -60,24 +63,27 @@ class BestSolver:
         self._turn = 0
         self._edges: Ints = np.empty(0, np.int64)
         self.tracker = self.make_tracker(seed)
-        self._stakes = self._find_stakes()
+        self._calls: deque[Rows] = deque(maxlen=_REFITS_POOLED)
+        if self.settings.curious_until:
+            self._refocus()
 
     def make_tracker(self, seed: int) -> LineTracker:
         edges, spread = Uniform(SHORTEST_EDGE, LONGEST_EDGE), Uniform(LEAST_D, GREATEST_D)
-        lines, draws = [LINE_LENGTH] * LINES, self.settings.draws
+        lines, draws = [LINE_LENGTH] * LINES, self.settings.first_draws
         return LineTracker(lines, edges, spread, draws=draws, seed=seed, dtype=np.float32)
 
     def answer(self, query: Query) -> str:
-        grid, means = grid_network(), self.tracker.means
-        if self._deadline and self._deadline.coasting:
-            costs = np.maximum(means, _LEAST_COST)
-            return spell_path(shortest_path(grid, costs, query.source, query.target).nodes)
-        optimism = self.settings.optimism * (1 - self._turn / QUERIES)
-        bounds = np.maximum(means - optimism * self._stakes * self.tracker.level_sds, _LEAST_COST)
+        coasting = self._deadline is not None and self._deadline.coasting
+        optimism = 0.0 if coasting else self.settings.optimism_at(self._turn)
+        grid, tracker = grid_network(), self.tracker
+        bounds = np.maximum(tracker.means - optimism * tracker.level_sds, _LEAST_COST)
+        if coasting or self._turn >= self.settings.curious_until:
+            self._edges, nodes, _ = shortest_path(grid, bounds, query.source, query.target)
+            return spell_path(nodes)
         routes = alternative_routes(
             grid, grid, bounds, query.source, query.target, most=self.settings.candidates
         )
-        lengths, variances, reaches = self.tracker.appraise(routes)
+        lengths, variances, reaches = tracker.appraise(routes)
         lessons = reaches / (variances + _RELATIVE_NOISE_VARIANCE * lengths**2)
         hoped = np.add.reduceat(bounds[routes.columns], routes.offsets[:-1])
         lengths += self.settings.kept_optimism * (hoped - lengths)
@@ -106,19 +112,21 @@ class BestSolver:
         self.tracker.observe(edges, total, noise=Within(NOISE))
 
     def refit(self) -> None:
-        self.tracker.refit(self.settings.draws)
-        self._stakes = self._find_stakes()
+        self.tracker.refit(self.settings.draws_at(self._turn), revision=self.settings.revision)
+        if self._turn < self.settings.curious_until:
+            self._refocus()
 
-    def _find_stakes(self) -> Floats:
-        """Focus the tracker on later queries' close calls, and weigh each edge's part in them."""
+    def _refocus(self) -> None:
+        """Focus the tracker on the close calls of later queries."""
         draws, trials = self.tracker.draws, self.settings.trials
         levels = draws.values[np.linspace(0, len(draws.values) - 1, trials).astype(int)]
         reach = _UNLEARNT_DEVIATION * draws.spreads.mean()
         possible = np.maximum(levels + self._rng.uniform(-reach, reach, levels.shape), _LEAST_COST)
         expected = np.maximum(self.tracker.means, _LEAST_COST)
-        calls = close_calls(grid_network(), expected, possible, *self._imagine_queries(trials))
-        stakes = self.tracker.focus(calls) ** self.settings.stake_power
-        return stakes / stakes.mean() if stakes.any() else np.ones_like(stakes)
+        queries = self._imagine_queries(trials)
+        self._calls.append(close_calls(grid_network(), expected, possible, *queries))
+        calls = join_rows(self._calls)
+        self.tracker.focus(calls._replace(weights=calls.weights / len(self._calls) ** 0.5))
 
     def _imagine_queries(self, trials: int) -> tuple[Ints, Ints]:
         """Random sources, each with several targets that are as far away as the rules demand."""

@@ -11,20 +11,32 @@ _FIXED_S, _REFITS_S = 1.0, 0.5
 _USED_SHARE = (_FIXED_S + _REFITS_S) / TIME_LIMIT
 _LEAST_WORK, _MOST_WORK = 0.15, 100.0
 # Refit k comes after (k / refits)^this of the game, since early totals say most.
-_REFIT_SPACING = 1.6
+_REFIT_SPACING = 1.7
+_DRAWS_FADE_OVER, _RESTRAINT_FADES_OVER = 300, 100  # queries
 
 
 class Settings(NamedTuple):
     """The defaults were chosen on seeds from 100,000 up."""
 
     refits: int = 18
-    draws: int = 136  # at each refit
-    trials: int = 42  # posterior draws that are searched for close calls, at each refit
-    candidates: int = 8  # routes appraised for each query; with 1, only the confidence bound acts
-    optimism: float = 0.8  # sds taken off an edge's mean at the first query; it falls to 0
-    stake_power: float = 0.15  # how far that favours the edges that later queries depend on
-    kept_optimism: float = 0.42  # the share of it that still counts when candidates are compared
-    curiosity: float = 130.0  # later queries' worth of regret that a lesson is credited with
+    first_draws: int = 240  # at the first refit, since draws are worth most while little is known
+    last_draws: int = 50  # what that fades towards
+    revision: float = 0.9  # how far a refit moves each old total's stand-in towards its best fit
+    trials: int = 60  # posterior draws that are searched for close calls, at each refit
+    candidates: int = 8  # routes appraised for each query
+    curious_until: int = 800  # from this query on, only the confidence bound acts
+    optimism: float = 0.7  # sds taken off an edge's mean, times the share of the game that is left
+    early_restraint: float = 0.45  # the share of that held back at first, when curiosity does more
+    kept_optimism: float = 0.85  # the share of it that still counts when candidates are compared
+    curiosity: float = 200.0  # later queries' worth of regret that a lesson is credited with
+
+    def draws_at(self, turn: int) -> int:
+        extra = (self.first_draws - self.last_draws) * math.exp(-turn / _DRAWS_FADE_OVER)
+        return int(self.last_draws + extra)
+
+    def optimism_at(self, turn: int) -> float:
+        restraint = self.early_restraint * math.exp(-turn / _RESTRAINT_FADES_OVER)
+        return self.optimism * (1 - turn / QUERIES) * (1 - restraint)
 
     def refit_turns(self) -> list[int]:
         """After how many totals each refit comes."""
@@ -39,6 +51,7 @@ def settings_for(time_limit: float) -> Settings:
     # Part of a refit's time does not depend on its draws, so more of both costs less than `work`.
     return usual._replace(
         refits=round(usual.refits * root),
-        draws=round(usual.draws * root),
+        first_draws=round(usual.first_draws * root),
+        last_draws=round(usual.last_draws * root),
         trials=round(usual.trials * root),
     )

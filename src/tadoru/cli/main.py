@@ -6,6 +6,7 @@ import sys
 import click
 
 from tadoru.cli.ahc003 import ahc003
+from tadoru.cli.bundle import bundle
 from tadoru.errors import InputError
 from tadoru.progress import compiling
 
@@ -20,6 +21,7 @@ def tadoru() -> None:
 
 
 tadoru.add_command(ahc003)
+tadoru.add_command(bundle)
 
 
 @tadoru.command()

@@ -5,10 +5,14 @@ Numba caches only code that is in real files, so the bundle writes the modules o
 
 import ast
 import hashlib
-from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
 
+from tadoru.compiled.imports import imported_names, modules_named_in, with_dependencies
 from tadoru.compiled.sources import source_path, source_text
 from tadoru.errors import InputError
+from tadoru.files.atomic import write_text
+from tadoru.files.text import read_text
 
 MOST_BYTES = 512 * 1024  # AtCoder's limit on a source file
 
@@ -37,39 +41,62 @@ _unpack()
 """
 
 
-def _imported_by(source: str) -> Iterator[str]:
-    """The package's modules that some source imports, inside functions too."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("tadoru."):
-            yield node.module or ""
-
-
-def needed_modules(script: str) -> list[str]:
-    found: set[str] = set()
-    waiting = list(_imported_by(script))
-    while waiting:
-        if (module := waiting.pop()) not in found:
-            found.add(module)
-            if module != "tadoru":  # whose imports are for type checkers only
-                waiting += [module.rpartition(".")[0], *_imported_by(source_text(module))]
-    return sorted(found)
-
-
 def _literal(text: str) -> str:
     """Source that a person can still read."""
     return repr(text) if "'''" in text else f"r'''{text}'''"
 
 
-def bundle(script: str) -> str:
+def bundle(script: str, preamble: str = "") -> str:
     """The text of a file that runs `script` with only NumPy, SciPy and Numba installed."""
     root = source_path("tadoru").parent.parent
     entries = "".join(
         f"{source_path(module).relative_to(root).as_posix()!r}: {_literal(source_text(module))},\n"
-        for module in needed_modules(script)
+        for module in with_dependencies(modules_named_in(ast.parse(script)))
     )
     unpack = _UNPACK.format(digest=hashlib.sha256(entries.encode()).hexdigest()[:12])
     heading = "# Made by Tadoru (MIT licence) from its own modules. The program is at the end.\n"
-    text = f"{heading}_SOURCES = {{\n{entries}}}\n{unpack}{script}"
+    text = f"{heading}{preamble}_SOURCES = {{\n{entries}}}\n{unpack}{script}"
     if len(text.encode()) > MOST_BYTES:
         raise InputError(f"the bundle would be over AtCoder's limit of {MOST_BYTES // 1024} KiB")
     return text
+
+
+def bundle_script(script: str | PathLike[str], out: str | PathLike[str]) -> None:
+    """Bundle a user's solver. In AtCoder's compile phase, it compiles the kernels that it uses.
+
+    The script itself runs in that phase only if it has the string "ONLINE_JUDGE".
+    """
+    script, out = Path(script), Path(out)
+    source = read_text(script, limit_mib=1)
+    if out.exists() and out.samefile(script):
+        raise InputError(f"{out} is the script itself; name another file to write")
+    try:
+        compile(source, script, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{script} is not valid Python: {error}") from None
+    tree, lines = ast.parse(source), source.split("\n")
+    for full, _ in imported_names(ast.walk(tree)):
+        name = full.split(".")[0]
+        own = (script.parent / name / "__init__.py", script.parent / f"{name}.py")
+        if name != "tadoru" and (not name or any(map(Path.exists, own))):
+            raise InputError(f"{script} imports {full} from a file of yours; paste that code in")
+    preamble = ""
+    for node in tree.body:  # Python allows these only at the very top
+        if isinstance(node, ast.ImportFrom) and node.module == "__future__":
+            preamble += ast.unparse(node) + "\n"
+            for line in range(node.lineno - 1, node.end_lineno or 0):
+                lines[line] = ""
+    write_text(out, bundle(_compile_phase(tree) + "\n".join(lines), preamble))
+
+
+def _compile_phase(tree: ast.AST) -> str:
+    """Code that calls `warm_kernels` in the `warm` module of each package that a script uses."""
+    packages = {module.rpartition(".")[0] for module in modules_named_in(tree)} - {"", "tadoru"}
+    steps = [
+        f"from {package}.warm import warm_kernels as _warm; _warm()"
+        for package in sorted(packages)
+        if source_path(f"{package}.warm").is_file()
+    ]
+    own = any(getattr(node, "value", None) == "ONLINE_JUDGE" for node in ast.walk(tree))
+    body = "".join(f"    {step}\n" for step in [*steps, "pass" if own else "_sys.exit()"])
+    return f'import sys as _sys\n\nif _sys.argv[1:] == ["ONLINE_JUDGE"]:\n{body}\n'

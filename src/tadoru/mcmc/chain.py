@@ -30,6 +30,7 @@ class Chain(NamedTuple):
     density: tuple[int, int]  # each function is its address, and that of its arguments
     first_function: tuple[int, int]
     second_function: tuple[int, int]
+    arrays: int  # the address of the step's own arrays, as a table of words
 
 
 class Plan(NamedTuple):
@@ -40,7 +41,7 @@ class Plan(NamedTuple):
     memory: Floats
 
 
-TRANSITION, BLOCK_OFFSET, MEMORY_OFFSET, FUNCTIONS = 0, 1, 2, 3
+TRANSITION, BLOCK_OFFSET, MEMORY_OFFSET, ARRAYS, FUNCTIONS = range(5)
 PLAN_COLUMNS = FUNCTIONS + 4
 
 # Spelt out because Numba takes longer to work them out at each call than a short run takes.
@@ -53,6 +54,7 @@ CHAIN_TYPE = types.NamedTuple(
         *[types.int64] * 2,
         *[VECTOR_TYPE] * 2,
         *[types.UniTuple(types.int64, 2)] * 3,
+        types.int64,
     ],
     Chain,
 )
@@ -131,7 +133,7 @@ def settle(chain: Chain, block: Ints, log_density: float, log_ratio: float) -> b
 @hot_kernel
 def advance(start: Chain, plan: Plan, thin: int, out: Floats, done: Ints) -> None:
     """Fill each row of `out` with a draw. `done` counts them, in case a function raises."""
-    rng, position, trial, lower, upper, first, warmup, known, output, density, _, _ = start
+    rng, position, trial, lower, upper, first, warmup, known, output, density, _, _, _ = start
     for draw in range(len(out)):
         for iteration in range(first + draw * thin, first + (draw + 1) * thin):
             for k in range(len(plan.table) - 1):
@@ -151,6 +153,7 @@ def advance(start: Chain, plan: Plan, thin: int, out: Floats, done: Ints) -> Non
                     density,
                     one,
                     two,
+                    row[ARRAYS],
                 )
                 block = plan.blocks[row[BLOCK_OFFSET] : end[BLOCK_OFFSET]]
                 memory = plan.memory[row[MEMORY_OFFSET] : end[MEMORY_OFFSET]]

@@ -9,6 +9,8 @@ from tadoru.compiled.kernels import hot_kernel
 
 # exp(-40) is below the spacing of doubles near 1, so such a weight can never be drawn.
 _NEGLIGIBLE_LOG_WEIGHT = -40.0
+# Below this, a normal's mean lies so far off that rounding would do more harm than ignoring it.
+_NEGLIGIBLE_CURVATURE = 1e-9
 
 
 @hot_kernel
@@ -92,3 +94,19 @@ def draw_truncated_normal(rng: Generator, mean: float, sd: float, low: float, hi
     else:
         standard = _draw_standard_centre(rng, lower, upper)
     return min(max(mean + sd * standard, low), high)
+
+
+@hot_kernel
+def draw_log_quadratic(
+    rng: Generator, precision: float, shift: float, low: float, high: float
+) -> float:
+    """Draw from exp(shift * x - precision * x^2 / 2) on [low, high]. The precision may be 0."""
+    width, start = high - low, low if shift <= 0 else high
+    rate = abs(shift - precision * start)
+    reach = min(width, 1 / rate) if abs(start) < math.inf else math.inf
+    if precision * reach * reach > _NEGLIGIBLE_CURVATURE:
+        return draw_truncated_normal(rng, shift / precision, 1 / math.sqrt(precision), low, high)
+    if rate * width < _NEGLIGIBLE_CURVATURE:
+        return low + width * rng.random()
+    distance = min(-math.log1p(rng.random() * math.expm1(-rate * width)) / rate, width)
+    return start + distance if shift <= 0 else start - distance

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
+from tadoru.compiled.native import pack
 from tadoru.compiled.user_code import code_key
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
+    ARRAYS,
     BLOCK_OFFSET,
     FUNCTIONS,
     MEMORY_OFFSET,
@@ -83,10 +85,13 @@ class Model:
                 name = layout.labels[block[0]]
                 raise InputError(f"the {type(step).__name__} step for {name} needs a log density")
             self._memories.append(np.array(step.initial_memory(len(block)), np.float64).ravel())
+        self._packed = [pack(step.arrays) for step in self.steps]
         self._built_from = self._code_key()
 
     def with_data(self, data: Any) -> "Model":
         """The same model with other data, and with its functions' globals as they are now."""
+        if data is not None and not (self.log_density or any(s.functions() for s in self.steps)):
+            raise InputError("no function of this model takes data, so new data would do nothing")
         return Model(self.log_density, self.layout, self.bounds, data, self.steps, self.compiled)
 
     def _code_key(self) -> Hashable:
@@ -151,7 +156,7 @@ class Model:
             plan = Plan(table.copy(), blocks, memory)
             for cell, words in zip(cells, bound, strict=True):
                 plan.table[cell] = words
-            arrays, unset = (position, trial, lower, upper), (_NO_FUNCTION, _NO_FUNCTION)
+            arrays, unset = (position, trial, lower, upper), (_NO_FUNCTION, _NO_FUNCTION, 0)
             chain = Chain(rng, *arrays, 0, warmup, known, output, density, *unset)
             chains.append(LiveChain(chain, plan, frame))
             chains[-1].restore(state)
@@ -163,6 +168,7 @@ class Model:
         table[1:, BLOCK_OFFSET] = list(accumulate(map(len, self.blocks)))
         table[1:, MEMORY_OFFSET] = list(accumulate(map(len, self._memories)))
         table[:-1, TRANSITION] = [transition_address(step) for step in self.steps]
+        table[:-1, ARRAYS] = [words.ctypes.data for words in self._packed]
         return table
 
 

@@ -1,6 +1,5 @@
 """A run: the draws so far, and all that is needed to make more."""
 
-import operator
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, whole_number
 from tadoru.errors import InputError
 from tadoru.mcmc.diagnostics import Diagnostics, diagnose
 from tadoru.mcmc.driver import Failure, describe, log_densities, run_chains
@@ -27,13 +26,6 @@ class SamplingError(InputError):
     def __init__(self, message: str, run: "Run", failure: Failure) -> None:
         super().__init__(message)
         self.run, self.chain, self.position = run, failure.chain, failure.position
-
-
-def whole_number(value: int, name: str, least: int, most: float = np.inf) -> int:
-    if isinstance(value, int | np.integer) and least <= value <= most:
-        return operator.index(value)
-    limits = f"of at least {least}" if most == np.inf else f"from {least} to {most:,}"
-    raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
 
 
 def made_by(record: Record, model: Model) -> bool:

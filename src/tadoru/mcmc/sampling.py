@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from tadoru.arrays import whole_number
 from tadoru.errors import InputError
 from tadoru.mcmc.functions import Function
 from tadoru.mcmc.model import Model
 from tadoru.mcmc.parameters import Bounds, Init, read_bounds, read_init
 from tadoru.mcmc.record import Record, read_record
-from tadoru.mcmc.run import Run, made_by, whole_number
+from tadoru.mcmc.run import Run, made_by
 from tadoru.mcmc.steps.step import Step
 
 MOST_CHAINS = 10_000

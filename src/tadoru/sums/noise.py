@@ -1,30 +1,62 @@
 """How a total that is seen differs from the true sum."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Real
 
+from numpy.random import Generator
+
+from tadoru.arrays import Floats
 from tadoru.errors import InputError
+from tadoru.sums.factors import Factor
+
+_LEAST_SD, _LARGEST = 1e-75, 1e75  # so that squares and their ratios stay finite
 
 
 @dataclass(frozen=True)
 class Within:
-    """The total seen is the true sum times a factor that is uniform on 1 ± `fraction`."""
+    """Bounded noise. The total seen is the true sum times a number uniform on 1 ± `fraction`,
+    or else the true sum plus one uniform on ± `absolute`."""
 
-    fraction: float
+    fraction: float | None = None
+    absolute: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not 0 < self.fraction < 1:
-            raise InputError(f"{self} needs a fraction between 0 and 1")
-
-    def window(self, total: float) -> tuple[float, float]:
-        """The least and the greatest sum that could have given this total."""
-        if not 0 < total < math.inf:
-            raise InputError(f"a total with relative noise must be finite and above 0, not {total}")
-        return total / (1 + self.fraction), total / (1 - self.fraction)
+        if (self.fraction is None) == (self.absolute is None):
+            raise InputError("give Within a fraction, such as Within(0.1), or else absolute=")
+        if self.fraction is not None and not 0 < self.fraction < 1:
+            raise InputError(f"Within needs a fraction between 0 and 1, not {self.fraction}")
+        if self.absolute is not None and not _LEAST_SD < self.absolute < _LARGEST:
+            raise InputError(f"Within needs a finite width above 0, not {self.absolute}")
 
 
-def normal_site(total: float, sd: float) -> tuple[float, float]:
-    """The (precision, precision * total) of a total with normal noise."""
-    if not (math.isfinite(total) and 0 < sd < math.inf):
-        raise InputError(f"a total must be finite, with an sd above 0, not {total} ± {sd}")
-    return 1 / float(sd) ** 2, float(total) / float(sd) ** 2
+Noise = float | Within  # a number is the sd of normal noise
+
+
+def _checked_sd(noise: object) -> float:
+    if not (isinstance(noise, Real) and _LEAST_SD < float(noise) < _LARGEST):
+        raise InputError(f"noise must be Within(...), or a finite sd above 0, not {noise!r}")
+    return float(noise)
+
+
+def likelihood_of(total: float, noise: Noise) -> Factor:
+    """The likelihood of the true sum, given a total."""
+    if not (isinstance(total, Real) and abs(float(total)) < _LARGEST):
+        raise InputError(f"a total must be a finite number, not {total!r}")
+    total = float(total)
+    if not isinstance(noise, Within):
+        precision = _checked_sd(noise) ** -2
+        return Factor(precision, total * precision)
+    fraction, width = noise.fraction or 0.0, noise.absolute or 0.0
+    low, high = sorted([total / (1 + fraction) - width, total / (1 - fraction) + width])
+    if not math.nextafter(low, high) < high:
+        raise InputError(f"a total of {total} leaves no room for noise of {noise}")
+    return Factor(low=low, high=high, relative=bool(fraction))
+
+
+def add_noise(rng: Generator, sums: Floats, noise: Noise) -> Floats:
+    """Totals that might be seen of these sums."""
+    if not isinstance(noise, Within):
+        return rng.normal(sums, _checked_sd(noise))
+    widths = abs(sums) * (noise.fraction or 0.0) + (noise.absolute or 0.0)
+    return rng.uniform(sums - widths, sums + widths)

@@ -36,6 +36,7 @@ class Step:
     transition: Transition
     needs_density = True
     needs_interior_start = False  # true of steps that stretch the bounds out to infinity
+    arrays: tuple[Any, ...] = ()  # for the package's own steps, shared by the chains; see `pack`
 
     def __init__(self, parameters: Selection | None = None) -> None:
         self.parameters = parameters

@@ -12,19 +12,10 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.lines.running import (
-    accumulate,
-    add_rows,
-    add_scaled,
-    dot,
-    row_dot,
-    sum_of_squares,
-    to_steps,
-    transpose,
-    write_running,
-    write_values,
-)
-from tadoru.sums.sites import HIGH, LOW, PRECISION, SHIFT, match_site
+from tadoru.sums.factors import HIGH, PRECISION, SHIFT
+from tadoru.sums.lines.running import accumulate, to_steps, write_running, write_values
+from tadoru.sums.lines.sites import match_site
+from tadoru.sums.vectors import add_rows, add_scaled, dot, row_dot, sum_of_squares, transpose
 
 # Rounding must not make a sum look certain; this is a share of its deviations' prior variance.
 _LEAST_VARIANCE_SHARE = 1e-3
@@ -148,8 +139,8 @@ def update(belief: Belief, focus: Focus, one_sum: Rows, site: Floats) -> None:
     steps, (line_start, loadings) = to_steps(belief.starts, one_sum), _workspace(belief)
     mean = row_dot(one_sum, 0, belief.means)
     variance = _sum_variance(belief, steps, 0, line_start, loadings)
-    if site[LOW] < site[HIGH]:
-        site[PRECISION], site[SHIFT] = match_site(mean, variance, site[LOW], site[HIGH])
+    if site[HIGH] < np.inf:
+        site[PRECISION], site[SHIFT] = match_site(mean, variance, site)
     precision, shift = site[PRECISION], site[SHIFT]
 
     running, values = np.empty_like(belief.precision[0]), np.empty_like(belief.precision[0])
@@ -212,18 +203,3 @@ def appraise(belief: Belief, focus: Focus, sums: Rows) -> tuple[Floats, Floats, 
             add_scaled(covariance, -loadings[belief.draws + i], focus.gains[i])
         reaches[row] = sum_of_squares(covariance)
     return means, variances, reaches
-
-
-@kernel
-def appraise_unknowns(belief: Belief, focus: Focus) -> Floats:
-    """How far knowing each unknown exactly would cut the focus's total variance, roughly."""
-    cuts = np.empty(len(belief.means))
-    for line in range(len(belief.starts) - 1):
-        for unknown in range(belief.starts[line], belief.starts[line + 1]):
-            inner = unknown > belief.starts[line]
-            here, before = focus.covariances[unknown], focus.covariances[unknown - inner]
-            reach = here.dtype.type(0)
-            for i in range(len(here)):
-                reach += (here[i] - before[i] if inner else here[i]) ** 2
-            cuts[unknown] = reach / (belief.variances[unknown] + belief.deviation_variance)
-    return cuts

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import Floats, Ints, Rows, as_floats, as_indices
+from tadoru.arrays import Floats, Ints, as_indices
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.sums.lines.gibbs import LevelPrior, Lines, likelihood_slope, sweep, tabulate_splits
 from tadoru.sums.lines.likelihood import Likelihood
-from tadoru.sums.lines.running import add_scaled, write_values
+from tadoru.sums.lines.running import write_values
 from tadoru.sums.lines.spread import SpreadModel, draw_spread
 from tadoru.sums.priors import Normal, Uniform
+from tadoru.sums.vectors import add_scaled
 
 MOST_UNKNOWNS = 20_000  # G is dense: 3.2 GB at this size
 
@@ -93,14 +94,6 @@ class LineChain:
         square = (self.unknowns, self.unknowns)
         self.likelihood = Likelihood(np.zeros(square, dtype), np.zeros(self.unknowns, dtype))
         self.rng = np.random.default_rng(seed)
-
-    def checked_sum(self, unknowns: ArrayLike, weights: ArrayLike) -> Rows:
-        """One weighted sum, as a matrix of one row."""
-        columns = as_indices(unknowns, "the unknowns in a sum", self.unknowns)
-        if not len(columns):
-            raise InputError("a sum needs at least one unknown")
-        checked = as_floats(weights, "the weights", len(columns)).copy()
-        return Rows(np.array([0, len(columns)]), columns, checked)
 
     def run(self, draws: int, warmup: int, model: SpreadModel, spread: float) -> LineDraws:
         """Sweep `warmup` times, then once a draw. Levels keep `spread` from the bounds."""

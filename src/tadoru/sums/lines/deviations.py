@@ -13,11 +13,12 @@ row for each total, rather than for each unknown.
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, with_room
+from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, join_rows, with_room
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.sums.lines.likelihood import Likelihood
-from tadoru.sums.lines.running import add_scaled, row_dot, to_steps, transpose, write_running
+from tadoru.sums.lines.running import to_steps, write_running
+from tadoru.sums.vectors import add_scaled, row_dot, transpose
 
 _SMALL_MATRIX = 32
 
@@ -112,15 +113,6 @@ def _sandwich(starts: Ints, by_unknown: Rows, inverse: Floats, space: Floats, ou
     _spread_rows(starts, by_unknown, turned, np.empty(unknowns, out.dtype), out)
 
 
-def _join_rows(parts: list[Rows]) -> Rows:
-    counts = [part.offsets[1:] - part.offsets[:-1] for part in parts]
-    return Rows(
-        np.cumsum(np.concatenate([[0], *counts]), dtype=np.int64),
-        np.concatenate([part.columns for part in parts]),
-        np.concatenate([part.weights for part in parts]),
-    )
-
-
 class ObservedSums:
     """The matrix P of the sums seen so far, from which the likelihood can be rebuilt."""
 
@@ -137,8 +129,8 @@ class ObservedSums:
     @property
     def steps(self) -> Rows:
         if self._new:
-            new, self._new = _join_rows(self._new), []
-            self._steps = _join_rows([self._steps, to_steps(self._starts, new)])
+            new, self._new = join_rows(self._new), []
+            self._steps = join_rows([self._steps, to_steps(self._starts, new)])
             count = len(self._steps.offsets) - 1
             self._overlaps = with_room(self._overlaps, count, count)
             _extend_overlaps(self._starts, new, self._steps, self._overlaps)

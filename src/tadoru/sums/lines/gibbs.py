@@ -14,9 +14,9 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.mcmc.draws import draw_from_log_weights, draw_truncated_normal
+from tadoru.mcmc.draws import draw_from_log_weights, draw_log_quadratic
 from tadoru.sums.lines.likelihood import Likelihood
-from tadoru.sums.lines.running import add_scaled
+from tadoru.sums.vectors import add_scaled
 
 # A level whose likelihood bends by less than this across its whole range has no data.
 _FLAT_CURVATURE = 1e-6
@@ -150,11 +150,9 @@ def _accepts(
 
 @hot_kernel
 def _draw_bounded_level(rng: Generator, prior: LevelPrior, precision: float, shift: float) -> float:
-    width = prior.high - prior.low
-    if precision * width * width < _FLAT_CURVATURE:
-        return prior.low + width * rng.random()
-    sd = 1 / math.sqrt(precision)
-    return draw_truncated_normal(rng, shift / precision, sd, prior.low, prior.high)
+    if precision * (prior.high - prior.low) ** 2 < _FLAT_CURVATURE:
+        precision = shift = 0.0  # all that is left of them is rounding
+    return draw_log_quadratic(rng, precision, shift, prior.low, prior.high)
 
 
 @hot_kernel

@@ -6,7 +6,8 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.lines.running import add_scaled, write_running
+from tadoru.sums.lines.running import write_running
+from tadoru.sums.vectors import add_scaled
 
 
 class Likelihood(NamedTuple):

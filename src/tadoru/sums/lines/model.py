@@ -5,12 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from tadoru.arrays import as_sum
 from tadoru.errors import InputError
 from tadoru.sums.lines.chain import LineChain, LineDraws
 from tadoru.sums.lines.deviations import ObservedSums
 from tadoru.sums.lines.likelihood import add_total
 from tadoru.sums.lines.spread import SpreadModel
-from tadoru.sums.noise import normal_site
+from tadoru.sums.noise import likelihood_of
 from tadoru.sums.priors import Normal, Uniform
 
 
@@ -46,8 +47,10 @@ class ChangePointSums:
         self, unknowns: ArrayLike, total: float, *, noise: float, weights: ArrayLike = 1.0
     ) -> None:
         """Take a total: the weighted sum of these unknowns, plus normal noise of this sd."""
-        one_sum = self._chain.checked_sum(unknowns, weights)
-        site = normal_site(total, noise)
+        one_sum = as_sum(unknowns, weights, self._chain.unknowns)
+        site = likelihood_of(total, noise)[:2]
+        if not site[0]:
+            raise InputError("noise must be a normal's sd here; LineTracker takes bounded noise")
         if self._known_spread.variance:
             self._sums.add(one_sum)
             self._sites.append(site)

@@ -14,7 +14,8 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.sums.lines.gibbs import LevelPrior, Lines
-from tadoru.sums.lines.running import sum_of_squares, write_values
+from tadoru.sums.lines.running import write_values
+from tadoru.sums.vectors import sum_of_squares
 
 _METROPOLIS_STEPS = 4
 _ROWS_FOR_CURVATURE = 250  # of G; it only scales a step, so a sample is enough

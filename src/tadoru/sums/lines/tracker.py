@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import NO_ROWS, Floats, Rows, as_rows, with_room
+from tadoru.arrays import NO_ROWS, Floats, Rows, as_rows, as_sum, with_room
 from tadoru.errors import InputError
+from tadoru.sums.factors import PRECISION, SHIFT, Factor
 from tadoru.sums.lines.belief import (
     Belief,
     Focus,
     appraise,
-    appraise_unknowns,
     focus_on,
     predict_steps,
     summarise_draws,
@@ -20,10 +20,10 @@ from tadoru.sums.lines.belief import (
 )
 from tadoru.sums.lines.chain import LineChain, LineDraws
 from tadoru.sums.lines.deviations import ObservedSums
+from tadoru.sums.lines.sites import revise_sites
 from tadoru.sums.lines.spread import SpreadModel, trace_and_curvature
-from tadoru.sums.noise import Within, normal_site
+from tadoru.sums.noise import Noise, likelihood_of
 from tadoru.sums.priors import Normal, Uniform
-from tadoru.sums.sites import PRECISION, SHIFT, revise_sites
 
 _DRAWS_PER_WARMUP_SWEEP = 12
 _SPARE_UPDATES = 112
@@ -79,7 +79,7 @@ class LineTracker:
             raise InputError("the spread can be learnt only with a Uniform prior")
         self._spread_range = float(least), float(greatest)
         self._sums = ObservedSums(self._chain.starts, dtype)
-        self._sites: Floats = np.zeros((0, 4))
+        self._sites: Floats = np.zeros((0, len(Factor())))
         self._seen = 0
         self._sample(_checked_draws(draws), (least + greatest) / 2, (least + greatest) ** 2 / 12)
 
@@ -93,14 +93,11 @@ class LineTracker:
         return np.sqrt(self._belief.variances)
 
     def observe(
-        self, unknowns: ArrayLike, total: float, *, noise: float | Within, weights: ArrayLike = 1.0
+        self, unknowns: ArrayLike, total: float, *, noise: Noise, weights: ArrayLike = 1.0
     ) -> None:
-        """Take a total of these unknowns. `noise` is Within a fraction, or a normal's sd."""
-        one_sum = self._chain.checked_sum(unknowns, weights)
-        if isinstance(noise, Within):
-            site = (0.0, 0.0, *noise.window(total))
-        else:
-            site = (*normal_site(total, noise), math.nan, math.nan)
+        """Take a total of these unknowns. `noise` is Within a bound, or a normal's sd."""
+        one_sum = as_sum(unknowns, weights, self._chain.unknowns)
+        site = likelihood_of(total, noise)
         belief, focus = self._belief, self._focus
         if belief.updates == len(focus.gains):
             focus = self._focus = focus._replace(
@@ -144,10 +141,9 @@ class LineTracker:
         empty = np.empty((0, 0), precision.dtype)
         self._focus = Focus(NO_ROWS, empty.reshape(chain.unknowns, 0), empty)
 
-    def focus(self, sums: Rows) -> Floats:
-        """Name the sums that matter until the next refit, and get each unknown's part in them."""
+    def focus(self, sums: Rows) -> None:
+        """Name the sums that matter until the next refit."""
         self._focus = focus_on(self._belief, as_rows(sums, "the unknowns", self._chain.unknowns))
-        return appraise_unknowns(self._belief, self._focus)
 
     def appraise(self, sums: Rows) -> Appraisal:
         """What is believed of some sums, and what seeing each would teach about the focus."""

@@ -1,0 +1,50 @@
+"""Normal stand-ins for bounded noise, by expectation propagation (T. Minka, 2001).
+
+A total's *site* is the factor exp(shift * t - precision * t^2 / 2) that moves the mean and variance
+of the true sum t just as the total's likelihood would, starting from the *cavity*: the belief
+without this total. It is kept in the columns that a bounded likelihood leaves at 0.
+"""
+
+import math
+
+from tadoru.arrays import Floats
+from tadoru.compiled.kernels import hot_kernel
+from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT, moments_about
+
+# A site with less than this share of its noise's own precision keeps only its pull on the mean,
+# and so takes no row in the matrix that has to be inverted.
+_NEGLIGIBLE_SHARE = 0.15
+
+# Cavities come from noisy draws, so these keep one unlucky estimate from doing lasting harm.
+_FURTHEST_WINDOW = 6.0  # in standard deviations
+_LEAST_CAVITY_SHARE = 0.2  # of the posterior's precision
+
+
+@hot_kernel
+def match_site(mean: float, variance: float, site: Floats) -> tuple[float, float]:
+    """The (precision, shift) for a site's window, given the cavity's mean and variance."""
+    low, high, furthest = site[LOW], site[HIGH], _FURTHEST_WINDOW * math.sqrt(variance)
+    centre = min(max(mean, low - furthest), high + furthest)
+    offset, new_variance = moments_about(centre, 1 / variance, 0.0, low, high, site[RELATIVE])
+    precision = max(1 / new_variance - 1 / variance, 0.0)
+    return precision, precision * (centre + offset) + (centre + offset - mean) / variance
+
+
+@hot_kernel
+def revise_sites(sites: Floats, means: Floats, variances: Floats, step: float) -> None:
+    """Move each site with a window towards its match, by the fraction `step`.
+
+    `means` and `variances` describe the sums under the posterior that includes every site.
+    """
+    for i in range(len(means)):
+        site = sites[i]
+        precision, shift, width = site[PRECISION], site[SHIFT], site[HIGH] - site[LOW]
+        if width == math.inf:
+            continue
+        cavity_variance = variances[i] / max(1 - precision * variances[i], _LEAST_CAVITY_SHARE)
+        cavity_mean = means[i] - cavity_variance * (shift - precision * means[i])
+        new_precision, new_shift = match_site(cavity_mean, cavity_variance, site)
+        site[PRECISION] += step * (new_precision - precision)
+        site[SHIFT] += step * (new_shift - shift)
+        if site[PRECISION] * width**2 / 12 < _NEGLIGIBLE_SHARE:
+            site[PRECISION], site[SHIFT] = 0.0, site[SHIFT] - site[PRECISION] * means[i]

@@ -1,0 +1,70 @@
+"""The terms so far, with a point that they all allow and, for a small model, a normal fit."""
+
+import numpy as np
+from numpy.random import Generator
+
+from tadoru.arrays import Floats, Rows, with_room
+from tadoru.sums.factors import HIGH, LOW, PRECISION
+from tadoru.sums.noisy.feasible import find_feasible
+from tadoru.sums.noisy.fit import Fit, fit_to_priors, pull_inside, revisit, take_in
+from tadoru.sums.noisy.terms import END, Terms, TermStore, first_broken
+
+MOST_FITTED = 500  # unknowns; each match of a site costs their square
+
+_VISITS_PER_OBSERVATION = 40
+_MOST_PASSES = 8  # over all the sites, for one reading
+_PASSES_TO_GET_INSIDE = 30
+
+
+class Posterior:
+    def __init__(self, priors: Floats, rng: Generator) -> None:
+        self.store = TermStore(priors)
+        self.terms: Terms = self.store.terms
+        # The means themselves tie in every even comparison, a corner that is hard to leave.
+        offsets = self.terms.prior_sds * rng.uniform(-0.5, 0.5, len(priors))
+        self.inside = self.terms.prior_means + offsets
+        self.normal = bool(np.isinf(priors[:, [LOW, HIGH]]).all())
+        self._fit = fit_to_priors(self.terms) if len(priors) <= MOST_FITTED else None
+        self._visits_owed = self._next_visit = 0
+
+    def add(self, sums: Rows, factors: Floats) -> None:
+        """Add every one of these terms; or, if that raises, none."""
+        first = self.store.count
+        self.store.add(sums, factors)
+        try:
+            terms = self.store.terms
+            self._fit, self.inside = self._taken_in(terms, first)
+        except BaseException:
+            self.store.keep_first(first)
+            raise
+        self.terms = terms
+        self.normal = self.normal and bool(factors[:, PRECISION].all())
+        self._visits_owed += _VISITS_PER_OBSERVATION * len(factors)
+
+    def _taken_in(self, terms: Terms, first: int) -> tuple[Fit | None, Floats]:
+        ruled_out, fit = first_broken(terms, self.inside, first) != END, self._fit
+        if fit is None:
+            return None, find_feasible(terms, self.inside, first) if ruled_out else self.inside
+        old = fit = fit._replace(sites=with_room(fit.sites, len(terms.factors), 0))
+        if ruled_out:  # and so the terms may yet be refused
+            fit = Fit(*map(np.copy, old))
+        take_in(terms, fit, first)
+        if not ruled_out:
+            return fit, self.inside
+        if pull_inside(terms, fit, _PASSES_TO_GET_INSIDE):
+            return fit, fit.means.copy()
+        return fit, find_feasible(terms, self.inside, first)
+
+    def fitted(self) -> Fit | None:
+        """The normal fit, brought up to date."""
+        if self._fit and self._visits_owed and not self.normal:
+            visits = min(self._visits_owed, _MOST_PASSES * self.store.count)
+            revisit(self.terms, self._fit, self._next_visit, visits)
+            self._next_visit, self._visits_owed = (self._next_visit + visits) % self.store.count, 0
+        return self._fit
+
+    def centre(self) -> Floats:
+        """A point that the terms allow, as far from their bounds as can be had cheaply."""
+        if (fit := self.fitted()) and pull_inside(self.terms, fit, _PASSES_TO_GET_INSIDE):
+            self.inside = fit.means.copy()
+        return self.inside

@@ -1,0 +1,57 @@
+"""Small operations on vectors and sparse rows, for other kernels to inline."""
+
+import numpy as np
+
+from tadoru.arrays import Floats, Rows
+from tadoru.compiled.kernels import hot_kernel
+
+_TILE = 16  # columns moved at a time in a transpose: a cache line of float32
+
+
+@hot_kernel
+def add_scaled(target: Floats, scale: float, row: Floats) -> None:
+    """target += scale * row, in the precision of the arrays."""
+    factor = target.dtype.type(scale)
+    for i in range(len(target)):
+        target[i] += factor * row[i]
+
+
+@hot_kernel
+def dot(one: Floats, other: Floats) -> float:
+    """Over as many entries as `one` has, in its precision."""
+    total = one.dtype.type(0)
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return np.float64(total)
+
+
+@hot_kernel
+def sum_of_squares(values: Floats) -> float:
+    return dot(values, values)
+
+
+@hot_kernel
+def transpose(matrix: Floats, out: Floats) -> None:
+    """Write matrix' into the top left of `out`."""
+    for first in range(0, len(matrix), _TILE):
+        tile = matrix[first : first + _TILE]
+        for j in range(matrix.shape[1]):
+            target = out[j, first : first + len(tile)]
+            for i in range(len(tile)):
+                target[i] = tile[i, j]
+
+
+@hot_kernel
+def row_dot(sums: Rows, row: int, values: Floats) -> float:
+    """The value of one sum."""
+    total = 0.0
+    for k in range(sums.offsets[row], sums.offsets[row + 1]):
+        total += sums.weights[k] * values[sums.columns[k]]
+    return total
+
+
+@hot_kernel
+def add_rows(target: Floats, scale: float, sums: Rows, row: int, matrix: Floats) -> None:
+    """target += scale * (one sum of the matrix's rows), over as many columns as target has."""
+    for k in range(sums.offsets[row], sums.offsets[row + 1]):
+        add_scaled(target, scale * sums.weights[k], matrix[sums.columns[k]])

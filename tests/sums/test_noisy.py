@@ -1,0 +1,185 @@
+"""NoisySums against exact answers."""
+
+import numpy as np
+import pytest
+from posteriors import SUMS
+from reference import read_entry
+from scipy import sparse, stats
+from support import MOST_STANDARD_ERRORS, agrees
+
+import tadoru
+from tadoru import Exponential, NoisySums, Normal, TruncatedNormal, Uniform, Within
+from tadoru.sums.noisy import posterior
+
+
+@pytest.fixture(params=["small", "large"])
+def size(request, monkeypatch):
+    """Each test runs by the methods for small models, and by those for large ones."""
+    if request.param == "large":
+        monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    return request.param
+
+
+def pooled(run):
+    return run.draws.reshape(-1, run.draws.shape[-1])
+
+
+def toy(seed=1):
+    sums = NoisySums(3, prior=Uniform(0, 10), seed=seed)
+    sums.observe([0, 1], 8.5, noise=Within(0.1))
+    sums.observe([1, 2], 8.8, noise=Within(0.1))
+    return sums
+
+
+TOY_MEANS = [4.370058947, 4.206275820, 4.662909559]
+TOY_SDS = [2.456900190, 2.440240131, 2.475542642]
+
+
+def test_the_toy_is_exact_enough_to_show_the_factor_of_one_over_the_sum(size):
+    draws = pooled(toy().sample(500_000))
+    assert agrees(draws, TOY_MEANS)
+    assert agrees((draws - TOY_MEANS) ** 2, np.square(TOY_SDS))
+
+    flat = NoisySums(3, prior=Uniform(0, 10), seed=1)  # the same windows, without that factor
+    for pair, total in ([0, 1], 8.5), ([1, 2], 8.8):
+        flat.observe(pair, total / 0.99, noise=Within(absolute=total / 9.9))
+    assert not agrees(pooled(flat.sample(500_000)), TOY_MEANS)
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_the_reference_posteriors_match(shared, name):
+    entry = read_entry(shared / "samplers", name)
+    run = SUMS[name](entry["data"]).sample()
+    assert run.summary().converged
+    assert agrees(pooled(run), entry["mean"])
+    assert agrees((pooled(run) - entry["mean"]) ** 2, np.square(entry["sd"]))
+
+
+def test_an_estimate_tends_to_the_exact_mean_as_its_budget_grows(size):
+    sums = toy()
+    np.testing.assert_allclose(sums.estimate(), TOY_MEANS, atol=0.3 if size == "small" else 2)
+    error = MOST_STANDARD_ERRORS * 2.5 * (3 / 1e6) ** 0.5  # at most 3 sweeps for a fresh draw
+    np.testing.assert_allclose(sums.estimate(sweeps=1_000_000), TOY_MEANS, atol=error)
+    np.testing.assert_allclose(sums.estimate(milliseconds=2), TOY_MEANS, atol=error)
+
+
+def test_a_normal_posterior_is_drawn_directly(size):
+    rng = np.random.default_rng(1)
+    matrix, totals, sds = rng.normal(size=(6, 8)), rng.normal(size=6), rng.uniform(0.01, 1, 6)
+    sums = NoisySums(8, [Normal(i, 1 + i) for i in range(8)], seed=1)
+    sums.observe_many(matrix, totals, noise=sds)
+    prior = np.arange(1, 9) ** -2.0
+    covariance = np.linalg.inv(np.diag(prior) + matrix.T / sds**2 @ matrix)
+    mean = covariance @ (prior * np.arange(8) + matrix.T @ (totals / sds**2))
+    np.testing.assert_allclose(sums.estimate(), mean, atol=1e-3 if size == "large" else 1e-9)
+    white = (pooled(sums.sample(5000)) - mean) @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+    assert agrees(white, 0)
+    assert agrees(white[:, :, None] * white[:, None, :], np.eye(8))
+    assert agrees(white[1:] * white[:-1], 0)
+
+
+def test_each_prior_has_its_own_distribution(size):
+    priors = {
+        Uniform(-1, 3): stats.uniform(-1, 4),
+        Normal(2, 3): stats.norm(2, 3),
+        Exponential(4): stats.expon(0, 4),
+        TruncatedNormal(-1, 2): stats.truncnorm(0.5, np.inf, -1, 2),
+        TruncatedNormal(0, 1, -1, 2): stats.truncnorm(-1, 2),
+    }
+    draws = pooled(NoisySums(5, list(priors), seed=1).sample(10_000))
+    levels = np.column_stack([one.cdf(x) for one, x in zip(priors.values(), draws.T, strict=True)])
+    assert agrees(levels[:, :, None] < [0.05, 0.5, 0.9], [0.05, 0.5, 0.9])
+
+
+def test_an_ordering_of_exponentials_gives_their_order_statistics(size):
+    sums = NoisySums(5, Exponential(1), seed=1)
+    for i in range(4):
+        sums.compare([i + 1], [i])
+    assert agrees(pooled(sums.sample(20_000)), np.cumsum(1 / np.arange(5, 0, -1)))
+
+
+@pytest.mark.parametrize("noise", [Within(1e-7), Within(absolute=1e-6), 1e-6])
+def test_it_mixes_along_a_very_thin_ridge(size, noise):
+    sums = NoisySums(6, Uniform(0, 10), seed=1)
+    for i in range(5):
+        sums.observe([i, i + 1], 10.0, noise=noise)
+    run = sums.sample()
+    assert run.summary().converged
+    assert agrees((pooled(run) - 5) ** 2, 100 / 12)
+
+
+def test_blocks_that_share_sums_agree_with_one_block(monkeypatch):
+    def moments():
+        rng = np.random.default_rng(1)
+        truth, sums = rng.uniform(0, 10, 40), NoisySums(40, Uniform(0, 10), seed=1)
+        for turn in range(60):
+            chosen, noise = rng.choice(40, 3, replace=False), [Within(0.1), 0.5][turn % 2]
+            sums.observe(chosen, truth[chosen].sum(), noise=noise)
+        blocks = len(sums._chain.mover.blocks.sizes)
+        return blocks, pooled(sums.sample(5000, thin=3))
+
+    count, whole = moments()
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    more, in_blocks = moments()
+    assert count == 1 < more < 40
+    assert agrees(whole - in_blocks, 0)
+    assert agrees(whole**2 - in_blocks**2, 0)
+
+
+@pytest.mark.parametrize("kind", ["normal", "relative", "absolute", "comparison"])
+def test_a_running_estimate_is_close_to_a_long_run_s(kind):
+    rng, sums = np.random.default_rng(1), NoisySums(60, Exponential(1), seed=1)
+    truth = rng.exponential(1, 60)
+    for _ in range(300):
+        left, right = sorted(rng.permutation(60)[:8].reshape(2, 4), key=lambda i: -truth[i].sum())
+        total, wobble = truth[left].sum(), rng.uniform(-0.1, 0.1)
+        if kind == "comparison":
+            sums.compare(left, right)
+        elif kind == "relative":
+            sums.observe(left, total * (1 + wobble), noise=Within(0.1))
+        else:
+            sums.observe(
+                left, total + wobble, noise=0.1 if kind == "normal" else Within(absolute=0.1)
+            )
+        estimate = sums.estimate()
+    draws = pooled(sums.sample(1000))
+    # An error of 0.2 sd would add 2% to the error against the truth.
+    assert np.mean(((estimate - draws.mean(axis=0)) / draws.std(axis=0)) ** 2) < 0.2**2
+    quick = sums.draws(4000, approximate=True)
+    assert np.median(quick.std(axis=0) / draws.std(axis=0)) == pytest.approx(1, abs=0.15)
+
+
+def test_single_dense_and_sparse_observations_are_the_same():
+    matrix, totals = np.array([[2.0, 0, -1], [0, 1, 1]]), [-3.0, 9.0]
+    models = [NoisySums(3, Normal(5, 2), seed=1) for _ in range(3)]
+    models[0].observe([0, 2, 0], -3, weights=[1, -1, 1], noise=0.5)
+    models[0].observe([1, 2], 9, noise=0.5)
+    models[1].observe_many(matrix.tolist(), totals, noise=0.5)
+    models[2].observe_many(sparse.coo_matrix(matrix), totals, noise=[0.5, 0.5])
+    for other in models[1:]:
+        np.testing.assert_allclose(other.draws(5), models[0].draws(5))
+
+
+def test_a_negative_total_has_relative_noise_too():
+    sums = NoisySums(1, Uniform(-10, 10), seed=1)
+    sums.observe([0], -3, noise=Within(0.5))
+    assert agrees(pooled(sums.sample(20_000)), -4 / np.log(3))
+
+
+def test_predictions_are_of_the_sum_and_then_of_its_total():
+    sums = toy()
+    np.testing.assert_allclose(sums.predict([0, 2], weights=[1, -2]), sums.draws() @ [1, 0, -2])
+    exact = sums.predict([0], count=20_000)
+    for noise, variances in (2.0, 4), (Within(absolute=3), 3), (Within(0.3), 0.03 * exact**2):
+        assert agrees((sums.predict([0], noise=noise, count=20_000) - exact) ** 2 / variances, 1)
+
+
+def test_its_runs_are_ordinary_ones(tmp_path):
+    sums = toy()
+    run = sums.sample(100, workers=1)
+    sums.observe([0], 2.0, noise=0.1)  # which the run does not see
+    np.testing.assert_array_equal(run.extend(100).draws, toy().sample(200, workers=2).draws)
+    run.save(tmp_path / "run.npz")
+    np.testing.assert_array_equal(tadoru.load(tmp_path / "run.npz")["x"], run.draws)
+    with pytest.raises(tadoru.InputError, match="takes data"):
+        run.update([1.0])

@@ -1,0 +1,109 @@
+"""Observations that rule the state out, contradict each other, or make no sense."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from tadoru import ContradictionError, Exponential, InputError, NoisySums, Normal, Uniform, Within
+from tadoru.sums.noisy import feasible, posterior
+from tadoru.sums.noisy.terms import END, first_broken
+
+
+@pytest.fixture(params=[500, 0], ids=["small", "large"], autouse=True)
+def size(request, monkeypatch):
+    monkeypatch.setattr(posterior, "MOST_FITTED", request.param)
+
+
+def begun():
+    sums = NoisySums(4, Uniform(0, 10), seed=1)
+    sums.observe([0, 1], 5.0, noise=Within(0.1))
+    sums.observe([3], 7.0, noise=Within(0.1))
+    sums.compare([2], [0, 1])
+    return sums
+
+
+def assert_unchanged(sums):
+    other = begun()
+    assert sums.observations == 3
+    for one in (sums, other):
+        one.observe([0, 2], 14.0, noise=Within(0.01))
+    np.testing.assert_array_equal(sums.estimate(), other.estimate())
+    np.testing.assert_array_equal(sums.draws(), other.draws())
+
+
+def test_it_finds_its_way_into_a_far_corner():
+    rng = np.random.default_rng(1)
+    truth, sums = rng.choice([0.01, 9.99], 30), NoisySums(30, Uniform(0, 10), seed=1)
+    matrix = rng.normal(size=(80, 30))
+    for count, row in enumerate(matrix, 1):
+        sums.observe(range(30), row @ truth, weights=row, noise=Within(absolute=1e-3))
+        if count % 20 == 0:
+            assert abs((sums.draws(3) - truth) @ matrix[:count].T).max() < 1.0001e-3
+
+
+def test_linear_programming_finds_a_point_when_reflection_gives_up(monkeypatch):
+    monkeypatch.setattr(feasible, "_relax", lambda *_: False)
+    terms = begun()._posterior.terms
+    assert first_broken(terms, feasible.find_feasible(terms, np.full(4, -5.0), 0), 0) == END
+
+
+@pytest.mark.parametrize(
+    ("observe", "observations", "unknowns"),
+    [
+        (lambda s: s.observe([2], 3.0, noise=Within(0.1)), [0, 2, 3], []),
+        (lambda s: s.compare([0, 1], [2]), [2, 3], []),
+        (lambda s: s.observe([0], 9.0, noise=Within(0.1)), [0, 3], [1]),
+        (lambda s: s.observe([2], 11.0, noise=Within(absolute=1)), [3], [2]),
+        (lambda s: s.compare_many([[1, -1, 0, 0], [0, 0, 0, -1]]), [4], None),
+    ],
+)
+def test_a_contradiction_is_named_and_changes_nothing(observe, observations, unknowns):
+    sums = begun()
+    with pytest.raises(ContradictionError, match="no values fit observation") as caught:
+        observe(sums)
+    error = pickle.loads(pickle.dumps(caught.value))
+    if unknowns is None:  # either the prior or observation 1 will do as the other party
+        assert set(observations) <= set(error.observations) <= {1, *observations}
+    else:
+        assert (error.observations, error.unknowns) == (observations, unknowns)
+    assert_unchanged(sums)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: s.observe([4], 1.0, noise=1), "from 0 to 3"),
+        (lambda s: s.observe([-1], 1.0, noise=1), "from 0 to 3"),
+        (lambda s: s.observe([0.5], 1.0, noise=1), "whole numbers"),
+        (lambda s: s.observe([], 1.0, noise=1), "empty"),
+        (lambda s: s.observe([1, 1], 1.0, weights=[1, -1], noise=1), "cancel"),
+        (lambda s: s.observe([0], np.nan, noise=1), "finite"),
+        (lambda s: s.observe([0], "1", noise=1), "finite number"),
+        (lambda s: s.observe([0], 1.0, noise=-1), "above 0"),
+        (lambda s: s.observe([0], 1.0, noise=Within(absolute=-1)), "above 0"),
+        (lambda s: s.observe([0], 1.0, noise=Within(10)), "between 0 and 1"),
+        (lambda s: s.observe([0], 0.0, noise=Within(0.1)), "no room"),
+        (lambda s: s.observe([0], 1.0, weights=[np.inf], noise=1), "finite"),
+        (lambda s: s.compare([0], []), "empty"),
+        (lambda s: s.compare([0], [0]), "cancel"),
+        (lambda s: s.compare_many([[1, 0, 0, 0], [0, 0, 0, 0]]), "sum 1 of the batch"),
+        (lambda s: s.observe_many(np.ones((2, 3)), [1, 1], noise=1), "4 columns"),
+        (lambda s: s.observe_many(np.ones((2, 4)), [1, 1, 1], noise=1), "length 2"),
+        (lambda s: s.observe_many(np.ones((2, 4)), 1.0, noise=1), "length 2"),
+        (lambda s: s.observe_many(np.ones((2, 4)), [1, 1], noise=[1]), "1 noises"),
+        (lambda s: s.estimate(sweeps=-1), "sweeps"),
+        (lambda s: s.estimate(milliseconds=np.nan), "milliseconds"),
+        (lambda s: s.interval(90), "between 0 and 1"),
+        (lambda s: s.draws(10**12), "count"),
+        (lambda s: s.predict([0], noise=-1), "above 0"),
+        (lambda s: NoisySums(10**9, Normal(0, 1)), "100,000"),
+        (lambda s: NoisySums(3, [Exponential(1)]), "1 priors for 3"),
+        (lambda s: NoisySums(3, (0, 10)), "prior must be"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(call, message):
+    sums = begun()
+    with pytest.raises(InputError, match=message):
+        call(sums)
+    assert_unchanged(sums)
