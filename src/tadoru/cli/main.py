@@ -6,6 +6,7 @@ import sys
 import click
 
 from tadoru.cli.ahc003 import ahc003
+from tadoru.cli.roads import COMMANDS
 from tadoru.errors import InputError
 from tadoru.progress import compiling
 
@@ -19,7 +20,8 @@ def tadoru() -> None:
     """Learn what each link of a network costs from noisy totals, and route on it."""
 
 
-tadoru.add_command(ahc003)
+for command in (ahc003, *COMMANDS):
+    tadoru.add_command(command)
 
 
 @tadoru.command()

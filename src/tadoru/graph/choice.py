@@ -3,9 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import as_floats
+from tadoru.arrays import Floats, as_floats
 from tadoru.graph.network import Network
 from tadoru.graph.shortest import Route, shortest_path
+
+
+def lower_bounds(
+    means: Floats, deviations: Floats, optimism: float, floor: Floats | float
+) -> Floats:
+    return np.maximum(means - optimism * deviations, floor)
 
 
 def optimistic_route(
@@ -22,6 +28,6 @@ def optimistic_route(
 
     Little-known links look cheap, and so get tried. A negative `optimism` avoids them instead.
     """
-    bonus = optimism * as_floats(deviations, "deviations", network.links)
-    bounds = np.maximum(as_floats(means, "means", network.links) - bonus, floor)
+    spread = as_floats(deviations, "deviations", network.links)
+    bounds = lower_bounds(as_floats(means, "means", network.links), spread, optimism, floor)
     return shortest_path(network, bounds, source, target)

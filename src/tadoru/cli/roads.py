@@ -1,0 +1,241 @@
+"""The commands for real networks."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tadoru.files.overwrite import check_writable, refuse_overwriting
+
+if TYPE_CHECKING:
+    from tadoru.roads import Model, Spelling
+    from tadoru.roads.trips import Reading
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_model = click.argument("model_file", metavar="MODEL", type=_FILE)
+_trips = click.argument("trips", type=_FILE)
+_interval = click.option(
+    "--interval", default=0.9, show_default=True, help="The chance that an interval holds."
+)
+_skipped = click.option(
+    "--skipped", type=_FILE, help="Write every trip that cannot be used, with the reason."
+)
+_most_skipped = click.option(
+    "--most-skipped",
+    default=0.1,
+    show_default=True,
+    metavar="SHARE",
+    help="Stop if more of the trips than this cannot be used.",
+)
+_workers = click.option("--workers", type=click.IntRange(1), help="Threads; one for each core.")
+_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+
+
+def _spelling(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that settle how a table is read, as one argument."""
+
+    @wraps(command)
+    def spelt(encoding: str, decimal: str, date_order: str, timezone: str, **others: Any) -> None:
+        from tadoru.files.cells import Spelling
+
+        command(spelling=Spelling(encoding, decimal, date_order, timezone), **others)
+
+    for option in (
+        click.option("--timezone", metavar="NAME", help="Local time, such as Europe/Lisbon."),
+        click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"])),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+        click.option("--encoding", default="utf-8", show_default=True, help="Of CSV files."),
+    ):
+        option(spelt)
+    return spelt
+
+
+def _tell(*notes: str) -> None:
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
+
+
+def _account_for(reading: "Reading", skipped: Path | None, most_skipped: float) -> None:
+    from tadoru.files.export import write_table
+    from tadoru.roads.trips import describe
+
+    _tell(*reading.notes)
+    if skipped:
+        write_table(skipped, reading.skipped)
+    reading.checked(most_skipped)
+    if len(reading.skipped):
+        click.echo(describe(reading.skipped, len(reading.ids)), err=True)
+
+
+def _save(model: "Model", out: Path) -> None:
+    from tadoru import roads
+
+    report = roads.convergence(model)
+    roads.save(model, out)
+    click.echo(f"Wrote {out}: {model.network.links:,} links, {len(model.trips):,} trips\n{report}")
+
+
+@click.command()
+@click.argument("network", type=click.Path(path_type=Path))
+@_trips
+@click.option("--out", type=_FILE, required=True, metavar="MODEL", help="The file to write.")
+@click.option("--nodes", type=_FILE, help="A table of node_id,lon,lat.")
+@click.option("--length-unit", type=click.Choice(["m", "km", "ft", "mi"]), help="Of 'length'.")
+@click.option("--crs", help="Of the coordinates x and y, such as EPSG:4326.")
+@click.option("--effort", default=1.0, show_default=True, help="Scales the number of sweeps.")
+@_skipped
+@_most_skipped
+@_workers
+@_seed
+@_spelling
+def fit(
+    network: Path,
+    trips: Path,
+    out: Path,
+    nodes: Path | None,
+    length_unit: str | None,
+    crs: str | None,
+    skipped: Path | None,
+    most_skipped: float,
+    spelling: "Spelling",
+    **options: Any,
+) -> None:
+    """Learn each link's time from trips' totals.
+
+    NETWORK is a table of links, a GMNS folder, or a .tntp or .graphml file. TRIPS is a table of
+    trip_id,start_time,total_s,links; start_time is optional.
+    """
+    from tadoru import roads
+    from tadoru.roads.formats.detect import network_files
+
+    refuse_overwriting(out, trips, nodes, *network_files(network))
+    refuse_overwriting(skipped, out, trips, nodes, *network_files(network))
+    check_writable(out)
+    links = roads.read_network(network, nodes, length_unit=length_unit, crs=crs, spelling=spelling)
+    _tell(*links.notes)
+    reading = roads.read_trips(trips, links, spelling)
+    _account_for(reading, skipped, most_skipped)
+    _save(roads.fit(links, reading, most_skipped=most_skipped, **options), out)
+
+
+@click.command()
+@_model
+@_trips
+@click.option("--out", type=_FILE, help="Write the new model here, and leave MODEL as it is.")
+@_skipped
+@_most_skipped
+@_workers
+@_seed
+@_spelling
+def update(
+    model_file: Path,
+    trips: Path,
+    out: Path | None,
+    skipped: Path | None,
+    most_skipped: float,
+    spelling: "Spelling",
+    **options: Any,
+) -> None:
+    """Add trips to a model, from a warm start."""
+    from tadoru import roads
+
+    refuse_overwriting(out, trips)
+    refuse_overwriting(skipped, model_file, out, trips)
+    model = roads.load(model_file)
+    reading = model.read(trips, spelling)
+    _account_for(reading, skipped, most_skipped)
+    _save(roads.update(model, reading, most_skipped=most_skipped, **options), out or model_file)
+
+
+@click.command()
+@_model
+@_trips
+@click.option("--out", type=_FILE, required=True, help="A .csv, .csv.gz, .parquet or .xlsx file.")
+@_interval
+@_skipped
+@_spelling
+def predict(
+    model_file: Path,
+    trips: Path,
+    out: Path,
+    interval: float,
+    skipped: Path | None,
+    spelling: "Spelling",
+) -> None:
+    """Write each trip's estimated seconds, with an interval."""
+    from tadoru import roads
+    from tadoru.files.export import write_table
+
+    refuse_overwriting(out, model_file, trips)
+    refuse_overwriting(skipped, model_file, trips, out)
+    model = roads.load(model_file)
+    reading = model.read(trips, spelling, with_totals=False)
+    _account_for(reading, skipped, 1.0)
+    write_table(out, roads.predict(model, reading, interval=interval).drop(columns="problem"))
+    click.echo(f"Wrote {out}: {len(reading.trips):,} estimates")
+
+
+@click.command()
+@_model
+@_trips
+@_interval
+@_skipped
+@_most_skipped
+@_spelling
+def evaluate(
+    model_file: Path,
+    trips: Path,
+    interval: float,
+    skipped: Path | None,
+    most_skipped: float,
+    spelling: "Spelling",
+) -> None:
+    """Print error and coverage on trips, beside those of one speed."""
+    from tadoru import roads
+
+    refuse_overwriting(skipped, model_file, trips)
+    model = roads.load(model_file)
+    reading = model.read(trips, spelling)
+    _account_for(reading, skipped, most_skipped)
+    click.echo(roads.evaluate(model, reading, interval=interval, most_skipped=most_skipped))
+
+
+@click.command()
+@_model
+@click.option("--out", type=_FILE, required=True, help="A .geojson file, or a table such as .csv.")
+@click.option("--at", metavar="TIME", help="08:30 on a weekday, or 2024-01-31T08:30.")
+@_interval
+def links(model_file: Path, out: Path, at: str | None, interval: float) -> None:
+    """Write each link's seconds, interval, trip count and speed."""
+    from tadoru import roads
+
+    refuse_overwriting(out, model_file)
+    table = roads.write_links(roads.load(model_file), out, at=at, interval=interval)
+    flags = "".join(f", {n:,} {flag}" for flag, n in table["flag"].value_counts().items() if flag)
+    click.echo(f"Wrote {out}: {len(table):,} links{flags}")
+
+
+# A western longitude starts with a minus sign, and is not an option.
+@click.command(context_settings={"ignore_unknown_options": True})
+@_model
+@click.argument("origin", metavar="FROM")
+@click.argument("destination", metavar="TO")
+@click.option("--depart", metavar="TIME", help="08:30 on a weekday, or 2024-01-31T08:30.")
+@click.option(
+    "--prefer", type=click.Choice(["fastest", "reliable"]), default="fastest", show_default=True
+)
+@_interval
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def route(model_file: Path, origin: str, destination: str, as_json: bool, **options: Any) -> None:
+    """Print a route and its ETA. FROM and TO are node ids, or lon,lat."""
+    import json
+
+    from tadoru import roads
+
+    found = roads.route(roads.load(model_file), origin, destination, **options)
+    click.echo(json.dumps(vars(found), ensure_ascii=False) if as_json else found)
+
+
+COMMANDS = (fit, update, predict, evaluate, links, route)

@@ -1,0 +1,58 @@
+"""Write tables, so that a spreadsheet takes none of their text for a formula."""
+
+import gzip
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+from pandas.api.types import is_string_dtype
+
+from tadoru.errors import InputError
+from tadoru.files.atomic import replacing
+
+_FORMULA = r"'*[=+\-@]"  # with any guards, so that text which starts with one round-trips too
+_PLAIN_NUMBER = r"-[0-9]+(?:\.[0-9]+)?"
+_MOST_SHEET_ROWS = 2**20 - 1
+
+
+def guarded(text: pd.Series) -> pd.Series:
+    """With an apostrophe before whatever could start a formula."""
+    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN_NUMBER), "'" + text)
+
+
+def unguarded(text: pd.Series) -> pd.Series:
+    marked = text.str.match("'" + _FORMULA)
+    return text.mask(marked, text.str.slice(1)) if marked.any() else text
+
+
+def write_table(path: Path, frame: pd.DataFrame) -> None:
+    """As Parquet, xlsx, gzipped CSV or else CSV, by the name's ending; atomically."""
+    suffix = path.suffix.lower()
+    with replacing(path) as stream:
+        if suffix in (".parquet", ".pq"):
+            frame.to_parquet(stream, index=False)
+        elif suffix == ".xlsx":
+            _write_sheet(stream, frame)
+        else:
+            safe = {name: guarded(frame[name]) for name in frame if is_string_dtype(frame[name])}
+            text = frame.assign(**safe).to_csv(  # type: ignore[arg-type]
+                index=False, lineterminator="\n", float_format="%.9g"
+            )
+            data = text.encode("utf-8" if text.isascii() else "utf-8-sig")  # as Excel needs
+            stream.write(gzip.compress(data, mtime=0) if suffix == ".gz" else data)
+
+
+def _write_sheet(stream: BinaryIO, frame: pd.DataFrame) -> None:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    if len(frame) > _MOST_SHEET_ROWS:
+        raise InputError(f"a sheet holds {_MOST_SHEET_ROWS:,} rows; write CSV or Parquet instead")
+    with pd.ExcelWriter(stream, engine="openpyxl") as book:
+        try:
+            frame.to_excel(book, index=False, sheet_name="Tadoru")
+        except IllegalCharacterError:
+            raise InputError("a sheet cannot hold control characters; write CSV instead") from None
+        for row in book.sheets["Tadoru"].iter_rows():
+            for cell in row:
+                if cell.data_type in "fe":  # taken for a formula or an error
+                    cell.data_type = "s"

@@ -1,0 +1,59 @@
+"""Start times, as whole minutes of local time since the start of Monday 1 January 1900."""
+
+import datetime
+import re
+
+import numpy as np
+import pandas as pd
+
+from tadoru.arrays import Ints
+from tadoru.errors import InputError, quoted
+from tadoru.files.cells import CellError, Spelling
+from tadoru.files.dates import parse_times
+
+When = str | datetime.datetime | datetime.time | np.datetime64 | None
+
+NO_TIME = -1
+HOUR, DAY = 60, 24 * 60
+# Six periods of a weekday and two of a weekend day, and one for an unknown time.
+NO_PERIOD, PERIODS = 8, 9
+
+_EPOCH = np.datetime64("1900-01-01T00:00")
+_ORDINARY_DAY = 7 * 20_000 + 1  # a Tuesday, past the last date that a trip may have
+
+
+def to_minutes(times: pd.Series) -> Ints:
+    moments = times.to_numpy().astype("datetime64[m]")
+    return np.where(np.isnat(moments), NO_TIME, (moments - _EPOCH).astype(np.int64))
+
+
+def is_weekend(minutes: Ints) -> Ints:
+    return (minutes // DAY % 7 >= 5).astype(np.int64)
+
+
+def period_of(minutes: Ints) -> Ints:
+    hour = minutes % DAY // HOUR
+    period = np.where(is_weekend(minutes), 6 + hour // 12, hour // 4)
+    return np.where(minutes == NO_TIME, NO_PERIOD, period)
+
+
+def minute_of(when: When, timezone: str | None) -> int:
+    """A time with no date, such as 08:30, is on a weekday that no trip was seen on."""
+    if when is None:
+        return NO_TIME
+    text = str(when).strip()
+    if clock := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:[0-9.]+)?", text):
+        return _ORDINARY_DAY * DAY + int(clock[1]) * HOUR + int(clock[2])
+    # A column's parser takes longer than finding a route, so the usual spelling goes round it.
+    if usual := re.fullmatch(r"((?:19|20)[0-9]{2}-[0-9-]{5}[T ][0-9:]{5})(:[0-9.]+)?", text):
+        try:
+            return int((np.datetime64(usual[1], "m") - _EPOCH).astype(np.int64))
+        except ValueError:
+            pass
+    try:
+        times, _ = parse_times(pd.Series([text]), Spelling(timezone=timezone))
+    except CellError:
+        times = pd.Series([pd.NaT])
+    if times.isna().all():
+        raise InputError(f"{quoted(text)} is not a time such as 08:30 or 2024-01-31T08:30")
+    return int(to_minutes(times)[0])

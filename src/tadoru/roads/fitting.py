@@ -1,0 +1,117 @@
+"""Fit a model, and add trips to one."""
+
+import math
+
+import numpy as np
+
+from tadoru.errors import InputError, quoted
+from tadoru.files.cells import Spelling
+from tadoru.files.table import Source
+from tadoru.progress import progress_bar
+from tadoru.roads.convergence import convergence
+from tadoru.roads.effects import Structure
+from tadoru.roads.features import Layout, scales_of
+from tadoru.roads.formats.detect import read_network
+from tadoru.roads.model import Model
+from tadoru.roads.reading import read_trips
+from tadoru.roads.trips import DEFAULT_MOST_SKIPPED, Reading, Trips
+from tadoru.sums.hierarchy.gibbs import State
+from tadoru.sums.hierarchy.sampler import Sampler
+
+CHAINS, DRAWS = 4, 50  # in each chain
+MOST_EFFORT = 1000.0
+
+_THIN = 8  # sweeps between draws, at an effort of 1
+_LONGER = 3  # times as many, in each further round while the chains disagree
+_BUDGET = 3e9  # of Sampler.work, within which further rounds are run: about 40 s of one core
+_MOST_REFRESHED = 0.2  # new trips, as a share of the old, past which the chains are run anew
+
+
+def fit(
+    network: object,
+    trips: Source | Reading,
+    *,
+    spelling: Spelling | None = None,
+    most_skipped: float = DEFAULT_MOST_SKIPPED,
+    effort: float = 1.0,
+    workers: int | None = None,
+    seed: int = 0,
+) -> Model:
+    """Learn every link's time. `network` is whatever `read_network` takes or gives.
+
+    `effort` scales the number of sweeps. The result does not depend on the number of `workers`.
+    """
+    if not 0 < effort <= MOST_EFFORT:
+        raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}, not {effort}")
+    roads = read_network(network, spelling=spelling)
+    reading = trips.on(roads) if isinstance(trips, Reading) else read_trips(trips, roads, spelling)
+    usable = reading.checked(most_skipped)
+    structure = Structure.for_trips(Layout(roads, scales_of(roads, usable)), usable)
+    sampler = _sampler(structure, usable, seed, workers)
+    states, thin = sampler.start(CHAINS), math.ceil(_THIN * effort)
+    return _converged(sampler, states, thin, effort, structure, usable, reading)
+
+
+def update(
+    model: Model,
+    trips: Source | Reading,
+    *,
+    spelling: Spelling | None = None,
+    most_skipped: float = DEFAULT_MOST_SKIPPED,
+    workers: int | None = None,
+    seed: int = 0,
+) -> Model:
+    """A new model that has also learnt from these trips, starting from the old one's draws."""
+    reading = model.read(trips, spelling)
+    added = reading.checked(most_skipped)
+    _refuse_repeats(model.trips, added)
+    every, earlier = model.trips.joined(added), model.posterior
+    sampler = _sampler(model.structure, every, seed, workers)
+    share = len(added) / len(model.trips)
+    if share > _MOST_REFRESHED:
+        states, thin = sampler.resume(earlier), min(earlier.thin, _LONGER * _THIN)
+        return _converged(sampler, states, thin, 1.0, model.structure, every, reading)
+    # The posterior moves by about sqrt(share) of its width, and `thin` sweeps cross that width.
+    with progress_bar("Sweeps") as progress:
+        posterior = sampler.refresh(earlier, math.ceil(earlier.thin * math.sqrt(share)), progress)
+    return Model(model.structure, every, posterior, reading.timezone, reading.skipped)
+
+
+def _sampler(structure: Structure, trips: Trips, seed: int, workers: int | None) -> Sampler:
+    if seed < 0 or (workers is not None and workers < 1):
+        raise InputError("the seed must be 0 or more, and workers 1 or more")
+    sums = structure.sums_of_trips(trips.paths, trips.minutes, to_fit=True)
+    typical = structure.layout.scales.total
+    return Sampler(structure.factors, sums, trips.totals, typical, [seed, len(trips)], workers)
+
+
+def _converged(
+    sampler: Sampler,
+    states: list[State],
+    thin: int,
+    effort: float,
+    structure: Structure,
+    trips: Trips,
+    reading: Reading,
+) -> Model:
+    label = "Sweeps"
+    while True:
+        with progress_bar(label) as progress:
+            posterior = sampler.run(states, DRAWS, thin, progress)
+        model = Model(structure, trips, posterior, reading.timezone, reading.skipped)
+        thin, label = thin * _LONGER, "More sweeps, as the chains disagree"
+        if CHAINS * DRAWS * thin * sampler.work > effort * _BUDGET or convergence(model).converged:
+            return model
+
+
+def _refuse_repeats(old: Trips, new: Trips) -> None:
+    """Ids may start again in each file, so a repeat must also have the same time and total."""
+    before, now = (
+        {*zip(trips.ids[chosen], trips.minutes[chosen], trips.totals[chosen], strict=True)}
+        for trips, chosen in ((old, np.isin(old.totals, new.totals)), (new, slice(None)))
+    )
+    if repeats := before & now:
+        raise InputError(
+            f"{len(repeats):,} of these trips are duplicates of ones already in the model, such as "
+            f"{quoted(min(repeats)[0])}; counting them twice would make its intervals too narrow"
+        )

@@ -1,0 +1,130 @@
+"""Learn a network's costs while routing on it, told only each route's total."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import Floats, Rows, as_floats
+from tadoru.errors import InputError, quoted
+from tadoru.graph.choice import lower_bounds
+from tadoru.roads.formats.detect import read_network
+from tadoru.roads.network import filled
+from tadoru.roads.trips import offsets_of
+from tadoru.sums.hierarchy.model import FIRST_PART, Factor, Posterior, Sums
+from tadoru.sums.hierarchy.predictive import Predictive
+from tadoru.sums.hierarchy.sampler import Sampler
+
+STRATEGIES = ("lcb", "thompson", "greedy")
+
+_FACTORS = [
+    Factor("level", FIRST_PART, 2.0, learnt=False),
+    Factor("class", FIRST_PART, 0.3),
+    Factor("link", FIRST_PART, 0.5),
+]
+_DRAWS, _THIN = 32, 2
+_RESAMPLE_GROWTH = 1.02  # so that the work for each total does not grow with their number
+_LEAST_SHARE = 0.2  # of its mean, under which no link's bound falls
+
+
+class Proposal(NamedTuple):
+    links: list[str]
+    nodes: list[str]
+    estimate: float  # the posterior mean of its cost
+
+
+class RouteLearner:
+    """Call `propose`, travel the route, and give its total to `observe`.
+
+    `network` is whatever `read_network` takes or gives. `prior` is a guess at each link's cost, in
+    any unit; by default its free-flow time, or else its length. The strategy "lcb" takes the
+    shortest path when each link is `optimism` sds under its mean, and "thompson" the shortest
+    under one draw from the posterior.
+    """
+
+    def __init__(
+        self,
+        network: object,
+        *,
+        prior: ArrayLike | None = None,
+        strategy: str = "lcb",
+        optimism: float = 0.5,
+        seed: int = 0,
+    ) -> None:
+        if strategy not in STRATEGIES:
+            raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}")
+        self.network = read_network(network)
+        self._guess = self.network.first_guess
+        if prior is not None:
+            if ((given := as_floats(prior, "prior", self.network.links)) < 0).any():
+                raise InputError("prior must not be negative")
+            self._guess = filled(given)
+        self._strategy, self._optimism = strategy, float(as_floats(optimism, "optimism", 1)[0])
+        self._seed, self._rng = seed, np.random.default_rng(seed)
+        self._paths: list[np.ndarray] = []
+        self._totals: list[float] = []
+        self._posterior: Posterior | None = None
+        self._sampled = 0  # totals that the draws allow for
+        self._draws: Floats = self._guess[:, None]
+        self._means, self._sds = self._guess, 0 * self._guess
+
+    def propose(self, origin: object, destination: object) -> Proposal:
+        network = self.network
+        source, target = network.node_number(origin), network.node_number(destination)
+        if len(self._totals) >= self._sampled * _RESAMPLE_GROWTH:
+            self._resample()
+        costs = self._means
+        if self._strategy == "thompson":
+            costs = self._draws[:, self._rng.integers(self._draws.shape[1])]
+        elif self._strategy == "lcb":
+            costs = lower_bounds(costs, self._sds, self._optimism, _LEAST_SHARE * costs)
+        links, nodes, _ = network.shortest_path(costs, source, target)
+        names = network.link_names[links].tolist(), network.node_names[nodes].tolist()
+        return Proposal(*names, float(self._means[links].sum()))
+
+    def observe(self, route: Proposal | Iterable[object], total: float) -> None:
+        """`route` is a proposal, or any links' ids."""
+        if isinstance(route, str):
+            raise InputError("a route is a proposal or a list of link ids, not one string")
+        ids = route.links if isinstance(route, Proposal) else [str(link) for link in route]
+        links = self.network.link_ids.get_indexer(pd.Index(ids, dtype="str"))
+        if (links < 0).any():
+            raise InputError(f"the network has no link {quoted(ids[links.argmin()])}")
+        seen = float(as_floats(total, "the total", 1)[0])
+        if not len(links):
+            return  # from a node to itself
+        if seen <= 0:
+            raise InputError(f"a total must be positive, not {total}")
+        if not self._totals:  # the first total sets the unit
+            self._guess = self._guess * seen / self._guess[links].sum()
+        self._paths.append(links)
+        self._totals.append(seen)
+
+    def costs(self) -> pd.DataFrame:
+        """Each link's posterior mean and sd, given every total so far."""
+        self._resample()
+        columns = {"link_id": self.network.link_ids, "estimate": self._means, "sd": self._sds}
+        return pd.DataFrame(columns)
+
+    def _sums(self, rows: Rows, links: np.ndarray) -> Sums:
+        base = np.column_stack([self._guess[links], np.zeros(len(links))])
+        keys = [0 * links, self.network.classes.codes[links].astype(np.int64), links]
+        return Sums(rows, base, links, keys, np.empty((len(rows.offsets) - 1, 0)))
+
+    def _resample(self) -> None:
+        if len(self._totals) == self._sampled:
+            return
+        used, items = np.unique(np.concatenate(self._paths), return_inverse=True)
+        rows = Rows(offsets_of(np.array([len(p) for p in self._paths])), items, np.ones(len(items)))
+        totals, seed = np.array(self._totals), [self._seed, len(self._totals)]
+        sampler = Sampler(_FACTORS, self._sums(rows, used), totals, totals[0], seed, workers=1)
+        states = sampler.resume(self._posterior) if self._posterior else sampler.start(1)
+        self._posterior = sampler.run(states, _DRAWS, _THIN, lambda done, total: None)
+        every = np.arange(self.network.links)
+        alone = Rows(np.arange(len(every) + 1), every, np.ones(len(every)))
+        self._draws = Predictive(self._posterior).expected(self._sums(alone, every))
+        self._means = self._draws.mean(axis=1, dtype=np.float64)
+        self._sds = (self._draws / self._draws.mean(axis=0)).std(axis=1) * self._means.mean()
+        self._sampled = len(totals)

@@ -1,0 +1,130 @@
+"""A network as its user knows it: with ids, and whatever else is known of its links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tadoru.arrays import Floats, Ints
+from tadoru.errors import InputError, quoted
+from tadoru.graph.network import Network, build_network
+from tadoru.graph.shortest import Route, shortest_path
+
+MOST_LINKS = 5_000_000
+METRES_PER_DEGREE = 111_195.0  # on a sphere of the Earth's mean radius
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RoadNetwork:
+    """Made by `read_network`. A figure that is not known is NaN."""
+
+    link_ids: pd.Index
+    node_ids: pd.Index  # empty if the links' ends are not known
+    ends: Ints  # (2, links): the nodes that each link leaves and enters; (2, 0) if not known
+    directed: NDArray[np.bool_]
+    length_m: Floats
+    free_flow: Floats  # a first guess at each link's cost, in any one unit
+    classes: pd.Categorical
+    limits: pd.Categorical  # speed limits, as labels
+    points: Floats  # (nodes, 2)
+    geographic: bool  # whether the points are longitudes and latitudes
+    zones: NDArray[np.bool_]  # nodes at which a route may start or end, but not pass through
+    notes: tuple[str, ...] = ()  # what its reader had to assume
+
+    def __repr__(self) -> str:
+        return f"<RoadNetwork of {self.links:,} links and {len(self.node_ids):,} nodes>"
+
+    @property
+    def links(self) -> int:
+        return len(self.link_ids)
+
+    @property
+    def has_nodes(self) -> bool:
+        return len(self.node_ids) > 0
+
+    @cached_property
+    def has_lengths(self) -> bool:
+        return bool((self.length_m > 0).any())
+
+    @cached_property
+    def has_points(self) -> bool:
+        return bool(np.isfinite(self.points).any())
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each link's length, or 1 if lengths are not known. Always positive."""
+        return filled(self.length_m)
+
+    @cached_property
+    def first_guess(self) -> Floats:
+        """Each link's cost before any trip is seen, up to a common factor. Always positive."""
+        if not (known := self.free_flow > 0).any():
+            return self.sizes
+        by_size = self.sizes * np.median(self.free_flow[known] / self.sizes[known])
+        return filled(np.where(np.isnan(self.free_flow), by_size, self.free_flow))
+
+    def flattened(self, points: Floats) -> Floats:
+        """Points on a plane whose axes have one unit: the metre, if they are geographic."""
+        if not self.geographic:
+            return points
+        longitude, latitude = self._centre
+        east = ((points[..., 0] - longitude + 180) % 360 - 180) * np.cos(np.radians(latitude))
+        return METRES_PER_DEGREE * np.stack([east, points[..., 1] - latitude], axis=-1)
+
+    @cached_property
+    def _centre(self) -> Floats:
+        centre: Floats = np.nanquantile(self.points, 0.5, axis=0, method="lower")
+        return centre
+
+    @cached_property
+    def plane(self) -> Floats:
+        return self.flattened(self.points)
+
+    @cached_property
+    def arrivals(self) -> Ints:
+        """The graph's node at which a route to each node ends. A zone's is a copy with no exit."""
+        nodes = len(self.node_ids)
+        return np.where(self.zones, nodes + np.cumsum(self.zones) - 1, np.arange(nodes))
+
+    @cached_property
+    def graph(self) -> Network:
+        if not self.has_nodes:
+            raise InputError("routing needs the columns 'from' and 'to' in the network's links")
+        nodes = len(self.node_ids) + int(self.zones.sum())
+        tails, heads = self.ends
+        return build_network(nodes, tails, self.arrivals[heads], directed=self.directed)
+
+    @cached_property
+    def link_names(self) -> NDArray[np.object_]:
+        """The ids, in the form that is quickest to index."""
+        return self.link_ids.to_numpy(object)
+
+    @cached_property
+    def node_names(self) -> NDArray[np.object_]:
+        return self.node_ids.to_numpy(object)
+
+    def shortest_path(self, costs: Floats, source: int, target: int) -> Route:
+        """Between nodes given by number, and through no zone. The costs must be usable."""
+        end = target if source == target else int(self.arrivals[target])
+        try:
+            found = shortest_path(self.graph, costs, source, end)
+        except InputError:
+            names = quoted(self.node_names[target]), quoted(self.node_names[source])
+            raise InputError("node {} cannot be reached from node {}".format(*names)) from None
+        found.nodes[-1] = target
+        return found
+
+    def node_number(self, node_id: object) -> int:
+        _ = self.graph  # which explains a network with no nodes
+        try:
+            return int(self.node_ids.get_loc(str(node_id)))  # type: ignore[arg-type]
+        except KeyError:
+            raise InputError(f"the network has no node {quoted(str(node_id))}") from None
+
+
+def filled(values: Floats) -> Floats:
+    """With the median for each gap, and a hundredth of it for a zero, which no factor can move."""
+    median = np.median(values[values > 0]) if (values > 0).any() else 1.0
+    return np.where(values > 0, values, np.where(np.isnan(values), median, median / 100))

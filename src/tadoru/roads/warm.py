@@ -1,0 +1,13 @@
+"""Compile this package's kernels ahead of time."""
+
+from tadoru.roads.fitting import fit
+from tadoru.roads.formats.detect import read_network
+from tadoru.roads.routing import route
+from tadoru.roads.town import generate_town
+
+
+def warm_roads() -> None:
+    """Fit a tiny town and route across it, which calls every kernel."""
+    town = generate_town(side=2, trips=4)
+    model = fit(read_network(town.links, town.nodes), town.trips, effort=1e-6)
+    route(model, "0", "3", prefer="reliable")

@@ -1,0 +1,158 @@
+"""Index the data as the sampler reads it: level by level."""
+
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from tadoru.arrays import Floats, Ints
+from tadoru.sums.hierarchy.model import NO_LEVEL, WHOLE_TOTAL, Factor, Sums
+
+
+class Lists(NamedTuple):
+    """Like Rows, but compact and unsigned, since these are most of what a sweep reads."""
+
+    starts: Ints
+    values: Ints
+
+
+class Design(NamedTuple):
+    log_totals: Floats
+    traits: Floats
+    log_typical: float
+    base: Floats
+    uses: Lists  # for each item, the totals that it is in
+    weights: Floats  # of those uses
+    first_item: Ints  # for each block
+    local_levels: Lists  # for each block
+    factor_of: Ints  # for each level
+    first_level: Ints  # for each factor, as are the next five
+    local: Ints
+    target: Ints
+    prior_sd: Floats
+    learnt: Ints
+    every: Ints
+    members: Lists  # for each level, its items; none if it acts on whole totals
+    reach: Lists  # for each level, the totals that it affects; none if it is local
+    raised: Lists  # for each trade, the levels that go up
+    lowered: Lists  # and those that go down as much, so that no total changes
+
+
+def build_design(
+    factors: list[Factor], sums: Sums, totals: Floats, typical: float
+) -> tuple[Design, Ints]:
+    """The design, and the key of each of its levels."""
+    offsets, items, weights = sums.rows
+    shape = len(totals), len(sums.base)
+    uses = sparse.csr_array((weights.astype(np.float32), items, offsets), shape).T.tocsr()
+    uses.sum_duplicates()
+    is_used = sparse.csr_array((np.ones(uses.nnz, bool), uses.indices, uses.indptr), uses.shape)
+    keys, levels = zip(*map(_number_levels, sums.keys), strict=True)
+    first_level = np.cumsum([0, *map(len, keys)])
+    first_item = np.flatnonzero(np.diff(sums.blocks, prepend=-1, append=-1))
+    block = np.repeat(np.arange(len(first_item) - 1), np.diff(first_item))
+    if (_grouped(block, len(first_item) - 1) @ is_used).nnz < uses.nnz:
+        raise ValueError("a total has two items of one block")
+    members, reach, homes = [], [], []
+    for factor, level, named in zip(factors, levels, keys, strict=True):
+        grouped = _grouped(level, len(named))
+        on_totals = factor.target == WHOLE_TOTAL
+        home = None if on_totals else _home_blocks(grouped, block)
+        homes.append(np.full(len(named), NO_LEVEL) if home is None else home)
+        members.append(_lists(grouped[:, :0] if on_totals else grouped))
+        if home is not None:
+            reach.append(_lists(grouped[:, :0]))
+        else:
+            reach.append(_lists(grouped if on_totals else (grouped @ is_used).tocsc().tocsr()))
+    raised, lowered = _trades(factors, levels, first_level)
+    design = Design(
+        log_totals=np.log(totals),
+        traits=np.ascontiguousarray(sums.traits.T, np.float64),
+        log_typical=float(np.log(typical)),
+        base=np.ascontiguousarray(sums.base.T, np.float64),
+        uses=_lists(uses),
+        weights=uses.data,
+        first_item=first_item.astype(np.uint64),
+        local_levels=_lists(_grouped(np.concatenate(homes), len(first_item) - 1)),
+        factor_of=np.repeat(np.arange(len(factors), dtype=np.uint8), np.diff(first_level)),
+        first_level=first_level,
+        local=np.array([NO_LEVEL not in home for home in homes], np.int64),
+        target=np.array([factor.target for factor in factors]),
+        prior_sd=np.array([factor.sd for factor in factors], np.float64),
+        learnt=np.array([factor.learnt for factor in factors], np.int64),
+        every=np.array([factor.every for factor in factors]),
+        members=_joined(members),
+        reach=_joined(reach),
+        raised=raised,
+        lowered=lowered,
+    )
+    return design, np.concatenate(keys)
+
+
+def _number_levels(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys, and each member's place among them."""
+    distinct, levels = np.unique(np.append(keys, NO_LEVEL), return_inverse=True)
+    return distinct[1:], levels[:-1] - 1
+
+
+def _grouped(levels: Ints, count: int) -> Any:
+    """A sparse matrix with a row for each level, and a column for each member."""
+    members = np.flatnonzero(levels != NO_LEVEL)
+    marks = np.ones(len(members), bool)
+    return sparse.csr_array((marks, (levels[members], members)), (count, len(levels)))
+
+
+def _home_blocks(grouped: Any, block: Ints) -> Ints | None:
+    """The block of each level, if none spans two."""
+    first, last = grouped.indices[grouped.indptr[:-1]], grouped.indices[grouped.indptr[1:] - 1]
+    return block[first] if np.array_equal(block[first], block[last]) else None
+
+
+def _lists(matrix: Any, shift: int = 0) -> Lists:
+    return Lists(matrix.indptr.astype(np.uint64), (matrix.indices + shift).astype(np.uint32))
+
+
+def _joined(parts: list[Lists]) -> Lists:
+    sizes = np.concatenate([np.zeros(1, np.uint64), *(np.diff(part.starts) for part in parts)])
+    values = np.concatenate([np.zeros(0, np.uint32), *(part.values for part in parts)])
+    return Lists(np.cumsum(sizes), values)
+
+
+def _parents(coarse: Ints, fine: Ints, count: int) -> Ints | None:
+    """Each fine level's coarse one, if every coarse level is exactly a union of fine ones."""
+    parent = np.full(count + 1, NO_LEVEL)
+    parent[fine] = coarse
+    parent[NO_LEVEL] = NO_LEVEL
+    return parent[:-1] if np.array_equal(parent[fine], coarse) else None
+
+
+def _trades(factors: list[Factor], levels: tuple[Ints, ...], first: Ints) -> tuple[Lists, Lists]:
+    """The directions that the data cannot see, along which one effect at a time would crawl."""
+    counts = np.diff(first)
+    nested = {}
+    for a, b in permutations(range(len(factors)), 2):
+        if factors[a].target == factors[b].target and (0, 0) < (counts[a], a) < (counts[b], b):
+            parent = _parents(levels[a], levels[b], counts[b])
+            if parent is not None:
+                nested[a, b] = parent
+    raised, lowered = [], []
+    for (a, b), parent in nested.items():
+        if not any((a, between) in nested and (between, b) in nested for between, _ in nested):
+            raised.append(_lists(_grouped(np.arange(counts[a]), counts[a]), first[a]))
+            lowered.append(_lists(_grouped(parent, counts[a]), first[b]))
+
+    # A factor on all the totals trades against the overall level of each part.
+    complete = [f for f, level in enumerate(levels) if NO_LEVEL not in level]
+    coarsest = {factors[f].target: f for f in sorted(complete, key=lambda f: -counts[f])}
+    parts = {factor.target for factor in factors} - {WHOLE_TOTAL}
+
+    def all_levels(*chosen: int) -> Lists:
+        values = np.concatenate([np.arange(first[f], first[f + 1]) for f in chosen])
+        return Lists(np.array([0, len(values)], np.uint64), values.astype(np.uint32))
+
+    for f in complete:
+        if factors[f].target == WHOLE_TOTAL and parts <= coarsest.keys():
+            raised.append(all_levels(f))
+            lowered.append(all_levels(*(coarsest[part] for part in sorted(parts))))
+    return _joined(raised), _joined(lowered)

@@ -1,0 +1,113 @@
+"""The noise on the log of a total: Student's t, with a scale that depends on the total.
+
+Its parameters are a vector: the log of the degrees of freedom beyond LEAST_FREEDOM, the log of the
+plain scale, and the slopes of the log scale in the log of the total's size and in each trait.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from tadoru.arrays import Floats
+from tadoru.compiled.kernels import hot_kernel, kernel
+
+FREEDOM, SCALE, SIZE_SLOPE, FIRST_TRAIT = 0, 1, 2, 3
+LEAST_FREEDOM = 2.0
+
+# Priors. The precision's is a gamma, weak enough to allow noise of a thousandth.
+_FREEDOM_MEAN, _FREEDOM_SD, _SLOPE_SD = 2.0, 1.0, 0.5
+_PRECISION_SHAPE, _PRECISION_RATE = 0.5, 1e-6
+_TARGET_ACCEPTANCE = 0.44  # the best for one dimension (Gelman, Roberts and Gilks, 1996)
+_MOVES = 2  # Metropolis steps in a sweep
+
+
+def starting_noise(traits: int) -> Floats:
+    return np.array([_FREEDOM_MEAN, math.log(0.3), 0.0, *np.zeros(traits)])
+
+
+@hot_kernel
+def tuned(step: float, accepted: bool, rate: float) -> float:
+    """A Metropolis step's next size, by Robbins and Monro's rule."""
+    return min(step * math.exp(rate * (accepted - _TARGET_ACCEPTANCE)), 2.0)
+
+
+@kernel
+def log_scales(noise: Floats, log_sizes: Floats, traits: Floats) -> Floats:
+    """`log_sizes` are relative to the typical total, and `traits` is (traits, totals)."""
+    scales = np.empty(len(log_sizes))
+    for i in range(len(scales)):
+        scales[i] = noise[SCALE] + noise[SIZE_SLOPE] * log_sizes[i]
+    for k in range(len(traits)):
+        for i in range(len(scales)):
+            scales[i] += noise[FIRST_TRAIT + k] * traits[k, i]
+    return scales
+
+
+@kernel
+def _log_posterior(noise: Floats, errors: Floats, log_sizes: Floats, traits: Floats) -> float:
+    freedom = LEAST_FREEDOM + math.exp(noise[FREEDOM])
+    scales = log_scales(noise, log_sizes, traits)
+    constant = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2) - math.log(freedom) / 2
+    total = len(errors) * constant - 0.5 * ((noise[FREEDOM] - _FREEDOM_MEAN) / _FREEDOM_SD) ** 2
+    total -= 2 * _PRECISION_SHAPE * noise[SCALE] + _PRECISION_RATE * math.exp(-2 * noise[SCALE])
+    for i in range(len(errors)):
+        square = errors[i] ** 2 * math.exp(-2 * scales[i])
+        total -= scales[i] + (freedom + 1) / 2 * math.log(1 + square / freedom)
+    for k in range(SIZE_SLOPE, len(noise)):
+        total -= 0.5 * (noise[k] / _SLOPE_SD) ** 2
+    return total
+
+
+@hot_kernel
+def _widening(noise: Floats, k: int, log_sizes: Floats, traits: Floats) -> float:
+    """About what parameter k adds to the log of the noise's width, on average."""
+    if k == FREEDOM:
+        return 1 / (LEAST_FREEDOM + math.exp(noise[k]))
+    total = 0.0
+    for i in range(len(log_sizes)):
+        total += log_sizes[i] if k == SIZE_SLOPE else traits[k - FIRST_TRAIT, i]
+    return float(noise[k] * total / len(log_sizes))
+
+
+@kernel
+def draw_noise(
+    rng: Generator,
+    noise: Floats,
+    steps: Floats,
+    tuning: float,
+    errors: Floats,
+    log_sizes: Floats,
+    traits: Floats,
+) -> Floats:
+    """Update `noise`, and draw each error's precision, given which the error is normal."""
+    density = _log_posterior(noise, errors, log_sizes, traits)
+    for _ in range(_MOVES):
+        k = int(rng.random() * (len(noise) - 1))
+        k += k >= SCALE
+        before = noise[k], noise[SCALE]
+        # The plain scale makes up for the move, since the data knows the width well.
+        noise[SCALE] += _widening(noise, k, log_sizes, traits)
+        noise[k] += steps[k] * rng.standard_normal()
+        noise[SCALE] -= _widening(noise, k, log_sizes, traits)
+        proposed = _log_posterior(noise, errors, log_sizes, traits)
+        accepted = proposed - density > -rng.standard_exponential()
+        steps[k] = tuned(steps[k], accepted, tuning)
+        if accepted:
+            density = proposed
+        else:
+            noise[k], noise[SCALE] = before
+
+    freedom = LEAST_FREEDOM + math.exp(noise[FREEDOM])
+    precisions, squares = log_scales(noise, log_sizes, traits), 0.0
+    for i in range(len(errors)):
+        plain = math.exp(-2 * precisions[i])
+        weight = 2 * rng.standard_gamma((freedom + 1) / 2) / (freedom + plain * errors[i] ** 2)
+        precisions[i] = plain * weight
+        squares += precisions[i] * errors[i] ** 2
+    rate = squares / 2 + _PRECISION_RATE * math.exp(-2 * noise[SCALE])
+    change = rng.standard_gamma(_PRECISION_SHAPE + len(errors) / 2) / rate
+    noise[SCALE] -= math.log(change) / 2
+    for i in range(len(errors)):
+        precisions[i] *= change
+    return precisions

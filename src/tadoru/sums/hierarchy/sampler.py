@@ -1,0 +1,189 @@
+"""Run chains of the Gibbs sweep: afresh, or onward from earlier draws when data is added."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import SFC64, Generator, SeedSequence
+
+from tadoru.arrays import Floats, Ints
+from tadoru.sums.hierarchy.design import Design, build_design
+from tadoru.sums.hierarchy.gibbs import State, run_sweeps, work_out
+from tadoru.sums.hierarchy.model import Factor, Posterior, Sums
+from tadoru.sums.hierarchy.noise import starting_noise
+
+Progress = Callable[[int, int], None]
+
+_WARMUP_SHARE = 0.5  # of the sweeps that follow it
+_FIRST_STEP = 0.05
+_TUNING = 0.2
+_SCOUTING_SWEEPS = 4
+_STARTING_SD = (0.1, 0.5)  # as shares of the prior's scale; chains start apart, for R-hat's sake
+_MOST_SWEEPS_AT_ONCE = 24  # Ctrl-C is seen between calls
+
+
+class Draw(NamedTuple):
+    effects: Floats
+    sds: Floats
+    noise: Floats
+
+
+Chain = Iterator[Draw | int]  # its draws, and between them the number of sweeps just made
+
+
+class Sampler:
+    """The posterior of `sums`' factors, given `totals`."""
+
+    def __init__(
+        self,
+        factors: list[Factor],
+        sums: Sums,
+        totals: Floats,
+        typical: float,
+        seed: list[int],
+        workers: int | None = None,
+    ) -> None:
+        self.factors, self.typical, self._seeds = factors, typical, SeedSequence(seed)
+        self.design, self.keys = build_design(factors, sums, totals, typical)
+        self._workers = workers or os.cpu_count() or 1
+
+    @property
+    def work(self) -> int:
+        """Roughly what a sweep costs, in units of one item in one total."""
+        design = self.design
+        return len(design.weights) + 6 * len(self.keys) + 10 * len(design.log_totals) + 3000
+
+    def start(self, chains: int) -> list[State]:
+        return [_starting_state(self._generator(), self.design) for _ in range(chains)]
+
+    def run(self, states: list[State], draws: int, thin: int, progress: Progress) -> Posterior:
+        """Warm the states up in place, and then take `draws` from each, `thin` sweeps apart."""
+        warmup = math.ceil(_WARMUP_SHARE * draws * thin)
+        chains = [_chain(self._generator(), self.design, s, warmup, draws, thin) for s in states]
+        found = _run_chains(chains, len(states) * (warmup + draws * thin), self._workers, progress)
+        return self._posterior(found, states[0].steps, len(states), thin)
+
+    def refresh(self, earlier: Posterior, sweeps: int, progress: Progress) -> Posterior:
+        """Move each draw of a posterior from less data by some sweeps given all of it.
+
+        The draws start as far apart as they were, so they need no warm-up and no thinning.
+        """
+        count = earlier.sds.shape[1]
+        places = _places(earlier, self.design.first_level, self.keys)
+        chains = [
+            _refreshed(self._generator(), self.design, earlier, places, draws, sweeps)
+            for draws in np.split(np.arange(count), earlier.chains)
+        ]
+        found = _run_chains(chains, count * sweeps, self._workers, progress)
+        return self._posterior(found, earlier.steps, earlier.chains, earlier.thin)
+
+    def resume(self, earlier: Posterior) -> list[State]:
+        """The last draw of each chain of a posterior from less data."""
+        places = _places(earlier, self.design.first_level, self.keys)
+        chains = np.split(np.arange(earlier.sds.shape[1]), earlier.chains)
+        return [_carried(self._generator(), self.design, earlier, places, c[-1]) for c in chains]
+
+    def _generator(self) -> Generator:
+        return Generator(SFC64(self._seeds.spawn(1)[0]))
+
+    def _posterior(self, found: list[Draw], steps: Floats, chains: int, thin: int) -> Posterior:
+        effects, sds, noise = (np.stack(part, axis=1) for part in zip(*found, strict=True))
+        layout = self.factors, self.design.first_level, self.keys
+        return Posterior(*layout, effects, sds, noise, steps.copy(), self.typical, chains, thin)
+
+
+def _from_prior(rng: Generator, design: Design, sds: Floats, levels: Ints) -> Floats:
+    factor = design.factor_of[levels]
+    sd = sds[factor]
+    effects: Floats = design.learnt[factor] * sd * (rng.standard_normal(len(sd)) - sd / 2)
+    return effects
+
+
+def _starting_state(rng: Generator, design: Design) -> State:
+    shares = rng.uniform(*_STARTING_SD, len(design.prior_sd))
+    sds = design.prior_sd * np.where(design.learnt, shares, 1.0)
+    effects = _from_prior(rng, design, sds, np.arange(design.first_level[-1]))
+    noise = starting_noise(len(design.traits))
+    steps = np.full(len(sds) + len(noise), _FIRST_STEP)
+    return State(effects, sds, noise, steps, np.log(work_out(design, effects).expected))
+
+
+def _draw_of(state: State) -> Draw:
+    return Draw(state.effects.astype(np.float32), state.sds.copy(), state.noise.copy())
+
+
+def _chain(
+    rng: Generator, design: Design, state: State, warmup: int, draws: int, thin: int
+) -> Chain:
+    for sweep in range(0, warmup, _MOST_SWEEPS_AT_ONCE):
+        count = min(_MOST_SWEEPS_AT_ONCE, warmup - sweep)
+        # The anchors keep up at first, and average over the second half.
+        following = 1 / (1 + max(sweep - warmup // 2, 0) / 2)
+        run_sweeps(rng, design, state, sweep, count, following, _TUNING * following**0.25)
+        yield count
+    for draw in range(draws):
+        for sweep in range(0, thin, _MOST_SWEEPS_AT_ONCE):
+            count = min(_MOST_SWEEPS_AT_ONCE, thin - sweep)
+            run_sweeps(rng, design, state, draw * thin + sweep, count, 0.0, 0.0)
+            yield count
+        yield _draw_of(state)
+
+
+def _places(earlier: Posterior, first_level: Ints, keys: Ints) -> Ints:
+    """Where each of an earlier posterior's levels is now."""
+    before = np.split(earlier.keys, earlier.first_level[1:-1])
+    now = np.split(keys, first_level[1:-1])
+    found = zip(first_level, before, now, strict=False)
+    return np.concatenate([first + np.searchsorted(new, old) for first, old, new in found])
+
+
+def _carried(rng: Generator, design: Design, earlier: Posterior, places: Ints, draw: int) -> State:
+    sds, effects = earlier.sds[:, draw].copy(), np.full(design.first_level[-1], np.nan)
+    effects[places] = earlier.effects[:, draw]
+    new = np.flatnonzero(np.isnan(effects))
+    effects[new] = _from_prior(rng, design, sds, new)
+    noise, steps = earlier.noise[:, draw].copy(), earlier.steps.copy()
+    return State(effects, sds, noise, steps, design.log_totals.copy())
+
+
+def _refreshed(
+    rng: Generator, design: Design, earlier: Posterior, places: Ints, draws: Ints, sweeps: int
+) -> Chain:
+    scout = _carried(rng, design, earlier, places, draws[0])  # finds the anchors
+    run_sweeps(rng, design, scout, 0, max(sweeps, _SCOUTING_SWEEPS), 0.5, 0.0)
+    for draw in draws:
+        state = _carried(rng, design, earlier, places, draw)._replace(anchors=scout.anchors)
+        for sweep in range(0, sweeps, _MOST_SWEEPS_AT_ONCE):
+            count = min(_MOST_SWEEPS_AT_ONCE, sweeps - sweep)
+            run_sweeps(rng, design, state, int(draw) * sweeps + sweep, count, 0.0, 0.0)
+            yield count
+        yield _draw_of(state)
+
+
+def _run_chains(chains: list[Chain], sweeps: int, workers: int, progress: Progress) -> list[Draw]:
+    """The kernels release the GIL, so threads share one copy of the data."""
+    done, lock, stop = 0, threading.Lock(), threading.Event()
+
+    def collect(chain: Chain) -> list[Draw]:
+        nonlocal done
+        draws = []
+        for event in chain:
+            if stop.is_set():
+                break
+            if isinstance(event, Draw):
+                draws.append(event)
+                continue
+            with lock:
+                done += event
+                progress(done, sweeps)
+        return draws
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            return [draw for draws in pool.map(collect, chains) for draw in draws]
+        finally:
+            stop.set()
