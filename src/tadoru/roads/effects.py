@@ -16,7 +16,7 @@ from tadoru.roads.features import END, Journeys, Layout, Passes
 from tadoru.roads.trips import Trips, row_numbers
 from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, SECOND_PART, WHOLE_TOTAL, Factor, Sums
 
-_DELAY_SHARE = 0.2  # of a trip's time, before any data
+_DELAY_SHARE = 0.3  # of a trip's time, before any data
 _EVERY = 6  # sweeps between visits to the data, for a factor that is not local to a link
 
 
@@ -47,23 +47,24 @@ def _slot_by_kind_of_day(minutes: int) -> Callable[[Journeys], Ints]:
 
 _DRIVE, _DELAY, _TRIP = FIRST_PART, SECOND_PART, WHOLE_TOTAL
 EFFECTS = (
-    _effect(_DRIVE, "pace", 2.0, "", lambda p: 0 * p.link, learnt=False),
-    _effect(_DRIVE, "end link", 0.5, "lengths", lambda p: p.role - 1, learnt=False),
+    _effect(_DRIVE, "pace", 2.0, "", lambda p: 0 * p.link, learnt=False, every=12),
+    _effect(_DELAY, "delay", 1.0, "lengths", lambda p: 0 * p.link, learnt=False, every=12),
+    _effect(_DRIVE, "end link", 0.5, "lengths", lambda p: p.role - 1, learnt=False, every=2),
     _effect(_DRIVE, "class", 0.5, "classes", lambda p: p.road_class),
-    _effect(_DRIVE, "speed limit", 0.1, "limits", lambda p: p.layout.limits[p.link]),
-    _effect(_DRIVE, "large cell", 0.3, "points", lambda p: p.layout.large_cells[p.link]),
+    _effect(_DRIVE, "speed limit", 0.1, "limits", lambda p: p.layout.limits[p.link], every=12),
+    _effect(_DRIVE, "large cell", 0.2, "points", lambda p: p.layout.large_cells[p.link], every=12),
     _effect(_DRIVE, "small cell", 0.3, "points", lambda p: p.layout.small_cells[p.link]),
-    _effect(_DRIVE, "link", 0.7, "", lambda p: p.link),
-    _effect(_DRIVE, "class by period", 0.3, "times", _by_period(lambda p: p.road_class), every=3),
+    _effect(_DRIVE, "link", 0.5, "", lambda p: p.link, every=3),
+    _effect(_DRIVE, "class by period", 0.1, "times", _by_period(lambda p: p.road_class)),
+    _effect(_DRIVE, "flow by period", 0.1, "times points", _by_period(lambda p: p.flow)),
     _effect(
-        _DRIVE, "flow by period", 0.3, "times points", _by_period(lambda p: p.layout.flows[p.link])
+        _DRIVE, "link by period", 0.3, "times no-points", _by_period(lambda p: p.link), every=3
     ),
-    _effect(_DRIVE, "link by period", 0.3, "times no-points", _by_period(lambda p: p.link)),
-    _effect(_DELAY, "delay", 2.0, "lengths", lambda p: p.role, learnt=False),
+    _effect(_DELAY, "end delay", 1.5, "lengths", lambda p: p.role - 1, learnt=False, every=2),
     _effect(_DELAY, "turn", 0.5, "lengths points", lambda p: p.turn),
     _effect(_DELAY, "change of class", 0.5, "lengths classes", lambda p: p.class_change),
-    _effect(_DELAY, "movement", 0.7, "lengths", lambda p: p.movement),
-    _effect(_DELAY, "delay by period", 0.5, "lengths times", _by_period(lambda p: p.link)),
+    _effect(_DELAY, "movement", 0.8, "lengths", lambda p: p.movement, every=3),
+    _effect(_DELAY, "delay by period", 0.5, "lengths times", _by_period(lambda p: p.link), every=3),
     _effect(_TRIP, "hour", 0.3, "times", _slot(HOUR, DAY)),
     _effect(_TRIP, "hour by kind of day", 0.1, "times", _slot_by_kind_of_day(HOUR)),
     _effect(_TRIP, "20 minutes", 0.1, "times", _slot_by_kind_of_day(20)),

@@ -113,6 +113,10 @@ class Passes:
         return self.layout.classes[self.link]
 
     @cached_property
+    def flow(self) -> Ints:
+        return self.layout.flows[self.link]
+
+    @cached_property
     def movement(self) -> Ints:
         return self.link * (self.layout.network.links + 1) + self.next_link + 1
 

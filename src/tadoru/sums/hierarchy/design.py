@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tadoru.arrays import Floats, Ints
-from tadoru.sums.hierarchy.model import NO_LEVEL, WHOLE_TOTAL, Factor, Sums
+from tadoru.sums.hierarchy.model import NO_LEVEL, SECOND_PART, WHOLE_TOTAL, Factor, Sums
 
 
 class Lists(NamedTuple):
@@ -22,6 +22,7 @@ class Design(NamedTuple):
     traits: Floats
     log_typical: float
     base: Floats
+    two_parts: bool
     uses: Lists  # for each item, the totals that it is in
     weights: Floats  # of those uses
     first_item: Ints  # for each block
@@ -65,12 +66,14 @@ def build_design(
             reach.append(_lists(grouped[:, :0]))
         else:
             reach.append(_lists(grouped if on_totals else (grouped @ is_used).tocsc().tocsr()))
-    raised, lowered = _trades(factors, levels, first_level)
+    two_parts = any(factor.target == SECOND_PART for factor in factors)
+    raised, lowered = _trades(factors, levels, first_level, 1 + two_parts)
     design = Design(
         log_totals=np.log(totals),
         traits=np.ascontiguousarray(sums.traits.T, np.float64),
         log_typical=float(np.log(typical)),
         base=np.ascontiguousarray(sums.base.T, np.float64),
+        two_parts=two_parts,
         uses=_lists(uses),
         weights=uses.data,
         first_item=first_item.astype(np.uint64),
@@ -127,7 +130,9 @@ def _parents(coarse: Ints, fine: Ints, count: int) -> Ints | None:
     return parent[:-1] if np.array_equal(parent[fine], coarse) else None
 
 
-def _trades(factors: list[Factor], levels: tuple[Ints, ...], first: Ints) -> tuple[Lists, Lists]:
+def _trades(
+    factors: list[Factor], levels: tuple[Ints, ...], first: Ints, parts: int
+) -> tuple[Lists, Lists]:
     """The directions that the data cannot see, along which one effect at a time would crawl."""
     counts = np.diff(first)
     nested = {}
@@ -142,17 +147,8 @@ def _trades(factors: list[Factor], levels: tuple[Ints, ...], first: Ints) -> tup
             raised.append(_lists(_grouped(np.arange(counts[a]), counts[a]), first[a]))
             lowered.append(_lists(_grouped(parent, counts[a]), first[b]))
 
-    # A factor on all the totals trades against the overall level of each part.
-    complete = [f for f, level in enumerate(levels) if NO_LEVEL not in level]
-    coarsest = {factors[f].target: f for f in sorted(complete, key=lambda f: -counts[f])}
-    parts = {factor.target for factor in factors} - {WHOLE_TOTAL}
-
-    def all_levels(*chosen: int) -> Lists:
-        values = np.concatenate([np.arange(first[f], first[f + 1]) for f in chosen])
-        return Lists(np.array([0, len(values)], np.uint64), values.astype(np.uint32))
-
-    for f in complete:
-        if factors[f].target == WHOLE_TOTAL and parts <= coarsest.keys():
-            raised.append(all_levels(f))
-            lowered.append(all_levels(*(coarsest[part] for part in sorted(parts))))
+    for f, factor in enumerate(factors):  # one on all the totals trades with the overall sizes
+        if factor.target == WHOLE_TOTAL and NO_LEVEL not in levels[f]:
+            raised.append(_lists(_grouped(np.zeros(counts[f], np.int64), 1), first[f]))
+            lowered.append(_lists(_grouped(np.zeros(parts, np.int64), 1)))
     return _joined(raised), _joined(lowered)

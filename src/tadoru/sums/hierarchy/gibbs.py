@@ -14,11 +14,12 @@ from numpy.random import Generator
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.sums.hierarchy.design import Design
-from tadoru.sums.hierarchy.model import WHOLE_TOTAL
+from tadoru.sums.hierarchy.model import FIRST_PART, SECOND_PART, WHOLE_TOTAL
 from tadoru.sums.hierarchy.noise import draw_noise, tuned
 
 _LEAST_SD = 1e-4
 _SD_STEPS = 4  # each costs a few operations, whatever the number of levels
+_REBALANCE_EVERY = 2
 _MOST_SHRINKS = 100
 
 
@@ -230,6 +231,38 @@ def _visit(
             multiplied[lists.values[k]] *= work.ratios[level]
 
 
+@kernel
+def _rebalance(rng: Generator, design: Design, state: State, work: Work) -> None:
+    """Scale up one part of every item and scale down the other, as the data can hardly tell.
+
+    The likelihood is normal along this line, so it is the proposal, and the prior decides.
+    """
+    second, first, cross = work.scratch, 0.0, 0.0
+    _add_to_scratch(design, work, design.first_level[SECOND_PART], 1.0)
+    for i in range(len(second)):
+        own = work.sums[i] - work.residuals[i] - second[i]
+        first += work.precisions[i] * own * own
+        cross += work.precisions[i] * own * second[i]
+    pull, precision = 0.0, 0.0
+    for i in range(len(second)):
+        second[i] -= cross / first * (work.sums[i] - work.residuals[i] - second[i])
+        pull += work.precisions[i] * second[i] * work.residuals[i]
+        precision += work.precisions[i] * second[i] ** 2
+    move = pull / precision + rng.standard_normal() / math.sqrt(precision)
+    ratios, gain = (1 - move * cross / first, 1 + move), 0.0
+    for part in (FIRST_PART, SECOND_PART):
+        effect, step = state.effects[design.first_level[part]], math.log(ratios[part])
+        gain -= step * (1 + (effect + step / 2) / state.sds[part] ** 2)
+    accepted = gain > -rng.standard_exponential()  # never if a ratio is negative, and gain NaN
+    for i in range(len(second)):
+        work.residuals[i] -= move * second[i] if accepted else 0.0
+        second[i] = 0.0
+    for part in range(2 * accepted):
+        state.effects[design.first_level[part]] += math.log(ratios[part])
+        for item in range(work.parts.shape[1]):
+            work.parts[part, item] *= ratios[part]
+
+
 @hot_kernel
 def _draw_sd(rng: Generator, design: Design, state: State, factor: int) -> None:
     """Draw a factor's sd given its effects."""
@@ -331,6 +364,8 @@ def run_sweeps(
             if on_totals:
                 _enter_items(work)
                 _draw_blocks(rng, design, state, work)
+        if design.two_parts and sweep % _REBALANCE_EVERY == 0:
+            _rebalance(rng, design, state, work)
         _leave_items(work)
         _trade(rng, design, state)
         for factor in range(len(design.target)):

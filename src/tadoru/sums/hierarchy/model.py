@@ -10,6 +10,9 @@ items, or the totals, into *levels*, and each level has an *effect* that multipl
 
 A *block* is a run of items that are alternatives, such as one link at several times of day.
 Factors whose levels each lie within a block are *local*, and share one pass over the data.
+
+The first factor has one level and a fixed sd, and sets the overall size of the first parts. If the
+second parts are not all zero, the second factor does the same for them.
 """
 
 from typing import NamedTuple

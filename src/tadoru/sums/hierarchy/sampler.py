@@ -22,7 +22,7 @@ _WARMUP_SHARE = 0.5  # of the sweeps that follow it
 _FIRST_STEP = 0.05
 _TUNING = 0.2
 _SCOUTING_SWEEPS = 4
-_STARTING_SD = (0.1, 0.5)  # as shares of the prior's scale; chains start apart, for R-hat's sake
+_STARTING_SD = (0.6, 1.2)  # as shares of the prior's scale; chains start apart, for R-hat's sake
 _MOST_SWEEPS_AT_ONCE = 24  # Ctrl-C is seen between calls
 
 
