@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from pathlib import Path
 
 import click
 
@@ -25,14 +26,21 @@ for command in (ahc003, *COMMANDS):
 
 
 @tadoru.command()
-def demo() -> None:
-    """Play three official AHC003 cases, and print the scores."""
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="tadoru-demo",
+    show_default=True,
+    help="The folder for the town's files.",
+)
+def demo(out: Path) -> None:
+    """Play three official AHC003 cases, then fit a made-up town and route across it."""
     from tadoru.demo import DemoError, prepare, tour
 
     with compiling():
         prepare()
     try:
-        for line in tour():
+        for line in tour(out):
             click.echo(line)
     except DemoError as error:
         raise click.ClickException(str(error)) from None

@@ -168,7 +168,7 @@ def _read_file(
         raise InputError(f"cannot read {path} as a table: {str(error).strip()}") from None
 
 
-def check_size(path: Path, unpacked_bytes: int, limit_mib: int = LIMIT_MIB) -> None:
+def check_size(path: Path, unpacked_bytes: int, limit_mib: int) -> None:
     if unpacked_bytes > limit_mib * MEBIBYTE:
         raise InputError(f"{path} is over the limit of {limit_mib} MiB, unpacked")
 
@@ -182,7 +182,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         chunks = [group.column(k) for group in groups for k in range(group.num_columns)]
         if sum(chunk.num_values for chunk in chunks) > MOST_CELLS:
             raise InputError(f"{path} is over the limit of {MOST_CELLS:,} values")
-        check_size(path, sum(chunk.total_uncompressed_size for chunk in chunks))
+        check_size(path, sum(chunk.total_uncompressed_size for chunk in chunks), LIMIT_MIB)
         frame: pd.DataFrame = stored.read().to_pandas(
             ignore_metadata=True, integer_object_nulls=True
         )
@@ -191,7 +191,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_sheet(path: Path, columns: Collection[str]) -> pd.DataFrame:
     with zipfile.ZipFile(path) as packed:
-        check_size(path, sum(member.file_size for member in packed.infolist()))
+        check_size(path, sum(member.file_size for member in packed.infolist()), LIMIT_MIB)
     sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     rated = [
         (*_best_row(sheet.head(_HEADER_WITHIN_ROWS).to_numpy(), columns), sheet)
@@ -203,10 +203,10 @@ def _read_sheet(path: Path, columns: Collection[str]) -> pd.DataFrame:
 
 def _read_csv(path: Path, columns: Collection[str], encoding: str) -> tuple[pd.DataFrame, str]:
     opened: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    check_size(path, path.stat().st_size)
+    check_size(path, path.stat().st_size, LIMIT_MIB)
     if opened is gzip.open:
         with gzip.open(path) as stream:  # measured without being held
-            check_size(path, stream.seek(LIMIT_MIB * MEBIBYTE + 1))
+            check_size(path, stream.seek(LIMIT_MIB * MEBIBYTE + 1), LIMIT_MIB)
     with opened(path, "rt", encoding=encoding) as stream:
         text = stream.read(LIMIT_MIB * MEBIBYTE).removeprefix("\ufeff")
     if "\0" in text:

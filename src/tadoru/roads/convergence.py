@@ -57,7 +57,7 @@ def convergence(model: Model) -> Convergence:
         found = diagnose(by_chain)
         return np.nan_to_num(found.r_hat, nan=np.inf), np.nan_to_num(found.ess_bulk)
 
-    trips = sample.take(np.arange(len(sample))[:: max(len(sample) // _WATCHED, 1)])
+    trips = sample.spread(_WATCHED)
     links = np.unique(sample.paths.columns)
     watched = {
         "trip times": model.trip_draws(trips.paths, trips.minutes),

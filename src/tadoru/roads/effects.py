@@ -17,6 +17,7 @@ from tadoru.roads.trips import Trips, row_numbers
 from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, SECOND_PART, WHOLE_TOTAL, Factor, Sums
 
 _DELAY_SHARE = 0.3  # of a trip's time, before any data
+_DELAY_POWER = 0.25  # of a link's length: a queue that outgrows a short link is on the one before
 _EVERY = 6  # sweeps between visits to the data, for a factor that is not local to a link
 
 
@@ -51,6 +52,7 @@ EFFECTS = (
     _effect(_DELAY, "delay", 1.0, "lengths", lambda p: 0 * p.link, learnt=False, every=12),
     _effect(_DRIVE, "end link", 0.5, "lengths", lambda p: p.role - 1, learnt=False, every=2),
     _effect(_DRIVE, "class", 0.5, "classes", lambda p: p.road_class),
+    _effect(_DRIVE, "surroundings", 0.3, "lengths no-classes", lambda p: p.surroundings),
     _effect(_DRIVE, "speed limit", 0.1, "limits", lambda p: p.layout.limits[p.link], every=12),
     _effect(_DRIVE, "large cell", 0.2, "points", lambda p: p.layout.large_cells[p.link], every=12),
     _effect(_DRIVE, "small cell", 0.3, "points", lambda p: p.layout.small_cells[p.link]),
@@ -63,6 +65,7 @@ EFFECTS = (
     _effect(_DELAY, "end delay", 1.5, "lengths", lambda p: p.role - 1, learnt=False, every=2),
     _effect(_DELAY, "turn", 0.5, "lengths points", lambda p: p.turn),
     _effect(_DELAY, "change of class", 0.5, "lengths classes", lambda p: p.class_change),
+    _effect(_DELAY, "delay by surroundings", 0.5, "lengths no-classes", lambda p: p.surroundings),
     _effect(_DELAY, "movement", 0.8, "lengths", lambda p: p.movement, every=3),
     _effect(_DELAY, "delay by period", 0.5, "lengths times", _by_period(lambda p: p.link), every=3),
     _effect(_TRIP, "hour", 0.3, "times", _slot(HOUR, DAY)),
@@ -84,10 +87,9 @@ def _what_is_known(layout: Layout, trips: Trips) -> set[str]:
         "classes": len(network.classes.categories) > 1,
         "limits": len(network.limits.categories) > 1,
         "points": layout.scales.cell > 0,
-        "no-points": layout.scales.cell == 0,
         "times": (trips.minutes != NO_TIME).any(),
     }
-    return {name for name, holds in facts.items() if holds}
+    return {name if holds else f"no-{name}" for name, holds in facts.items()}
 
 
 class Structure:
@@ -99,7 +101,8 @@ class Structure:
         self.needs = set[str]().union(*(effect.needs for effect in effects))
         scales, share = layout.scales, _DELAY_SHARE * ("lengths" in self.needs)
         drives = layout.network.first_guess * (1 - share) * scales.total / scales.guess
-        delays = np.full(len(drives), share * scales.total / scales.links)
+        relative = layout.network.sizes * (scales.links / scales.size)
+        delays = relative**_DELAY_POWER * (share * scales.total / scales.links)
         self._base = np.column_stack([drives, delays])
 
     @classmethod

@@ -8,12 +8,13 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.roads.network import RoadNetwork
-from tadoru.roads.trips import Trips, path_sums
+from tadoru.roads.trips import Trips, path_sums, row_numbers
 
 END = -1  # in place of the next link
 
 _CELLS_PER_TRIP = 12  # small cells across a usual trip
 _LARGE_CELL = 4  # in small ones
+_NEARBY = 5  # links, each way
 _CELL_ROW = 2**16
 _TURN_EDGES = np.array([-2.6, -0.6, 0.6, 2.6])  # radians: back, right, straight on, left, back
 _STRAIGHT_ON, _NO_TURN = 2, 4
@@ -42,6 +43,21 @@ def scales_of(network: RoadNetwork, trips: Trips) -> Scales:
     return Scales(float(np.median(trips.totals)), size, links, guess, cell)
 
 
+def surroundings_of(network: RoadNetwork, trips: Trips) -> Ints:
+    """How long the links are that trips drive before and after each link, in half-octaves.
+
+    Where there are no classes, this tells a highway from a street. It is -1 for an unseen link.
+    """
+    offsets, links, _ = trips.paths
+    trip, entry = row_numbers(offsets), np.arange(len(links))
+    first = np.maximum(entry - _NEARBY, offsets[trip])
+    last = np.minimum(entry + _NEARBY + 1, offsets[trip + 1])
+    along = np.append(0, np.cumsum(network.sizes[links]))
+    octaves = np.log2(1 + (along[last] - along[first]) / (last - first))
+    passes, summed = (np.bincount(links, each, network.links) for each in (None, octaves))
+    return np.where(passes > 0, 2 * summed // np.maximum(passes, 1), -1).astype(np.int64)
+
+
 def _chords(network: RoadNetwork) -> Floats:
     tails, heads = network.plane[network.ends]
     return np.nan_to_num(np.linalg.norm(heads - tails, axis=1))
@@ -50,8 +66,8 @@ def _chords(network: RoadNetwork) -> Floats:
 class Layout:
     """A network's features, with an entry for each link. Each is made when first asked for."""
 
-    def __init__(self, network: RoadNetwork, scales: Scales) -> None:
-        self.network, self.scales = network, scales
+    def __init__(self, network: RoadNetwork, scales: Scales, surroundings: Ints) -> None:
+        self.network, self.scales, self.surroundings = network, scales, surroundings
         self.classes = network.classes.codes.astype(np.int64)
         self.limits = self.classes * network.links + network.limits.codes  # within a class
 
@@ -111,6 +127,10 @@ class Passes:
     @cached_property
     def road_class(self) -> Ints:
         return self.layout.classes[self.link]
+
+    @cached_property
+    def surroundings(self) -> Ints:
+        return self.layout.surroundings[self.link]
 
     @cached_property
     def flow(self) -> Ints:

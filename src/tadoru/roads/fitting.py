@@ -10,7 +10,7 @@ from tadoru.files.table import Source
 from tadoru.progress import progress_bar
 from tadoru.roads.convergence import convergence
 from tadoru.roads.effects import Structure
-from tadoru.roads.features import Layout, scales_of
+from tadoru.roads.features import Layout, scales_of, surroundings_of
 from tadoru.roads.formats.detect import read_network
 from tadoru.roads.model import Model
 from tadoru.roads.reading import read_trips
@@ -23,7 +23,8 @@ MOST_EFFORT = 1000.0
 
 _THIN = 8  # sweeps between draws, at an effort of 1
 _LONGER = 3  # times as many, in each further round while the chains disagree
-_BUDGET = 3e9  # of Sampler.work, within which further rounds are run: about 40 s of one core
+_BUDGET = 1.5e9  # of Sampler.work, within which further rounds are run: about 30 s of one core
+_WATCHED, _SMALL_SHIFT = 200, 1.0
 _MOST_REFRESHED = 0.2  # new trips, as a share of the old, past which the chains are run anew
 
 
@@ -46,7 +47,8 @@ def fit(
     roads = read_network(network, spelling=spelling)
     reading = trips.on(roads) if isinstance(trips, Reading) else read_trips(trips, roads, spelling)
     usable = reading.checked(most_skipped)
-    structure = Structure.for_trips(Layout(roads, scales_of(roads, usable)), usable)
+    layout = Layout(roads, scales_of(roads, usable), surroundings_of(roads, usable))
+    structure = Structure.for_trips(layout, usable)
     sampler = _sampler(structure, usable, seed, workers)
     states, thin = sampler.start(CHAINS), math.ceil(_THIN * effort)
     return _converged(sampler, states, thin, effort, structure, usable, reading)
@@ -72,9 +74,26 @@ def update(
         states, thin = sampler.resume(earlier), min(earlier.thin, _LONGER * _THIN)
         return _converged(sampler, states, thin, 1.0, model.structure, every, reading)
     # The posterior moves by about sqrt(share) of its width, and `thin` sweeps cross that width.
-    with progress_bar("Sweeps") as progress:
-        posterior = sampler.refresh(earlier, math.ceil(earlier.thin * math.sqrt(share)), progress)
-    return Model(model.structure, every, posterior, reading.timezone, reading.skipped)
+    sweeps = math.ceil(earlier.thin * math.sqrt(share))
+    while True:
+        with progress_bar("Sweeps") as progress:
+            posterior = sampler.refresh(model.posterior, sweeps, progress)
+        before, model = (
+            model,
+            Model(model.structure, every, posterior, reading.timezone, reading.skipped),
+        )
+        sweeps *= _LONGER
+        if sweeps > _LONGER * earlier.thin or _shift(before, model, added) < _SMALL_SHIFT:
+            return model
+
+
+def _shift(before: Model, after: Model, trips: Trips) -> float:
+    """How far the trips' estimates have moved, in posterior sds. News takes longer to sink in."""
+    watched = trips.spread(_WATCHED)
+    old, new = (
+        np.log(model.trip_draws(watched.paths, watched.minutes)) for model in (before, after)
+    )
+    return float(np.sqrt(np.mean((new.mean(axis=1) - old.mean(axis=1)) ** 2 / new.var(axis=1))))
 
 
 def _sampler(structure: Structure, trips: Trips, seed: int, workers: int | None) -> Sampler:

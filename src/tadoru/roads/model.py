@@ -55,8 +55,7 @@ class Model:
 
     @cached_property
     def sample(self) -> Trips:
-        count = min(len(self.trips), _SAMPLE_TRIPS)
-        return self.trips.take(np.arange(count) * len(self.trips) // count)
+        return self.trips.spread(_SAMPLE_TRIPS)
 
     def read(
         self, trips: Source | Reading, spelling: Spelling | None = None, *, with_totals: bool = True

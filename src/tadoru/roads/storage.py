@@ -45,6 +45,7 @@ def save(model: Model, path: str | PathLike[str]) -> None:
         **{name: getattr(network, name).codes for name in _LABELS},
         **{name: getattr(posterior, name) for name in _POSTERIOR_ARRAYS},
         **trips.paths._replace(columns=trips.paths.columns.astype(np.int32))._asdict(),
+        "surroundings": model.structure.layout.surroundings,
         "minutes": trips.minutes,
         "totals": trips.totals,
     }
@@ -56,7 +57,10 @@ def load(path: str | PathLike[str]) -> Model:
     with reading_archive(Path(path), _KIND, FORMAT_VERSION) as (header, stored):
         try:
             network = _network(header, stored)
-            layout = Layout(network, Scales(**{k: float(v) for k, v in header["scales"].items()}))
+            scales = Scales(**{name: float(value) for name, value in header["scales"].items()})
+            layout = Layout(
+                network, scales, _shaped(stored, "surroundings", np.int64, network.links)
+            )
             structure, trips = (
                 Structure.named(layout, header["factors"]),
                 _trips(header, stored, network),

@@ -34,6 +34,11 @@ class Trips:
         paths = take_rows(self.paths, chosen)
         return Trips(self.ids[chosen], paths, self.minutes[chosen], self.totals[chosen])
 
+    def spread(self, most: int) -> "Trips":
+        """Up to this many, evenly spaced."""
+        count = min(len(self), most)
+        return self.take(np.arange(count) * len(self) // count)
+
     def joined(self, more: "Trips") -> "Trips":
         paths = Rows(
             np.append(self.paths.offsets, more.paths.offsets[1:] + self.paths.offsets[-1]),

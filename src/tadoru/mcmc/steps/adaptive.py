@@ -171,7 +171,9 @@ def _tune(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, accept
     shape.numbers[MOVES] += 1
     if accepted:
         # A jump past the centre is long, but does less to renew the spread.
-        worth = 1.0 if walk or axis != _FITTED else min(1 + _correlation(shape.numbers[STRIDE]), 1.0)
+        worth = (
+            1.0 if walk or axis != _FITTED else min(1 + _correlation(shape.numbers[STRIDE]), 1.0)
+        )
         for k in range(len(shape.free)):
             shape.jumps[k] += worth * (shape.new_white[k] - shape.white[k]) ** 2
             if abs(chain.position[block[k]]) > _FURTHEST:

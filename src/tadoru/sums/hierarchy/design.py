@@ -8,6 +8,7 @@ from scipy import sparse
 
 from tadoru.arrays import Floats, Ints
 from tadoru.sums.hierarchy.model import NO_LEVEL, SECOND_PART, WHOLE_TOTAL, Factor, Sums
+from tadoru.sums.hierarchy.noise import noise_directions
 
 
 class Lists(NamedTuple):
@@ -21,6 +22,7 @@ class Design(NamedTuple):
     log_totals: Floats
     traits: Floats
     log_typical: float
+    noise_directions: Floats
     base: Floats
     two_parts: bool
     uses: Lists  # for each item, the totals that it is in
@@ -72,6 +74,7 @@ def build_design(
         log_totals=np.log(totals),
         traits=np.ascontiguousarray(sums.traits.T, np.float64),
         log_typical=float(np.log(typical)),
+        noise_directions=noise_directions(np.log(totals / typical), sums.traits.T),
         base=np.ascontiguousarray(sums.base.T, np.float64),
         two_parts=two_parts,
         uses=_lists(uses),

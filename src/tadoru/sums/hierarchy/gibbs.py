@@ -315,7 +315,9 @@ def _aim(
         anchors[i], log_sizes[i] = math.exp(state.anchors[i]), state.anchors[i] - design.log_typical
         errors[i] = design.log_totals[i] - state.anchors[i] + 1 - work.expected[i] / anchors[i]
     steps = state.steps[len(state.sds) :]
-    precisions = draw_noise(rng, state.noise, steps, tuning, errors, log_sizes, design.traits)
+    precisions = draw_noise(
+        rng, state.noise, design.noise_directions, steps, tuning, errors, log_sizes, design.traits
+    )
     for i in range(count):
         work.residuals[i] = errors[i] * anchors[i]
         work.precisions[i] = precisions[i] / anchors[i] ** 2

@@ -1,6 +1,6 @@
 """The noise on the log of a total: Student's t, with a scale that depends on the total.
 
-Its parameters are a vector: the log of the degrees of freedom beyond LEAST_FREEDOM, the log of the
+Its parameters are a vector: the log of the degrees of freedom beyond two, the log of the
 plain scale, and the slopes of the log scale in the log of the total's size and in each trait.
 """
 
@@ -13,7 +13,7 @@ from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
 
 FREEDOM, SCALE, SIZE_SLOPE, FIRST_TRAIT = 0, 1, 2, 3
-LEAST_FREEDOM = 2.0
+_LEAST_FREEDOM = 2.0
 
 # Priors. The precision's is a gamma, weak enough to allow noise of a thousandth.
 _FREEDOM_MEAN, _FREEDOM_SD, _SLOPE_SD = 2.0, 1.0, 0.5
@@ -24,6 +24,21 @@ _MOVES = 2  # Metropolis steps in a sweep
 
 def starting_noise(traits: int) -> Floats:
     return np.array([_FREEDOM_MEAN, math.log(0.3), 0.0, *np.zeros(traits)])
+
+
+def noise_directions(log_sizes: Floats, traits: Floats) -> Floats:
+    """A row for each parameter: it and those before it, in the mix that the data can tell apart."""
+    columns = np.vstack([np.ones(len(log_sizes)), log_sizes, traits])
+    information = columns @ columns.T + np.eye(len(columns)) / _SLOPE_SD**2
+    whitening = np.linalg.inv(np.linalg.cholesky(information))
+    directions = np.eye(len(columns) + 1)
+    directions[SCALE:, SCALE:] = whitening / np.diag(whitening)[:, None]
+    return directions
+
+
+@hot_kernel
+def freedom_of(noise: Floats) -> float:
+    return _LEAST_FREEDOM + math.exp(noise[FREEDOM])
 
 
 @hot_kernel
@@ -46,7 +61,7 @@ def log_scales(noise: Floats, log_sizes: Floats, traits: Floats) -> Floats:
 
 @kernel
 def _log_posterior(noise: Floats, errors: Floats, log_sizes: Floats, traits: Floats) -> float:
-    freedom = LEAST_FREEDOM + math.exp(noise[FREEDOM])
+    freedom = freedom_of(noise)
     scales = log_scales(noise, log_sizes, traits)
     constant = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2) - math.log(freedom) / 2
     total = len(errors) * constant - 0.5 * ((noise[FREEDOM] - _FREEDOM_MEAN) / _FREEDOM_SD) ** 2
@@ -59,21 +74,11 @@ def _log_posterior(noise: Floats, errors: Floats, log_sizes: Floats, traits: Flo
     return total
 
 
-@hot_kernel
-def _widening(noise: Floats, k: int, log_sizes: Floats, traits: Floats) -> float:
-    """About what parameter k adds to the log of the noise's width, on average."""
-    if k == FREEDOM:
-        return 1 / (LEAST_FREEDOM + math.exp(noise[k]))
-    total = 0.0
-    for i in range(len(log_sizes)):
-        total += log_sizes[i] if k == SIZE_SLOPE else traits[k - FIRST_TRAIT, i]
-    return float(noise[k] * total / len(log_sizes))
-
-
 @kernel
 def draw_noise(
     rng: Generator,
     noise: Floats,
+    directions: Floats,
     steps: Floats,
     tuning: float,
     errors: Floats,
@@ -81,24 +86,24 @@ def draw_noise(
     traits: Floats,
 ) -> Floats:
     """Update `noise`, and draw each error's precision, given which the error is normal."""
-    density = _log_posterior(noise, errors, log_sizes, traits)
+    density, trial = _log_posterior(noise, errors, log_sizes, traits), noise.copy()
     for _ in range(_MOVES):
         k = int(rng.random() * (len(noise) - 1))
         k += k >= SCALE
-        before = noise[k], noise[SCALE]
-        # The plain scale makes up for the move, since the data knows the width well.
-        noise[SCALE] += _widening(noise, k, log_sizes, traits)
-        noise[k] += steps[k] * rng.standard_normal()
-        noise[SCALE] -= _widening(noise, k, log_sizes, traits)
-        proposed = _log_posterior(noise, errors, log_sizes, traits)
+        move = steps[k] * rng.standard_normal()
+        for j in range(len(noise)):
+            trial[j] = noise[j] + move * directions[k, j]
+        # Heavier tails widen the noise by about 1 / freedom, which the plain scale makes up for.
+        trial[SCALE] += 1 / freedom_of(noise) - 1 / freedom_of(trial)
+        proposed = _log_posterior(trial, errors, log_sizes, traits)
         accepted = proposed - density > -rng.standard_exponential()
         steps[k] = tuned(steps[k], accepted, tuning)
         if accepted:
             density = proposed
-        else:
-            noise[k], noise[SCALE] = before
+            for j in range(len(noise)):
+                noise[j] = trial[j]
 
-    freedom = LEAST_FREEDOM + math.exp(noise[FREEDOM])
+    freedom = freedom_of(noise)
     precisions, squares = log_scales(noise, log_sizes, traits), 0.0
     for i in range(len(errors)):
         plain = math.exp(-2 * precisions[i])

@@ -16,7 +16,7 @@ from tadoru.sums.hierarchy.model import (
     Posterior,
     Sums,
 )
-from tadoru.sums.hierarchy.noise import FREEDOM, LEAST_FREEDOM, log_scales
+from tadoru.sums.hierarchy.noise import freedom_of, log_scales
 
 _STOCK = 1021  # rows of normal numbers, a prime count, of which each unseen level mixes two
 _ANGLES = np.linspace(0, np.pi / 2, 33)
@@ -101,7 +101,7 @@ class Predictive:
         targets = np.array([factor.target for factor in posterior.factors])
         self._on = [np.flatnonzero(targets == target) for target in range(WHOLE_TOTAL + 1)]
         self._noise = posterior.noise.mean(axis=1)
-        self.freedom = LEAST_FREEDOM + float(np.exp(self._noise[FREEDOM]))
+        self.freedom = freedom_of(self._noise)
 
     def expected(self, sums: Sums) -> Floats:
         """Joint draws of the expected totals: (totals, draws)."""
