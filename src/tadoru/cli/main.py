@@ -2,11 +2,13 @@
 
 import signal
 import sys
+from pathlib import Path
 
 import click
 
 from tadoru.cli.ahc003 import ahc003
 from tadoru.cli.bundle import bundle
+from tadoru.cli.roads import COMMANDS
 from tadoru.errors import InputError
 from tadoru.progress import compiling
 
@@ -20,19 +22,26 @@ def tadoru() -> None:
     """Learn what each link of a network costs from noisy totals, and route on it."""
 
 
-tadoru.add_command(ahc003)
-tadoru.add_command(bundle)
+for command in (ahc003, bundle, *COMMANDS):
+    tadoru.add_command(command)
 
 
 @tadoru.command()
-def demo() -> None:
-    """Play three official AHC003 cases, and print the scores."""
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="tadoru-demo",
+    show_default=True,
+    help="The folder for the town's files.",
+)
+def demo(out: Path) -> None:
+    """Play three official AHC003 cases, then fit a made-up town and route across it."""
     from tadoru.demo import DemoError, prepare, tour
 
     with compiling():
         prepare()
     try:
-        for line in tour():
+        for line in tour(out):
             click.echo(line)
     except DemoError as error:
         raise click.ClickException(str(error)) from None
