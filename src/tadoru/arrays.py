@@ -10,6 +10,7 @@ from tadoru.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
 
 
 class Rows(NamedTuple):

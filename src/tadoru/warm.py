@@ -3,6 +3,7 @@
 from tadoru.ahc003.strategies import STRATEGIES, warm_strategy
 from tadoru.graph.warm import warm_kernels as warm_graph
 from tadoru.mcmc.warm import warm_kernels as warm_steps
+from tadoru.roads.warm import warm_roads
 from tadoru.sums.lines.warm import warm_kernels as warm_lines
 from tadoru.sums.noisy.warm import warm_kernels as warm_sums
 
@@ -11,5 +12,5 @@ def warm() -> None:
     """Compile the kernels and cache them on disk, so that no later call waits for that."""
     for strategy in STRATEGIES:
         warm_strategy(strategy)
-    for warm_part in (warm_graph, warm_steps, warm_lines, warm_sums):
+    for warm_part in (warm_graph, warm_steps, warm_lines, warm_sums, warm_roads):
         warm_part()

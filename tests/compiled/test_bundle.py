@@ -46,7 +46,8 @@ def test_the_balance_example_compiles_ahead_and_then_runs_as_it_does_unbundled(t
         "def main():\n    from tadoru import InputError as E\n    print(E('辿る'))\nmain()",
         "from tadoru import errors\nprint(errors.InputError('辿る'))",
         "import tadoru.errors\nprint(tadoru.errors.InputError('辿る'))",
-        '\ufeff#!/bin/python\r\n"""Doc."""\r\nfrom __future__ import annotations\r\nx: X\r\nprint("辿る")',
+        '\ufeff#!/bin/python\r\n"""Doc."""\r\nfrom __future__ import annotations\r\n'
+        'x: X\r\nprint("辿る")',
     ],
 )
 def test_any_way_of_importing_works(source, tmp_path):

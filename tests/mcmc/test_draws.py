@@ -63,6 +63,7 @@ def test_an_impossible_truncated_normal_is_nan_rather_than_a_hang(arguments):
         ((1e-20, -2, 1, 2), stats.truncexpon(2, 1, 0.5)),
         ((0, 1, -INF, 0), stats.weibull_max(1)),
         ((4, 8, -INF, INF), stats.norm(2, 0.5)),
+        ((4, 8, -1e200, 1e200), stats.norm(2, 0.5)),
         ((1, 0, 0, INF), stats.halfnorm()),
     ],
 )

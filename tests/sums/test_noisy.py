@@ -108,6 +108,14 @@ def test_it_mixes_along_a_very_thin_ridge(size, noise):
     assert agrees((pooled(run) - 5) ** 2, 100 / 12)
 
 
+def test_precise_totals_that_conflict_meet_halfway(size):
+    sums = NoisySums(2, Uniform(0, 10), seed=1)
+    sums.observe_many([[1, 1], [1, 1]], [9.0, 11.0], noise=1e-3)
+    draws = pooled(sums.sample())
+    assert agrees(draws.sum(axis=1), 10)
+    assert agrees((draws - 5) ** 2, 100 / 12)
+
+
 def test_blocks_that_share_sums_agree_with_one_block(monkeypatch):
     def moments():
         rng = np.random.default_rng(1)

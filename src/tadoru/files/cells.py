@@ -79,7 +79,8 @@ def _decimal_mark(text: pd.Series, point: pd.Series, comma: pd.Series, commas_sp
 
 def parse_seconds(cells: pd.Series, spelling: Spelling, strict: bool, unit: float) -> Floats:
     if is_timedelta64_dtype(cells):
-        return cells.dt.total_seconds().to_numpy(np.float64, na_value=np.nan, copy=True)
+        given: Floats = cells.dt.total_seconds().to_numpy(np.float64, na_value=np.nan, copy=True)
+        return given
     if is_numeric_dtype(cells):
         return parse_numbers(cells, spelling, strict) * unit
     text = as_text(cells)

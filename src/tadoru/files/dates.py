@@ -59,7 +59,8 @@ def _minutes(offset: str) -> int:
 
 def _local(moments: pd.Series, zone: str) -> pd.Series:
     try:
-        return moments.dt.tz_convert(zone).dt.tz_localize(None).dt.as_unit("us")
+        local: pd.Series = moments.dt.tz_convert(zone).dt.tz_localize(None).dt.as_unit("us")
+        return local
     except (LookupError, ValueError, OSError):
         raise InputError(f"{quoted(zone)} is not a time zone, as Europe/Lisbon is") from None
 

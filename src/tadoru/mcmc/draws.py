@@ -101,12 +101,15 @@ def draw_log_quadratic(
     rng: Generator, precision: float, shift: float, low: float, high: float
 ) -> float:
     """Draw from exp(shift * x - precision * x^2 / 2) on [low, high]. The precision may be 0."""
-    width, start = high - low, low if shift <= 0 else high
-    rate = abs(shift - precision * start)
-    reach = min(width, 1 / rate) if abs(start) < math.inf else math.inf
+    at_low, at_high = shift - precision * low, shift - precision * high  # the slopes
+    if not precision:
+        at_low = at_high = shift
+    width, falling = high - low, at_low <= 0
+    rate = abs(at_low) if falling else max(at_high, 0.0)
+    reach = min(width, 1 / rate) if rate else width
     if precision * reach * reach > _NEGLIGIBLE_CURVATURE:
         return draw_truncated_normal(rng, shift / precision, 1 / math.sqrt(precision), low, high)
     if rate * width < _NEGLIGIBLE_CURVATURE:
         return low + width * rng.random()
     distance = min(-math.log1p(rng.random() * math.expm1(-rate * width)) / rate, width)
-    return start + distance if shift <= 0 else start - distance
+    return low + distance if falling else high - distance

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, whole_number
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
@@ -21,7 +21,6 @@ from tadoru.mcmc.driver import MOST_VALUES, describe, failure_of
 from tadoru.mcmc.functions import Function
 from tadoru.mcmc.model import Model
 from tadoru.mcmc.parameters import Bounds, Init, Layout, read_bounds
-from tadoru.mcmc.run import whole_number
 from tadoru.mcmc.sampling import sample
 from tadoru.mcmc.steps.step import Step
 

@@ -60,7 +60,8 @@ def surroundings_of(network: RoadNetwork, trips: Trips) -> Ints:
 
 def _chords(network: RoadNetwork) -> Floats:
     tails, heads = network.plane[network.ends]
-    return np.nan_to_num(np.linalg.norm(heads - tails, axis=1))
+    chords: Floats = np.nan_to_num(np.linalg.norm(heads - tails, axis=1))
+    return chords
 
 
 class Layout:
@@ -78,7 +79,8 @@ class Layout:
     @cached_property
     def headings(self) -> Floats:
         tails, heads = self.network.plane[self.network.ends]
-        return np.nan_to_num(np.arctan2(*(heads - tails).T[::-1]))
+        angles: Floats = np.nan_to_num(np.arctan2(*(heads - tails).T[::-1]))
+        return angles
 
     @cached_property
     def small_cells(self) -> Ints:
@@ -99,7 +101,8 @@ class Layout:
         """For each node: how many links enter and leave it, up to three of each."""
         nodes = len(self.network.node_ids)
         leaving, entering = (np.bincount(end, minlength=nodes) for end in self.network.ends)
-        return np.minimum(leaving, 3) * 4 + np.minimum(entering, 3)
+        kinds: Ints = np.minimum(leaving, 3) * 4 + np.minimum(entering, 3)
+        return kinds
 
     def _cells(self, side: int) -> Ints:
         middles = self.network.plane[self.network.ends].mean(axis=0)
@@ -122,7 +125,8 @@ class Passes:
     @cached_property
     def role(self) -> Ints:
         """Whether it starts a trip, ends one, or both. An end link is often only partly driven."""
-        return self.is_first + 2 * (self.next_link == END)
+        kinds: Ints = self.is_first + 2 * (self.next_link == END)
+        return kinds
 
     @cached_property
     def road_class(self) -> Ints:
@@ -182,7 +186,8 @@ class Journeys:
         """Of its size, that of its first and last links."""
         ends = self.end_entries
         sizes = self.layout.network.sizes[self.paths.columns[ends]] * self.paths.weights[ends]
-        return np.minimum((sizes[0] + sizes[1]) / self.size, 1)
+        share: Floats = np.minimum((sizes[0] + sizes[1]) / self.size, 1)
+        return share
 
     @cached_property
     def directness(self) -> Floats:
@@ -190,4 +195,5 @@ class Journeys:
         network, (first, last) = self.layout.network, self.paths.columns[self.end_entries]
         across = network.plane[network.ends[1, last]] - network.plane[network.ends[0, first]]
         along = path_sums(self.paths, self.layout.chords) + 1e-9 * self.layout.scales.cell
-        return np.fmin(np.hypot(across[:, 0], across[:, 1]) / along, 1)
+        share: Floats = np.fmin(np.hypot(across[:, 0], across[:, 1]) / along, 1)
+        return share

@@ -91,7 +91,7 @@ def write_links(
 def _geojson(network: RoadNetwork, table: pd.DataFrame) -> str:
     """As RFC 7946 has it: longitude first, and a null geometry where the place is not known."""
     lines = network.points[network.ends.T]
-    placed = np.isfinite(lines).all(axis=(1, 2))
+    placed = np.isfinite(lines.sum(axis=(1, 2)))
     features = [
         {
             "type": "Feature",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Flags, Floats, Ints
 from tadoru.errors import InputError, quoted
 from tadoru.graph.network import Network, build_network
 from tadoru.graph.shortest import Route, shortest_path
@@ -23,14 +23,14 @@ class RoadNetwork:
     link_ids: pd.Index
     node_ids: pd.Index  # empty if the links' ends are not known
     ends: Ints  # (2, links): the nodes that each link leaves and enters; (2, 0) if not known
-    directed: NDArray[np.bool_]
+    directed: Flags
     length_m: Floats
     free_flow: Floats  # a first guess at each link's cost, in any one unit
     classes: pd.Categorical
     limits: pd.Categorical  # speed limits, as labels
     points: Floats  # (nodes, 2)
     geographic: bool  # whether the points are longitudes and latitudes
-    zones: NDArray[np.bool_]  # nodes at which a route may start or end, but not pass through
+    zones: Flags  # nodes at which a route may start or end, but not pass through
     notes: tuple[str, ...] = ()  # what its reader had to assume
 
     def __repr__(self) -> str:
@@ -71,7 +71,8 @@ class RoadNetwork:
             return points
         longitude, latitude = self._centre
         east = ((points[..., 0] - longitude + 180) % 360 - 180) * np.cos(np.radians(latitude))
-        return METRES_PER_DEGREE * np.stack([east, points[..., 1] - latitude], axis=-1)
+        flat: Floats = METRES_PER_DEGREE * np.stack([east, points[..., 1] - latitude], axis=-1)
+        return flat
 
     @cached_property
     def _centre(self) -> Floats:

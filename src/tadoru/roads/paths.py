@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tadoru.arrays import Ints
+from tadoru.arrays import Flags, Ints
 from tadoru.compiled.kernels import kernel
 from tadoru.errors import InputError
 from tadoru.files.cells import as_text
@@ -99,7 +99,7 @@ def links_between(network: RoadNetwork, nodes: IdLists) -> tuple[Ints, Ints, Int
 
 
 @kernel
-def breaks(offsets: Ints, links: Ints, ends: Ints, directed: Ints) -> Ints:
+def breaks(offsets: Ints, links: Ints, ends: Ints, directed: Flags) -> Ints:
     """For each path, the first entry that does not go on from the one before it, or UNKNOWN."""
     found = np.full(len(offsets) - 1, UNKNOWN)
     for path in range(len(found)):

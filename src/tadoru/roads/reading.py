@@ -192,7 +192,8 @@ def _apply_fractions(table: Table, paths: Rows, problems: _Problems) -> None:
     odd = np.flatnonzero(~((weights >= 0) & (weights <= 1)))
     problems.note_entries(offsets, odd, "impossible fraction", lambda _: "not from 0 to 1")
     if not weights.all():
-        still = np.flatnonzero(np.diff(offsets_of(weights > 0)[offsets]) == 0)
+        driven = offsets_of(weights > 0)[offsets]
+        still = np.flatnonzero(driven[1:] == driven[:-1])
         problems.note(still, "impossible fraction", lambda _: "nothing was driven")
 
 

@@ -66,7 +66,8 @@ def route(
         raise InputError(f"prefer must be one of {', '.join(PREFERENCES)}, not {prefer!r}")
     network, minute = model.network, minute_of(depart, model.timezone)
     source, target = _node(network, origin, 0), _node(network, destination, 1)
-    links, times = np.empty(0, np.int64), [0.0, 0.0, 0.0]
+    links: Ints = np.empty(0, np.int64)
+    times = [0.0, 0.0, 0.0]
     if source != target:
         means, sds = model.mean_costs(minute)
         found = [network.shortest_path(means, source, target).links]

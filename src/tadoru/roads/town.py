@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints
 from tadoru.errors import InputError
 from tadoru.files.export import write_table
 from tadoru.graph.network import build_network
@@ -59,7 +59,7 @@ def generate_town(side: int = 12, trips: int = 1500, *, seed: int = 0) -> Town:
 
     network = build_network(len(places), tails, heads)
     tastes = seconds * rng.lognormal(0, 0.4, (_TASTES, len(tails)))
-    paths = []
+    paths: list[Ints] = []
     while len(paths) < trips:
         origin = rng.integers(side, size=2)
         near = np.maximum(origin - _FARTHEST_BLOCKS, 0), np.minimum(origin + _FARTHEST_BLOCKS, side)

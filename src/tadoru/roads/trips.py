@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints, Rows
+from tadoru.arrays import Flags, Floats, Ints, Rows
 from tadoru.errors import InputError, quoted
 from tadoru.roads.network import RoadNetwork
 
@@ -94,7 +94,7 @@ def check_counts(trips: int, steps: int) -> None:
         raise InputError(f"the limit is {MOST_TRIPS:,} trips, with {MOST_STEPS:,} links in all")
 
 
-def offsets_of(counts: Ints) -> Ints:
+def offsets_of(counts: Ints | Flags) -> Ints:
     return np.append(0, np.cumsum(counts, dtype=np.int64))
 
 

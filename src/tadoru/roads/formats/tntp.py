@@ -44,7 +44,7 @@ def read_tntp(path: Path, nodes: Source | None, units: Units, spelling: Spelling
         nodes = node_file_beside(path)
     table = None if nodes is None else _node_table(nodes, spelling)
     network = network_from_tables(links, table, Units(unit, units.crs))
-    numbers = pd.to_numeric(network.node_ids, errors="coerce").to_numpy()
+    numbers = pd.to_numeric(network.node_names, errors="coerce")
     zones = (numbers >= 1) & (numbers < int(facts.get("first thru node", 1)))
     return replace(network, zones=zones, notes=tuple(notes))
 

@@ -57,7 +57,7 @@ def work_out(design: Design, effects: Floats) -> Work:
     members, reach, uses, most = design.members, design.reach, design.uses, 0
     for factor in range(len(design.target)):
         first, last = design.first_level[factor], design.first_level[factor + 1]
-        most = max(most, np.int64(reach.starts[last] - reach.starts[first]))
+        most = max(most, int(np.int64(reach.starts[last] - reach.starts[first])))
         for level in range(first, last):
             multiplier = math.exp(effects[level])
             for k in range(members.starts[level], members.starts[level + 1]):

@@ -71,7 +71,7 @@ def _log_posterior(noise: Floats, errors: Floats, log_sizes: Floats, traits: Flo
         total -= scales[i] + (freedom + 1) / 2 * math.log(1 + square / freedom)
     for k in range(SIZE_SLOPE, len(noise)):
         total -= 0.5 * (noise[k] / _SLOPE_SD) ** 2
-    return total
+    return float(total)
 
 
 @kernel

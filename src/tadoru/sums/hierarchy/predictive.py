@@ -161,4 +161,5 @@ def _half_width_table(freedom: float, interval: float) -> Floats:
         below = stdtr(freedom, (middle[:, None] - sines[:, None] * normals) / cosines[:, None])
         short = below @ weights < chance
         low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return (low + high) / 2
+    widths: Floats = (low + high) / 2
+    return widths

@@ -18,7 +18,7 @@ SCRATCH_VECTORS = 4
 
 def triangular(root: Floats) -> Floats:
     """A lower triangular root of the same covariance, which halves the cost of a draw."""
-    return np.ascontiguousarray(np.linalg.qr(root.T, mode="r").T)
+    return np.ascontiguousarray(np.transpose(np.linalg.qr(root.T, mode="r")))
 
 
 @hot_kernel

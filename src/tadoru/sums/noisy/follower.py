@@ -11,13 +11,14 @@ from tadoru.progress import progress_bar
 from tadoru.sums.noisy.feasible import draw_back
 from tadoru.sums.noisy.moves import Mover, choose_mover, fill, scratch_size
 from tadoru.sums.noisy.posterior import Posterior
+from tadoru.sums.noisy.strays import anneal, excesses
 
 # Warm-up, in independent draws' worth of sweeps: after one observation, and after very many.
 _LEAST_WARMUP, _MOST_WARMUP = 2.0, 25.0
 _SWEEPS_REMEMBERED = 50  # in judging how fast the chain mixes
 _SLOWEST = 200.0  # sweeps for an independent draw
 _ROUND_WORK = 2e7  # in rates; Ctrl-C and the clock are seen only between rounds
-_DIRECTION_WORK = 40  # one random draw, in rates
+DIRECTION_WORK = 40  # one random draw, in rates
 
 
 class Follower:
@@ -44,7 +45,12 @@ class Follower:
         self._catch_up()
         if self._mover is None:
             posterior = self._posterior
-            draw_back(posterior.terms, self.position, posterior.centre())
+            draw_back(posterior.terms, self.position, centre := posterior.centre())
+            if not posterior.normal and excesses(posterior.terms, self.position).max() > 1:
+                if posterior.fitted():
+                    self.position[:] = centre
+                else:
+                    anneal(self._rng, posterior.terms, self.position)
             self._mover = choose_mover(posterior.terms, posterior.fitted(), posterior.normal)
             self._scratch = np.empty(scratch_size(self._mover, len(self.position)))
         return self._mover
@@ -69,7 +75,7 @@ class Follower:
     def _sweeps_in_a_round(self) -> int:
         mover = self.mover
         work = max(len(mover.blocks.rates), len(mover.sums.columns), mover.lower.size)
-        return max(int(_ROUND_WORK / (work + _DIRECTION_WORK * len(self.position))), 1)
+        return max(int(_ROUND_WORK / (work + DIRECTION_WORK * len(self.position))), 1)
 
     def _draw(self, count: int, spacing: int) -> Floats:
         out, sweeps = np.empty((count, len(self.position))), count * spacing
@@ -113,7 +119,8 @@ class Follower:
     def draws(self, count: int) -> Floats:
         """Nearly independent draws. Those already made of this posterior are used again."""
         self.settle()
-        parts, made = [self._kept], len(self._kept)
+        parts: list[Floats] = [self._kept]
+        made = len(self._kept)
         with progress_bar("Draws") as report:
             while made < count:
                 spacing = math.ceil(self.sweeps_per_draw / 2)

@@ -12,7 +12,7 @@ from tadoru.arrays import Floats, Rows, as_sum, whole_number
 from tadoru.errors import InputError
 from tadoru.sums.factors import HIGH, LOW, Factor
 from tadoru.sums.noise import Noise, add_noise, likelihood_of
-from tadoru.sums.noisy.follower import Follower
+from tadoru.sums.noisy.follower import DIRECTION_WORK, Follower
 from tadoru.sums.noisy.inputs import likelihoods, matrix_rows, prior_factors
 from tadoru.sums.noisy.moves import normal_means
 from tadoru.sums.noisy.posterior import MOST_FITTED, Posterior
@@ -29,7 +29,7 @@ _POSITIVE = np.array([Factor(low=0.0)], np.float64)
 _FIT_WORTH = 100.0
 _UNFITTED_WORTH = 25.0  # draws behind a large model's default estimate
 # Beside a fit, a default estimate makes the sweeps that this much work buys, if they are enough.
-_DEFAULT_WORK, _DIRECTION_WORK, _FEWEST_SWEEPS = 300_000, 40, 100
+_DEFAULT_WORK, _FEWEST_SWEEPS = 300_000, 100
 _WARMUP_DRAWS = 100
 _DRAWS_PER_INDEPENDENT_ONE = 3
 
@@ -74,7 +74,8 @@ class NoisySums:
     def compare(self, greater: ArrayLike, lesser: ArrayLike) -> None:
         """Take it as certain that the sum of the first unknowns exceeds that of the second."""
         one, other = as_sum(greater, 1.0, self.unknowns), as_sum(lesser, -1.0, self.unknowns)
-        columns, weights = (np.concatenate(pair) for pair in zip(one[1:], other[1:], strict=True))
+        columns = np.concatenate([one.columns, other.columns])
+        weights = np.concatenate([one.weights, other.weights])
         self._posterior.add(Rows(one.offsets + other.offsets, columns, weights), _POSITIVE)
 
     def compare_many(self, matrix: Any) -> None:
@@ -103,9 +104,7 @@ class NoisySums:
                 math.ceil((_UNFITTED_WORTH - chain.worth) * chain.sweeps_per_draw), seconds
             )
         elif not chain.worth:
-            affordable = _DEFAULT_WORK // (
-                self.unknowns * (posterior.store.count + _DIRECTION_WORK)
-            )
+            affordable = _DEFAULT_WORK // (self.unknowns * (posterior.store.count + DIRECTION_WORK))
             if affordable >= _FEWEST_SWEEPS:
                 chain.advance(affordable, seconds)
         if fit is None:

@@ -22,7 +22,7 @@ class Posterior:
         self.terms: Terms = self.store.terms
         # The means themselves tie in every even comparison, a corner that is hard to leave.
         offsets = self.terms.prior_sds * rng.uniform(-0.5, 0.5, len(priors))
-        self.inside = self.terms.prior_means + offsets
+        self.inside: Floats = self.terms.prior_means + offsets
         self.normal = bool(np.isinf(priors[:, [LOW, HIGH]]).all())
         self._fit = fit_to_priors(self.terms) if len(priors) <= MOST_FITTED else None
         self._visits_owed = self._next_visit = 0

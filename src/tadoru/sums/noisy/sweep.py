@@ -40,7 +40,8 @@ def _chord(values: Floats, rates: Floats, low: Floats, high: Floats) -> tuple[fl
             min(forth, up if rates[i] > 0 else down),
         )
     # Rounding may have left a sum just outside. It is then only let back in.
-    return -np.int64(max(back, 0)).view(np.float64), np.int64(max(forth, 0)).view(np.float64)
+    back, forth = max(back, np.int64(0)), max(forth, np.int64(0))
+    return -np.int64(back).view(np.float64), np.int64(forth).view(np.float64)
 
 
 @hot_kernel
