@@ -4,6 +4,7 @@ python benchmarks/roads_accuracy.py porto|forecast|quebec|calibration
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -56,16 +57,18 @@ def quebec():
 
 def calibration():
     rows = []
-    for seed in range(TOWNS):
-        town = roads.generate_town(20, 1500, seed=seed)
+    for seed, informed in product(range(TOWNS), (False, True)):
+        town = roads.generate_town(20, 1500, seed=seed, informed=informed)
         model = roads.fit(roads.read_network(town.links, town.nodes), town.trips)
         for interval in (0.5, 0.9):
             links = roads.link_times(model, interval=interval)
             links["inside"] = (links["low"] < town.truth) & (town.truth < links["high"])
-            rows.append(links.assign(interval=interval))
+            rows.append(links.assign(interval=interval, informed=informed))
     table = pd.concat(rows)
     table["trips"] = pd.cut(table["trips"], [-1, 0, 5, 30, np.inf])
-    print(table.pivot_table("inside", "trips", "interval", margins=True).round(3))
+    groups = ["informed", "interval"]
+    print(table.pivot_table("inside", groups, "trips").round(3))
+    print(table.groupby(groups)["inside"].mean().round(3))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The tour that `tadoru demo` runs."""
 
 import filecmp
+import io
 import shlex
 from collections.abc import Iterator
 from itertools import count
@@ -10,7 +11,10 @@ from tempfile import TemporaryDirectory
 from tadoru import roads
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.judge import ACCEPTED, judge
+from tadoru.ahc003.replay import replay
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, strategy_command, warm_strategy
+from tadoru.report.game import write_game_page
+from tadoru.report.network_map import write_map
 
 SEEDS = (0, 1, 2)
 _HELD_OUT, _DEPARTURE = 300, "08:00"
@@ -27,37 +31,50 @@ def prepare() -> None:
 
 
 def tour(folder: Path) -> Iterator[str]:
-    """Yield the lines to show as they become known. A town's files are left in `folder`."""
-    yield from _contest()
+    """Yield the lines to show as they become known. Pages and a town's files go in `folder`."""
+    town = roads.generate_town()
+    folder = _unspoilt(folder, town)
+    town.write(folder)
+    yield from _contest(folder / "game.html")
     yield ""
-    yield from _town(folder)
+    yield from _town(town, folder)
+    yield f"\nOpen in a browser:\n  {folder / 'game.html'}  the last game, query by query"
+    yield f"  {folder / 'map.html'}   the town, with that route"
 
 
-def _contest() -> Iterator[str]:
+def _contest(page: Path) -> Iterator[str]:
     yield "AHC003: find 1,000 short paths across a grid, told only each path's noisy length."
     yield f"Strategy: {DEFAULT_STRATEGY}. A player who knew every edge would score 1,000,000,000.\n"
     yield "seed     D  M        score  time"
     for seed in SEEDS:
-        case, (spread, levels) = generate(seed)
-        game = judge(case, strategy_command(), time_limit=_PATIENCE_S)
+        (case, parameters), paths = generate(seed), io.StringIO()
+        game = judge(case, strategy_command(), time_limit=_PATIENCE_S, paths=paths)
         if game.verdict != ACCEPTED:
             raise DemoError(f"seed {seed}: {game.verdict}, {game.reason}")
+        spread, levels = parameters
         yield f"{seed:4}  {spread:4}  {levels}  {game.score:11,}  {game.time_s:.2f} s"
+    again = replay(case, paths.getvalue().split(), DEFAULT_STRATEGY)
+    write_game_page(page, again, title=f"AHC003: seed {seed}", parameters=parameters)
     yield "\nNext: tadoru ahc003 bench 0-99 --out run.csv"
 
 
-def _town(folder: Path) -> Iterator[str]:
-    town = roads.generate_town()
-    folder = _unspoilt(folder, town)
-    town.write(folder)
+def _town(town: roads.Town, folder: Path) -> Iterator[str]:
     links, nodes, trips = (folder / f"{name}.csv" for name in ("links", "nodes", "trips"))
     yield f"A made-up town: {len(town.links)} links, and trips that give only a total time each."
     model = roads.fit(roads.read_network(links, nodes), town.trips[:-_HELD_OUT])
     yield f"Fitted to {len(model.trips):,} trips, and tested on the others:\n"
-    yield str(roads.evaluate(model, town.trips[-_HELD_OUT:]))
+    yield str(tested := roads.evaluate(model, town.trips[-_HELD_OUT:]))
     origin, destination = town.nodes["node_id"].iloc[[0, -1]]
     yield f"\nFrom node {origin} to node {destination}, leaving at {_DEPARTURE} on a weekday:"
-    yield str(roads.route(model, origin, destination, depart=_DEPARTURE))
+    yield str(found := roads.route(model, origin, destination, depart=_DEPARTURE))
+    write_map(
+        folder / "map.html",
+        model,
+        title="A made-up town",
+        evaluation=tested,
+        route=found,
+        at=_DEPARTURE,
+    )
     yield f"\nIts files are in {folder}, as a template for your own."
     command = ["fit", links, trips, "--nodes", nodes, "--out", folder / "town.model"]
     yield f"Next: tadoru {shlex.join(map(str, command))}"

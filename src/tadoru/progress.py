@@ -4,10 +4,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from threading import Timer
+from threading import Event, Timer
 
 _QUIET_S = 1.5
 _LOG_EVERY_S = 10.0
+_explained = Event()  # the small jobs that compile kernels are slow only for that reason
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
     def report(done: int, total: int) -> None:
         nonlocal due, draw
-        if time.monotonic() < due:
+        if time.monotonic() < due or _explained.is_set():
             return
         if sys.stderr.isatty():
             draw = draw or stack.enter_context(_terminal_bar(label))
@@ -51,7 +52,9 @@ def compiling() -> Iterator[None]:
     message = "Compiling kernels. This happens once after each install or upgrade."
     timer = Timer(_QUIET_S, lambda: print(message, file=sys.stderr, flush=True))
     timer.start()
+    _explained.set()
     try:
         yield
     finally:
         timer.cancel()
+        _explained.clear()

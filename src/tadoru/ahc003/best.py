@@ -7,9 +7,11 @@ from collections import deque
 
 import numpy as np
 
+from tadoru.ahc003.belief import Belief
 from tadoru.ahc003.deadline import Deadline
 from tadoru.ahc003.grid import grid_network, spell_path
 from tadoru.ahc003.rules import (
+    EDGES,
     GREATEST_D,
     LEAST_D,
     LEAST_QUERY_DISTANCE,
@@ -61,7 +63,7 @@ class BestSolver:
         self._refit_turns = set(self.settings.refit_turns())
         self._curiosity = self.settings.curiosity * _worth_of_lessons()
         self._turn = 0
-        self._edges: Ints = np.empty(0, np.int64)
+        self.path: Ints = np.empty(0, np.int64)
         self.tracker = self.make_tracker(seed)
         self._calls: deque[Rows] = deque(maxlen=_REFITS_POOLED)
         if self.settings.curious_until:
@@ -78,7 +80,7 @@ class BestSolver:
         grid, tracker = grid_network(), self.tracker
         bounds = np.maximum(tracker.means - optimism * tracker.level_sds, _LEAST_COST)
         if coasting or self._turn >= self.settings.curious_until:
-            self._edges, nodes, _ = shortest_path(grid, bounds, query.source, query.target)
+            self.path, nodes, _ = shortest_path(grid, bounds, query.source, query.target)
             return spell_path(nodes)
         routes = alternative_routes(
             grid, grid, bounds, query.source, query.target, most=self.settings.candidates
@@ -88,8 +90,8 @@ class BestSolver:
         hoped = np.add.reduceat(bounds[routes.columns], routes.offsets[:-1])
         lengths += self.settings.kept_optimism * (hoped - lengths)
         values = lengths.min() / lengths + self._curiosity[self._turn] * lessons
-        self._edges = routes.row(int(values.argmax()))
-        return spell_path(nodes_along(grid, query.source, self._edges))
+        self.path = routes.row(int(values.argmax()))
+        return spell_path(nodes_along(grid, query.source, self.path))
 
     def learn(self, total: int) -> None:
         self._turn += 1
@@ -98,15 +100,19 @@ class BestSolver:
             return
         # A hand-made case may report what the rules cannot, and the model has no room for that.
         least, most = (1 - NOISE) * SHORTEST_EDGE, (1 + NOISE) * LONGEST_EDGE
-        self.observe(
-            self._edges, min(max(total, least * len(self._edges)), most * len(self._edges))
-        )
+        self.observe(self.path, min(max(total, least * len(self.path)), most * len(self.path)))
         if deadline:
             deadline.query_done(self._turn)
         if self._turn in self._refit_turns and (not deadline or deadline.allows_refit(self._turn)):
             self.refit()
             if deadline:
                 deadline.refit_done(self._turn)
+
+    def belief(self) -> Belief:
+        each = np.arange(EDGES + 1)
+        means, variances, _ = self.tracker.appraise(Rows(each, each[:-1], np.ones(EDGES)))
+        draws = self.tracker.draws
+        return Belief(means, np.sqrt(variances), draws.splits, draws.spreads)
 
     def observe(self, edges: Ints, total: float) -> None:
         self.tracker.observe(edges, total, noise=Within(NOISE))

@@ -40,7 +40,7 @@ def format_case(case: Case) -> str:
 
 def read_case(path: Path) -> Case:
     """Read a case file. An InputError names the first line that is wrong."""
-    lines = numbered_lines(path, _FILE_LIMIT_MIB)
+    lines = _spaced_lines(path)
     expected = _EDGE_LINES + QUERIES
 
     def parse(first: int, end: int, parser: Callable[[str], Parsed]) -> list[Parsed]:
@@ -60,6 +60,17 @@ def read_case(path: Path) -> Case:
         raise InputError(f"{path}, line {number}: a case has {expected} lines, not {len(lines)}")
     columns = zip(*vertical, strict=True)
     return Case([edge for line in [*horizontal, *columns] for edge in line], turns)
+
+
+def _spaced_lines(path: Path) -> list[tuple[int, str]]:
+    """In the official spelling, whatever separator or title a spreadsheet has given them."""
+    lines: list[tuple[int, str]] = []
+    for number, line in numbered_lines(path, _FILE_LIMIT_MIB):
+        line = line.replace('"', "")
+        line = line.replace(",", "." if line.count(",") == 1 else " ").replace(";", " ").strip()
+        if line and (lines or line[0].isdigit()):
+            lines.append((number, line))
+    return lines
 
 
 def _parse_edges(line: str, count: int) -> list[int]:

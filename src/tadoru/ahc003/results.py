@@ -2,16 +2,22 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tadoru.errors import InputError
-from tadoru.files.atomic import write_text
-from tadoru.files.text import read_text
+from tadoru.files.atomic import append_text, write_text
+from tadoru.files.formulas import guarded_cell
+
+if TYPE_CHECKING:
+    from tadoru.files.cells import Spelling
+    from tadoru.files.table import Table
 
 FORMAT_VERSION = 1
-_FILE_LIMIT_MIB = 512
+_MOST_SCORE = 2 * 10**9
 
 
 class Result(NamedTuple):
@@ -25,7 +31,7 @@ class Result(NamedTuple):
     time_s: float
     cpu_s: float
     reason: str
-    stderr: str  # quoted, like `solver`, so that a spreadsheet never takes it for a formula
+    stderr: str
     solver: str
 
 
@@ -34,7 +40,8 @@ _COLUMNS = (*Result._fields, "format")
 
 def _csv_text(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    cells = ([guarded_cell(str(cell)) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
     return text.getvalue()
 
 
@@ -44,30 +51,50 @@ def write_results(path: Path, results: Iterable[Result]) -> None:
 
 
 def append_result(path: Path, result: Result) -> None:
-    """Add a row in a single write."""
-    with path.open("ab") as stream:
-        stream.write(_csv_text([(*result, FORMAT_VERSION)]).encode())
+    append_text(path, _csv_text([(*result, FORMAT_VERSION)]))
 
 
-def read_results(path: Path) -> list[Result]:
-    """Read a results file. A last row that was cut short by a crash is left out."""
-    text = read_text(path, _FILE_LIMIT_MIB)
-    rows = csv.DictReader(io.StringIO(text))
-    results = []
-    try:
-        if missing := [name for name in _COLUMNS if name not in (rows.fieldnames or ())]:
-            raise InputError(f"this is not a bench result, as it has no column {missing[0]!r}")
-        for row in rows:
-            if row["format"]:
-                results.append(_parse_row(row))
-            elif any(row.values()) and (text.endswith("\n") or next(rows, None)):
-                raise InputError("the row is incomplete")
-    except (ValueError, TypeError, csv.Error) as error:
-        raise InputError(f"{path}, line {max(rows.line_num, 1)}: {error}") from None
-    return results
+def read_results(path: Path, spelling: "Spelling | None" = None) -> list[Result]:
+    """Read any table with `seed` and `score`. A last row that a crash cut short is left out."""
+    from tadoru.files.table import read_table  # and so pandas, which a worker does not need
+
+    table = read_table(path, [name.lower() for name in _COLUMNS], spelling)
+    table.require("seed")
+    table.require("score")
+    if table.find("format"):
+        table = _whole_rows(table)
+    table.ids("seed")
+    seeds = table.whole_numbers("seed", 2**64 - 1)
+    scores = table.whole_numbers("score", _MOST_SCORE)
+    columns: dict[str, Any] = {"verdict": ["ok" if score else "failed" for score in scores]}
+    for name in filter(table.find, ("verdict", "reason", "stderr", "solver")):
+        columns[name] = table.text(name).tolist()
+    # No game takes a thousand seconds, so 1.234 is a fraction whatever the separator.
+    timed = replace(table, spelling=table.spelling._replace(fractions_likely=True))
+    for name in ("time_s", "cpu_s"):
+        columns[name] = (
+            timed.numbers(name).tolist() if table.find(name) else [math.nan] * len(table)
+        )
+    rest = [columns.get(name, [""] * len(table)) for name in Result._fields[4:]]
+    return list(map(Result, seeds, *_parameters(table, seeds), scores, *rest))
 
 
-def _parse_row(row: dict[str, str]) -> Result:
-    if int(row["format"]) > FORMAT_VERSION:
-        raise InputError(f"format {row['format']} needs a newer Tadoru")
-    return Result(*(kind(row[name]) for name, kind in Result.__annotations__.items()))
+def _whole_rows(table: "Table") -> "Table":
+    versions = table.numbers("format")
+    if (versions > FORMAT_VERSION).any():
+        raise InputError(f"{table.name} has a format that needs a newer Tadoru")
+    if len(table) and math.isnan(versions[-1]):
+        table, versions = replace(table, frame=table.frame.iloc[:-1]), versions[:-1]
+    if (torn := ~(versions > 0)).any():
+        raise table.fault(int(torn.argmax()), "the row is incomplete")
+    return table
+
+
+def _parameters(table: "Table", seeds: list[int]) -> tuple[list[int], list[int]]:
+    if table.find("d") and table.find("m"):
+        return table.whole_numbers("d", _MOST_SCORE), table.whole_numbers("m", 2)
+    from tadoru.ahc003.stream import Stream
+    from tadoru.ahc003.terrain import draw_parameters
+
+    drawn = [draw_parameters(Stream(seed)) for seed in seeds]
+    return [one.spread for one in drawn], [one.levels for one in drawn]

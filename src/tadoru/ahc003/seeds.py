@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 from tadoru.errors import InputError, quoted
-from tadoru.files.text import numbered_lines
+from tadoru.files.text import is_packed, numbered_lines
 
 MOST_SEEDS = 1_000_000
 _FILE_LIMIT_MIB = 32
 _SEED_OR_RANGE = re.compile(r"(\d{1,30})(?:-(\d{1,30}))?")
-_SEPARATORS = re.compile(r"[,;\s]+")
+_SEPARATORS = re.compile(r'[,;"\s]+')
+_HEADER, _HEADER_WITHIN_LINES = re.compile(r"\bseeds?\b", re.IGNORECASE), 50
 
 
 def check_seed(seed: int) -> int:
@@ -24,8 +25,7 @@ def parse_seeds(text: str) -> list[int]:
     if re.fullmatch(r"[\d,\s-]*", text):
         lines = [("seeds", text)]
     else:
-        numbered = numbered_lines(Path(text), _FILE_LIMIT_MIB)
-        lines = [(f"{text}, line {number}", line) for number, line in numbered]
+        lines = [(f"{text}, line {number}", line) for number, line in _entries(Path(text))]
     seeds: list[int] = []
     for place, line in lines:
         try:
@@ -36,6 +36,19 @@ def parse_seeds(text: str) -> list[int]:
     if not seeds:
         raise InputError(f"there are no seeds in {text!r}")
     return list(dict.fromkeys(seeds))
+
+
+def _entries(path: Path) -> list[tuple[int, str]]:
+    """The lines of a plain list, or the column `seed` of a table, with their numbers."""
+    if not is_packed(path):
+        lines = numbered_lines(path, _FILE_LIMIT_MIB)
+        if not any(_HEADER.search(line) for _, line in lines[:_HEADER_WITHIN_LINES]):
+            return lines
+    from tadoru.files.table import read_table  # slow to import
+
+    table = read_table(path, ("seed", "seeds"))
+    seeds = table.whole_numbers(table.require("seed", "seeds"), 2**64 - 1)
+    return list(zip(table.frame.index, map(str, seeds), strict=True))
 
 
 def _parse_range(part: str, room: int) -> range:

@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from tadoru.ahc003.protocol import serve
 from tadoru.ahc003.rules import TIME_LIMIT
-from tadoru.ahc003.strategies import DEFAULT_STRATEGY, make_solver
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, make_solver
 
 
 def solve_and_exit(
-    strategy: str = DEFAULT_STRATEGY, *, seed: int = 0, time_limit: float = TIME_LIMIT
+    strategy: str | Strategy = DEFAULT_STRATEGY, *, seed: int = 0, time_limit: float = TIME_LIMIT
 ) -> NoReturn:
     """Play one game on standard input and output, then end the process."""
     # Read when NumPy is first imported. The contest allows one core.

@@ -8,7 +8,7 @@ from tadoru.ahc003.judge import ACCEPTED
 from tadoru.ahc003.results import Result
 
 THIRDS_OF_D = ((100, 733), (734, 1366), (1367, 2000))
-_MILLION = 1e6
+MILLION = 1e6
 
 
 def groups(results: Sequence[Result]) -> dict[str, list[Result]]:
@@ -23,10 +23,10 @@ def groups(results: Sequence[Result]) -> dict[str, list[Result]]:
 
 def mean_and_error(scores: Sequence[float]) -> str:
     """The mean ± its standard error, in millions."""
-    mean = f"{statistics.fmean(scores) / _MILLION:7.2f}"
+    mean = f"{statistics.fmean(scores) / MILLION:7.2f}"
     if len(scores) < 2:
         return mean
-    return f"{mean} ± {statistics.stdev(scores) / math.sqrt(len(scores)) / _MILLION:.2f}"
+    return f"{mean} ± {statistics.stdev(scores) / math.sqrt(len(scores)) / MILLION:.2f}"
 
 
 def summarise(results: Sequence[Result]) -> str:

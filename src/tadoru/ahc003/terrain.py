@@ -23,9 +23,13 @@ class Parameters(NamedTuple):
     levels: int  # M: levels on each line
 
 
+def draw_parameters(stream: Stream) -> Parameters:
+    return Parameters(stream.integer(LEAST_D, GREATEST_D + 1), stream.integer(1, 3))
+
+
 def draw_terrain(stream: Stream) -> tuple[Parameters, list[int]]:
     """The official generator's first draws, in its order."""
-    spread, levels = stream.integer(LEAST_D, GREATEST_D + 1), stream.integer(1, 3)
+    spread, levels = draw_parameters(stream)
     low, high = SHORTEST_EDGE + spread, LONGEST_EDGE - spread + 1
     edges: list[int] = []
     for _rows_then_columns in range(2):

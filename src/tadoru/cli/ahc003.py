@@ -2,30 +2,18 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from tadoru.ahc003.rules import TIME_LIMIT
-from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, strategy_command, warm_for
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, warm_for
+from tadoru.cli.experiments import COMMANDS
+from tadoru.cli.options import FILE, SOLVER_FAILED, seed_option, strategy_options, time_limit_option
+from tadoru.files.overwrite import refuse_overwriting
 from tadoru.progress import compiling, progress_bar
 
-SOLVER_FAILED = 1
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_time_limit = click.option(
-    "--time-limit",
-    type=click.FloatRange(0, min_open=True),
-    default=TIME_LIMIT,
-    show_default=True,
-    metavar="SECONDS",
-    help="Wall time allowed for a case. The best strategy sizes its work by it.",
-)
-_strategy = click.option(
-    "--strategy", type=click.Choice(STRATEGIES), default=DEFAULT_STRATEGY, show_default=True
-)
-
-
-@click.group()
+@click.group(commands=COMMANDS)
 def ahc003() -> None:
     """Tools and solvers for AtCoder Heuristic Contest 003."""
 
@@ -50,32 +38,32 @@ def gen(seeds: str, out: Path) -> None:
 
 
 @ahc003.command()
-@_strategy
-@_time_limit
-@click.option("--seed", type=click.IntRange(0), default=0, help="For the solver's own draws.")
-def solve(strategy: str, time_limit: float, seed: int) -> None:
-    """Play one game on standard input and output."""
+@strategy_options
+@time_limit_option
+@seed_option
+def solve(strategy: Strategy | None, time_limit: float, seed: int) -> None:
+    """Play one game on standard input and output. The default strategy is best."""
     from tadoru.ahc003.solve import solve_and_exit
 
-    solve_and_exit(strategy, seed=seed, time_limit=time_limit)
+    solve_and_exit(strategy or DEFAULT_STRATEGY, seed=seed, time_limit=time_limit)
 
 
 @ahc003.command()
-@click.option("--out", type=_FILE, required=True, help="The file to submit, such as Main.py.")
-@_strategy
-@_time_limit
-def bundle(out: Path, strategy: str, time_limit: float) -> None:
-    """Write a built-in solver as one file for AtCoder."""
+@click.option("--out", type=FILE, required=True, help="The file to submit, such as Main.py.")
+@strategy_options
+@time_limit_option
+def bundle(out: Path, strategy: Strategy | None, time_limit: float) -> None:
+    """Write a built-in solver as one file for AtCoder. The default strategy is best."""
     from tadoru.ahc003.submission import write_submission
 
-    write_submission(out, strategy, time_limit)
+    write_submission(out, strategy or DEFAULT_STRATEGY, time_limit)
     click.echo(f"Wrote {out}. To run it here, first compile it: python {out} ONLINE_JUDGE")
 
 
 @ahc003.command()
-@click.argument("case", type=_FILE)
+@click.argument("case", type=FILE)
 @click.argument("command", nargs=-1, required=True)
-@_time_limit
+@time_limit_option
 def judge(case: Path, command: tuple[str, ...], time_limit: float) -> None:
     """Judge a solver: tadoru ahc003 judge CASE -- COMMAND...
 
@@ -101,55 +89,29 @@ def judge(case: Path, command: tuple[str, ...], time_limit: float) -> None:
 
 
 @ahc003.command()
-@click.argument("seeds")
-@click.argument("command", nargs=-1)
-@click.option("--out", type=_FILE, required=True, help="The CSV file of results.")
-@click.option("--strategy", type=click.Choice(STRATEGIES), help=f"[default: {DEFAULT_STRATEGY}]")
-@click.option("--jobs", type=click.IntRange(1), help="Cases at once.  [default: one a core]")
-@click.option("--resume", is_flag=True, help="Keep the results in --out, and play the rest.")
-@_time_limit
-def bench(
-    seeds: str,
-    command: tuple[str, ...],
-    out: Path,
-    strategy: str | None,
-    jobs: int | None,
-    resume: bool,
-    time_limit: float,
-) -> None:
-    """Play a built-in strategy, or the COMMAND after --, over many seeds.
+@click.argument("case", type=FILE)
+@click.argument("paths", type=FILE)
+@click.option("--out", type=FILE, required=True, help="The HTML page to write.")
+@strategy_options
+@time_limit_option
+@seed_option
+def view(case: Path, paths: Path, out: Path, **options: Any) -> None:
+    """Write a page that plays a game back. PATHS is what judge printed.
 
-    SEEDS is 0-99, 3,5,8 or the name of a file of seeds.
+    With --strategy, it also shows what that solver believes as it is told these paths' lengths.
     """
-    from tadoru.ahc003.bench import bench
-    from tadoru.ahc003.judge import ACCEPTED
-    from tadoru.ahc003.seeds import parse_seeds
-    from tadoru.ahc003.summary import summarise
+    from tadoru.ahc003.case import read_case
+    from tadoru.ahc003.judge import find_parameters
+    from tadoru.ahc003.replay import read_paths, replay
+    from tadoru.report.game import write_game_page
 
-    if strategy and command:
-        raise click.UsageError("Give --strategy or a command, not both.")
-    if out.resolve() == Path(seeds).resolve():
-        raise click.UsageError("--out would replace the file of seeds.")
-    wanted = parse_seeds(seeds)
-    solver = command or strategy or DEFAULT_STRATEGY
-    with compiling():
-        warm_for(command or strategy_command(strategy or DEFAULT_STRATEGY))
-    counts = []
-    try:
-        with progress_bar("Cases") as progress:
-
-            def count(done: int, total: int) -> None:
-                counts.append(done)
-                progress(done, total)
-
-            results = bench(
-                wanted, out, solver, jobs=jobs, time_limit=time_limit, resume=resume, progress=count
-            )
-    except KeyboardInterrupt:
-        # Until a case of this run is in the file, it may hold an older run's.
-        kept = f"Finished cases are in {out}; add --resume to go on." if any(counts) else ""
-        click.echo(f"Stopped. {kept or 'No case had finished.'}", err=True)
-        raise
-    click.echo(summarise(results))
-    if any(result.verdict != ACCEPTED for result in results):
-        sys.exit(SOLVER_FAILED)
+    refuse_overwriting(out, case, paths)
+    played = read_case(case)
+    game = replay(played, read_paths(paths), **options)
+    parameters, exact = find_parameters(played, case)
+    write_game_page(
+        out, game, title=f"AHC003: {case.name}", parameters=parameters if exact else None
+    )
+    if game.failure:
+        click.echo(f"Note: the game ended early, at {game.failure}", err=True)
+    click.echo(f"Wrote {out}")

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+from tadoru.cli.options import FILE
 
 
 @click.command()
-@click.argument("script", type=_FILE)
-@click.option("--out", type=_FILE, required=True)
+@click.argument("script", type=FILE)
+@click.option("--out", type=FILE, required=True)
 def bundle(script: Path, out: Path) -> None:
     """Write your own solver, and what it uses of Tadoru, as one file for AtCoder."""
     from tadoru.compiled.bundle import bundle_script

@@ -9,7 +9,7 @@ import click
 from tadoru.cli.ahc003 import ahc003
 from tadoru.cli.bundle import bundle
 from tadoru.cli.roads import COMMANDS
-from tadoru.errors import InputError
+from tadoru.errors import InputError, MissingExtraError
 from tadoru.progress import compiling
 
 BAD_INPUT = 2
@@ -32,7 +32,7 @@ for command in (ahc003, bundle, *COMMANDS):
     type=click.Path(file_okay=False, path_type=Path),
     default="tadoru-demo",
     show_default=True,
-    help="The folder for the town's files.",
+    help="The folder for the pages and the town's files.",
 )
 def demo(out: Path) -> None:
     """Play three official AHC003 cases, then fit a made-up town and route across it."""
@@ -70,6 +70,6 @@ def main() -> None:
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(INTERRUPTED)
-    except (InputError, OSError) as error:
+    except (InputError, MissingExtraError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(BAD_INPUT)

@@ -1,26 +1,24 @@
 """The commands for real networks."""
 
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tadoru.cli.options import FILE, seed_option, spelling_options
 from tadoru.files.overwrite import check_writable, refuse_overwriting
 
 if TYPE_CHECKING:
     from tadoru.roads import Model, Spelling
     from tadoru.roads.trips import Reading
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_model = click.argument("model_file", metavar="MODEL", type=_FILE)
-_trips = click.argument("trips", type=_FILE)
+_model = click.argument("model_file", metavar="MODEL", type=FILE)
+_trips = click.argument("trips", type=FILE)
 _interval = click.option(
     "--interval", default=0.9, show_default=True, help="The chance that an interval holds."
 )
 _skipped = click.option(
-    "--skipped", type=_FILE, help="Write every trip that cannot be used, with the reason."
+    "--skipped", type=FILE, help="Write every trip that cannot be used, with the reason."
 )
 _most_skipped = click.option(
     "--most-skipped",
@@ -30,26 +28,6 @@ _most_skipped = click.option(
     help="Stop if more of the trips than this cannot be used.",
 )
 _workers = click.option("--workers", type=click.IntRange(1), help="Threads; one for each core.")
-_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-
-
-def _spelling(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that settle how a table is read, as one argument."""
-
-    @wraps(command)
-    def spelt(encoding: str, decimal: str, date_order: str, timezone: str, **others: Any) -> None:
-        from tadoru.files.cells import Spelling
-
-        command(spelling=Spelling(encoding, decimal, date_order, timezone), **others)
-
-    for option in (
-        click.option("--timezone", metavar="NAME", help="Local time, such as Europe/Lisbon."),
-        click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"])),
-        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-        click.option("--encoding", default="utf-8", show_default=True, help="Of CSV files."),
-    ):
-        option(spelt)
-    return spelt
 
 
 def _tell(*notes: str) -> None:
@@ -80,16 +58,16 @@ def _save(model: "Model", out: Path) -> None:
 @click.command()
 @click.argument("network", type=click.Path(path_type=Path))
 @_trips
-@click.option("--out", type=_FILE, required=True, metavar="MODEL", help="The file to write.")
-@click.option("--nodes", type=_FILE, help="A table of node_id,lon,lat.")
+@click.option("--out", type=FILE, required=True, metavar="MODEL", help="The file to write.")
+@click.option("--nodes", type=FILE, help="A table of node_id,lon,lat.")
 @click.option("--length-unit", type=click.Choice(["m", "km", "ft", "mi"]), help="Of 'length'.")
 @click.option("--crs", help="Of the coordinates x and y, such as EPSG:4326.")
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of sweeps.")
 @_skipped
 @_most_skipped
 @_workers
-@_seed
-@_spelling
+@seed_option
+@spelling_options
 def fit(
     network: Path,
     trips: Path,
@@ -123,12 +101,12 @@ def fit(
 @click.command()
 @_model
 @_trips
-@click.option("--out", type=_FILE, help="Write the new model here, and leave MODEL as it is.")
+@click.option("--out", type=FILE, help="Write the new model here, and leave MODEL as it is.")
 @_skipped
 @_most_skipped
 @_workers
-@_seed
-@_spelling
+@seed_option
+@spelling_options
 def update(
     model_file: Path,
     trips: Path,
@@ -152,10 +130,10 @@ def update(
 @click.command()
 @_model
 @_trips
-@click.option("--out", type=_FILE, required=True, help="A .csv, .csv.gz, .parquet or .xlsx file.")
+@click.option("--out", type=FILE, required=True, help="A .csv, .csv.gz, .parquet or .xlsx file.")
 @_interval
 @_skipped
-@_spelling
+@spelling_options
 def predict(
     model_file: Path,
     trips: Path,
@@ -183,7 +161,7 @@ def predict(
 @_interval
 @_skipped
 @_most_skipped
-@_spelling
+@spelling_options
 def evaluate(
     model_file: Path,
     trips: Path,
@@ -204,7 +182,7 @@ def evaluate(
 
 @click.command()
 @_model
-@click.option("--out", type=_FILE, required=True, help="A .geojson file, or a table such as .csv.")
+@click.option("--out", type=FILE, required=True, help="A .geojson file, or a table such as .csv.")
 @click.option("--at", metavar="TIME", help="08:30 on a weekday, or 2024-01-31T08:30.")
 @_interval
 def links(model_file: Path, out: Path, at: str | None, interval: float) -> None:
@@ -228,14 +206,65 @@ def links(model_file: Path, out: Path, at: str | None, interval: float) -> None:
 )
 @_interval
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def route(model_file: Path, origin: str, destination: str, as_json: bool, **options: Any) -> None:
+@click.option("--map", "page", type=FILE, metavar="PAGE", help="Also draw it on the map, as HTML.")
+def route(
+    model_file: Path,
+    origin: str,
+    destination: str,
+    as_json: bool,
+    page: Path | None,
+    **options: Any,
+) -> None:
     """Print a route and its ETA. FROM and TO are node ids, or lon,lat."""
     import json
 
     from tadoru import roads
 
-    found = roads.route(roads.load(model_file), origin, destination, **options)
+    refuse_overwriting(page, model_file)
+    model = roads.load(model_file)
+    found = roads.route(model, origin, destination, **options)
     click.echo(json.dumps(vars(found), ensure_ascii=False) if as_json else found)
+    if page:
+        from tadoru.report.network_map import write_map
+
+        write_map(
+            page,
+            model,
+            title=model_file.name,
+            route=found,
+            at=options["depart"],
+            interval=found.interval,
+        )
+        click.echo(f"Wrote {page}", err=True)
 
 
-COMMANDS = (fit, update, predict, evaluate, links, route)
+@click.command("map")
+@_model
+@click.option("--out", type=FILE, required=True, metavar="PAGE", help="The HTML page to write.")
+@click.option("--trips", "--test", type=FILE, help="Test trips, to show error and coverage.")
+@_interval
+@_most_skipped
+@spelling_options
+def network_map(
+    model_file: Path,
+    out: Path,
+    trips: Path | None,
+    interval: float,
+    most_skipped: float,
+    spelling: "Spelling",
+) -> None:
+    """Write a page with the network's map, its links and the fit's diagnostics."""
+    from tadoru import roads
+    from tadoru.report.network_map import write_map
+
+    refuse_overwriting(out, model_file, trips)
+    model, evaluation = roads.load(model_file), None
+    if trips:
+        reading = model.read(trips, spelling)
+        _account_for(reading, None, most_skipped)
+        evaluation = roads.evaluate(model, reading, interval=interval, most_skipped=most_skipped)
+    write_map(out, model, title=model_file.name, evaluation=evaluation, interval=interval)
+    click.echo(f"Wrote {out}")
+
+
+COMMANDS = (fit, update, predict, evaluate, links, route, network_map)

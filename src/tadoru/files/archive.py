@@ -12,6 +12,7 @@ import numpy as np
 
 from tadoru.errors import InputError
 from tadoru.files.atomic import replacing
+from tadoru.files.documents import check_kind
 
 MOST_UNPACKED_BYTES = 8 * 2**30
 
@@ -35,10 +36,7 @@ def reading_archive(path: Path, kind: str, version: int) -> Iterator[tuple[Any, 
             ):
                 raise InputError(f"{path} unpacks to over {MOST_UNPACKED_BYTES // 2**30} GiB")
             header = json.loads(arrays["header"].tobytes())
-            if header["kind"] != kind:
-                raise InputError(f"{path} holds a {header['kind']!r}, not a {kind}")
-            if header["version"] > version:
-                raise InputError(f"{path} has format {header['version']}, and needs a newer Tadoru")
+            check_kind(path, header, kind, version)
             yield header, arrays
     except InputError:
         raise

@@ -30,6 +30,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         draft.unlink(missing_ok=True)
 
@@ -38,3 +40,13 @@ def write_text(path: Path, text: str) -> None:
     """Replace `path` with UTF-8 text, atomically."""
     with replacing(path) as stream:
         stream.write(text.encode())
+
+
+def append_text(path: Path, text: str) -> None:
+    """Add to a file in a single write, which is undone if the disk fills up."""
+    data = text.encode()
+    with path.open("ab", buffering=0) as stream:
+        end = stream.tell()
+        if stream.write(data) < len(data):
+            stream.truncate(end)
+            raise InputError(f"cannot write {path}: there is no room left")

@@ -21,6 +21,7 @@ class Spelling(NamedTuple):
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     timezone: str | None = None  # such as "Europe/Lisbon"; times with an offset are moved to it
     comma_separated: bool = True  # set by the reader
+    fractions_likely: bool = False  # set for a column in which 1.234 cannot be thousands
 
 
 class CellError(ValueError):
@@ -50,7 +51,7 @@ def parse_numbers(cells: pd.Series, spelling: Spelling, strict: bool) -> Floats:
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
     fits = {mark: text.str.fullmatch(_number_pattern(mark)) for mark in ".,"}
-    mark = spelling.decimal or _decimal_mark(text, fits["."], fits[","], spelling.comma_separated)
+    mark = spelling.decimal or _decimal_mark(text, fits["."], fits[","], spelling)
     if strict and (odd := ~fits[mark] & ~is_blank(text)).any():
         raise CellError(odd, "is not a number")
     digits = text.where(fits[mark]).str.replace(f"[ '{_other(mark)}]", "", regex=True)
@@ -66,15 +67,28 @@ def _number_pattern(mark: str) -> str:
     return rf"[+-]?(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
-def _decimal_mark(text: pd.Series, point: pd.Series, comma: pd.Series, commas_split: bool) -> str:
+def _decimal_mark(text: pd.Series, point: pd.Series, comma: pd.Series, spelling: Spelling) -> str:
     only_point, only_comma = point & ~comma, comma & ~point
     if only_point.any() and only_comma.any():
         raise CellError(only_comma, "has a decimal comma, where other rows have a decimal point")
     if only_point.any() or only_comma.any():
         return "." if only_point.any() else ","
-    if (either := point & text.str.contains("," if commas_split else "[.,]")).any():
+    if spelling.fractions_likely:
+        return "," if (point & text.str.contains(",")).any() else "."
+    if (either := point & text.str.contains("," if spelling.comma_separated else "[.,]")).any():
         raise CellError(either, "could be thousands or a fraction; give --decimal . or --decimal ,")
     return "."
+
+
+def parse_whole_numbers(cells: pd.Series, _: Spelling, most: int) -> list[int]:
+    """Exactly, however large. One that a spreadsheet has rounded to 9.8E+08 is refused."""
+    text = as_text(cells).str.normalize("NFKC")
+    whole = text.str.fullmatch(r"([0-9]{1,30}|[0-9]{1,3}(?:[ ',.][0-9]{3}){1,9})([.,]00?)?")
+    digits = text.where(whole, "0").str.replace(r"[.,]00?$|[ ',.]", "", regex=True)
+    numbers = list(map(int, digits.tolist()))
+    if (odd := ~whole.to_numpy(bool) | np.array([n > most for n in numbers], bool)).any():
+        raise CellError(odd, f"is not a whole number from 0 to {most:,}, with all its digits")
+    return numbers
 
 
 def parse_seconds(cells: pd.Series, spelling: Spelling, strict: bool, unit: float) -> Floats:

@@ -9,19 +9,18 @@ from pandas.api.types import is_string_dtype
 
 from tadoru.errors import InputError
 from tadoru.files.atomic import replacing
+from tadoru.files.formulas import FORMULA, guarded_cell
 
-_FORMULA = r"'*[=+\-@]"  # with any guards, so that text which starts with one round-trips too
-_PLAIN_NUMBER = r"-[0-9]+(?:\.[0-9]+)?"
 _MOST_SHEET_ROWS = 2**20 - 1
 
 
 def guarded(text: pd.Series) -> pd.Series:
-    """With an apostrophe before whatever could start a formula."""
-    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN_NUMBER), "'" + text)
+    suspect = text.str.match(FORMULA)
+    return text.mask(suspect, text[suspect].map(guarded_cell)) if suspect.any() else text
 
 
 def unguarded(text: pd.Series) -> pd.Series:
-    marked = text.str.match("'" + _FORMULA)
+    marked = text.str.match("'" + FORMULA)
     return text.mask(marked, text.str.slice(1)) if marked.any() else text
 
 

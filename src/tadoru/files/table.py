@@ -19,7 +19,14 @@ import pandas as pd
 
 from tadoru.arrays import Floats
 from tadoru.errors import InputError, quoted
-from tadoru.files.cells import CellError, Spelling, as_text, parse_numbers, parse_seconds
+from tadoru.files.cells import (
+    CellError,
+    Spelling,
+    as_text,
+    parse_numbers,
+    parse_seconds,
+    parse_whole_numbers,
+)
 from tadoru.files.dates import parse_times
 from tadoru.files.export import unguarded
 from tadoru.files.text import MEBIBYTE
@@ -84,6 +91,10 @@ class Table:
     def numbers(self, column: str, *, strict: bool = True) -> Floats:
         """NaN where blank, and unless `strict` also where there is no number."""
         numbers: Floats = self._parsed(parse_numbers, column, strict)
+        return numbers
+
+    def whole_numbers(self, column: str, most: int) -> list[int]:
+        numbers: list[int] = self._parsed(parse_whole_numbers, column, most)
         return numbers
 
     def seconds(self, column: str, unit: float, *, strict: bool = True) -> Floats:

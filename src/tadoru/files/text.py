@@ -7,6 +7,11 @@ from tadoru.errors import InputError
 MEBIBYTE = 2**20
 
 
+def is_packed(path: Path) -> bool:
+    """Whether its name is that of a table that is not plain text."""
+    return path.suffix.lower() in (".gz", ".parquet", ".pq", ".xlsx", ".xlsm")
+
+
 def read_text(path: Path, limit_mib: int) -> str:
     """The contents of a UTF-8 file, with any byte-order mark dropped and LF line ends."""
     try:

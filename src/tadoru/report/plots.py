@@ -11,9 +11,8 @@ from tadoru.errors import InputError
 from tadoru.mcmc.diagnostics import autocovariance
 from tadoru.mcmc.parameters import Selection
 from tadoru.mcmc.run import Run
+from tadoru.report.colours import COLOURS
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
 _MOST_PANELS, _MOST_IN_PAIRS, _MOST_ASKED = 12, 5, 48
 _MOST_POINTS = 5000
 _BINS = 50
@@ -37,7 +36,7 @@ def _panels(
     panels = {place: figure.add_subplot(down, across, k) for k, place in enumerate(places, 1)}
     for place, axes in panels.items():
         axes.set_title(run.layout.labels[place], parse_math=False, fontsize="medium")
-        axes.set_prop_cycle(color=_COLOURS)
+        axes.set_prop_cycle(color=COLOURS)
     if note:
         figure.suptitle(note)
     return figure, panels
@@ -59,7 +58,7 @@ def _histogram(axes: Any, values: Floats) -> None:
     low, high = values.min(), values.max()
     whole = high - low < 4 * _BINS and (values == values.round()).all()
     bins = np.arange(low - 0.5, high + 1) if whole else _BINS
-    axes.hist(values.ravel(), bins, density=True, color=_COLOURS[0])
+    axes.hist(values.ravel(), bins, density=True, color=COLOURS[0])
     axes.set_yticks([])
 
 
@@ -90,7 +89,7 @@ def plot_histogram(
         ends = columns["low"][place], columns["high"][place]
         axes.axvspan(*ends, color="0.88", label=f"{100 * interval:g}% interval")
         _histogram(axes, draws[..., place])
-        axes.axvline(columns["mean"][place], color=_COLOURS[1], label="mean")
+        axes.axvline(columns["mean"][place], color=COLOURS[1], label="mean")
     _legend(figure)
     return figure
 
@@ -127,7 +126,7 @@ def plot_pairs(run: Run, parameters: Selection | None = None) -> Figure:
             _histogram(axes, pooled[:, row])
         else:
             axes.plot(
-                points[:, column], points[:, row], ".", markersize=2, alpha=0.25, color=_COLOURS[0]
+                points[:, column], points[:, row], ".", markersize=2, alpha=0.25, color=COLOURS[0]
             )
         if row == count - 1:
             axes.set_xlabel(run.layout.labels[places[column]], parse_math=False)

@@ -37,13 +37,18 @@ def period_of(minutes: Ints) -> Ints:
     return np.where(minutes == NO_TIME, NO_PERIOD, period)
 
 
+def usual_minute(hour: float, weekend: bool = False) -> int:
+    """On a Tuesday, or a Saturday, that no trip was seen on."""
+    return (_ORDINARY_DAY + 4 * weekend) * DAY + round(hour * HOUR)
+
+
 def minute_of(when: When, timezone: str | None) -> int:
     """A time with no date, such as 08:30, is on a weekday that no trip was seen on."""
     if when is None:
         return NO_TIME
     text = str(when).strip()
     if clock := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:[0-9.]+)?", text):
-        return _ORDINARY_DAY * DAY + int(clock[1]) * HOUR + int(clock[2])
+        return usual_minute(int(clock[1])) + int(clock[2])
     # A column's parser takes longer than finding a route, so the usual spelling goes round it.
     if usual := re.fullmatch(r"((?:19|20)[0-9]{2}-[0-9-]{5}[T ][0-9:]{5})(:[0-9.]+)?", text):
         try:

@@ -22,8 +22,9 @@ CHAINS, DRAWS = 4, 50  # in each chain
 MOST_EFFORT = 1000.0
 
 _THIN = 8  # sweeps between draws, at an effort of 1
-_LONGER = 3  # times as many, in each further round while the chains disagree
-_BUDGET = 1.5e9  # of Sampler.work, within which further rounds are run: about 30 s of one core
+_LONGER = 2  # times as many, in each further round while the chains disagree
+_BUDGET = 7e9  # of Sampler.work, for one such round: about 90 s of one core
+_REFRESH_GROWTH = 3
 _WATCHED, _SMALL_SHIFT = 200, 1.0
 _MOST_REFRESHED = 0.2  # new trips, as a share of the old, past which the chains are run anew
 
@@ -78,12 +79,10 @@ def update(
     while True:
         with progress_bar("Sweeps") as progress:
             posterior = sampler.refresh(model.posterior, sweeps, progress)
-        before, model = (
-            model,
-            Model(model.structure, every, posterior, reading.timezone, reading.skipped),
-        )
-        sweeps *= _LONGER
-        if sweeps > _LONGER * earlier.thin or _shift(before, model, added) < _SMALL_SHIFT:
+        before = model
+        model = Model(model.structure, every, posterior, reading.timezone, reading.skipped)
+        sweeps *= _REFRESH_GROWTH
+        if sweeps > _REFRESH_GROWTH * earlier.thin or _shift(before, model, added) < _SMALL_SHIFT:
             return model
 
 
@@ -113,12 +112,12 @@ def _converged(
     trips: Trips,
     reading: Reading,
 ) -> Model:
-    label = "Sweeps"
+    again = False
     while True:
-        with progress_bar(label) as progress:
-            posterior = sampler.run(states, DRAWS, thin, progress)
+        with progress_bar("More sweeps, as the chains disagree" if again else "Sweeps") as progress:
+            posterior = sampler.run(states, DRAWS, thin, progress, warm=again)
         model = Model(structure, trips, posterior, reading.timezone, reading.skipped)
-        thin, label = thin * _LONGER, "More sweeps, as the chains disagree"
+        thin, again = thin * _LONGER, True
         if CHAINS * DRAWS * thin * sampler.work > effort * _BUDGET or convergence(model).converged:
             return model
 

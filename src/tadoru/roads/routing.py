@@ -36,10 +36,14 @@ class Route:
     interval: float
     length_m: float | None
 
-    def __repr__(self) -> str:
+    @property
+    def eta(self) -> str:
         places = 0 if self.estimate >= 100 else 2 - int(np.floor(np.log10(self.estimate or 1)))
         estimate, low, high = (f"{t:.{places}f}" for t in (self.estimate, self.low, self.high))
-        lines = [f"ETA: {estimate} s ({100 * self.interval:g}% interval {low} to {high} s)"]
+        return f"ETA: {estimate} s ({100 * self.interval:g}% interval {low} to {high} s)"
+
+    def __repr__(self) -> str:
+        lines = [self.eta]
         if self.length_m is not None:
             lines.append(f"Length: {self.length_m:.0f} m")
         for name, ids in (("Links", self.links), ("Nodes", self.nodes)):

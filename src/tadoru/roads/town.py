@@ -39,8 +39,13 @@ class Town(NamedTuple):
             write_table(folder / f"{name}.csv", getattr(self, name))
 
 
-def generate_town(side: int = 12, trips: int = 1500, *, seed: int = 0) -> Town:
-    """A grid of `side` by `side` junctions, with avenues, signals and two rush hours."""
+def generate_town(
+    side: int = 12, trips: int = 1500, *, seed: int = 0, informed: bool = True
+) -> Town:
+    """A grid of `side` by `side` junctions, with avenues, signals and two rush hours.
+
+    `informed` drivers have some idea of the true times, and so avoid slow links.
+    """
     if side < 2 or trips < 1:
         raise InputError("a town needs a side of 2 or more, and a trip")
     rng = np.random.default_rng(seed)
@@ -53,12 +58,12 @@ def generate_town(side: int = 12, trips: int = 1500, *, seed: int = 0) -> Town:
     on_avenue = ((places[tails] == places[heads]) & (places[tails] % _AVENUE_EVERY == 2)).any(
         axis=1
     )
-    seconds = lengths / np.where(on_avenue, _SPEEDS["avenue"], _SPEEDS["street"])
-    seconds *= rng.lognormal(0, _LINK_SD, len(tails))
+    nominal = lengths / np.where(on_avenue, _SPEEDS["avenue"], _SPEEDS["street"])
+    seconds = nominal * rng.lognormal(0, _LINK_SD, len(tails))
     seconds += rng.exponential(_SIGNAL_S, len(tails)) * (rng.random(len(tails)) < _SIGNAL_SHARE)
 
     network = build_network(len(places), tails, heads)
-    tastes = seconds * rng.lognormal(0, 0.4, (_TASTES, len(tails)))
+    tastes = (seconds if informed else nominal) * rng.lognormal(0, 0.4, (_TASTES, len(tails)))
     paths: list[Ints] = []
     while len(paths) < trips:
         origin = rng.integers(side, size=2)

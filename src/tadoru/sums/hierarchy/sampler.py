@@ -60,9 +60,11 @@ class Sampler:
     def start(self, chains: int) -> list[State]:
         return [_starting_state(self._generator(), self.design) for _ in range(chains)]
 
-    def run(self, states: list[State], draws: int, thin: int, progress: Progress) -> Posterior:
+    def run(
+        self, states: list[State], draws: int, thin: int, progress: Progress, *, warm: bool = False
+    ) -> Posterior:
         """Warm the states up in place, and then take `draws` from each, `thin` sweeps apart."""
-        warmup = math.ceil(_WARMUP_SHARE * draws * thin)
+        warmup = 0 if warm else math.ceil(_WARMUP_SHARE * draws * thin)
         chains = [_chain(self._generator(), self.design, s, warmup, draws, thin) for s in states]
         found = _run_chains(chains, len(states) * (warmup + draws * thin), self._workers, progress)
         return self._posterior(found, states[0].steps, len(states), thin)

@@ -1,0 +1,101 @@
+"""Whether one run is better than another, seed by seed."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+from tadoru.ahc003.judge import ACCEPTED
+from tadoru.ahc003.results import Result
+from tadoru.ahc003.summary import MILLION, groups
+from tadoru.errors import InputError
+
+_MOVERS = 5  # each way
+
+
+class Difference(NamedTuple):
+    """A mean of paired differences, in points, and its 95% interval by Student's t."""
+
+    cases: int
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, differences: Sequence[float]) -> "Difference":
+        count, mean, reach = len(differences), statistics.fmean(differences), math.inf
+        if count > 1:
+            reach = stdtrit(count - 1, 0.975) * statistics.stdev(differences) / math.sqrt(count)
+        return cls(count, mean, mean - reach, mean + reach)
+
+    @property
+    def within_noise(self) -> bool:
+        return self.low <= 0 <= self.high
+
+    def __str__(self) -> str:
+        mean, low, high = (points / MILLION for points in self[1:])
+        return f"{mean:+.2f} ({low:+.2f} to {high:+.2f})" if self.cases > 1 else f"{mean:+.2f}"
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Print it. Every difference is B's score less A's."""
+
+    pairs: list[tuple[Result, Result]]  # from B's worst seed to its best
+    differences: dict[str, Difference]  # for "all", each M, and each third of D
+    only_a: list[int]  # seeds
+    only_b: list[int]
+
+    def __repr__(self) -> str:
+        means = (statistics.fmean(r.score for r in run) for run in zip(*self.pairs, strict=True))
+        lines = ["Mean scores, millions: A {:.2f}, B {:.2f}".format(*(m / MILLION for m in means))]
+        lines += ["", f"{'':12} cases  B - A (95% interval)"]
+        lines += [f"{name:12} {one.cases:5}  {one}" for name, one in self.differences.items()]
+        losses = [pair for pair in self.pairs[:_MOVERS] if pair[1].score < pair[0].score]
+        gains = [pair for pair in self.pairs[::-1][:_MOVERS] if pair[1].score > pair[0].score]
+        for title, movers in (("B gained most on", gains), ("B lost most on", losses)):
+            lines += [f"\n{title}:", *map(_mover, movers)] if movers else []
+        return "\n".join([*lines, "", *self._cautions(), self.verdict])
+
+    @property
+    def verdict(self) -> str:
+        overall = self.differences["all"]
+        if all(a.score == b.score for a, b in self.pairs):
+            return "The scores are the same on every shared seed."
+        if overall.within_noise:
+            return "The difference is within noise: these seeds do not tell A and B apart."
+        return f"{'B' if overall.mean > 0 else 'A'} is better, by more than noise."
+
+    def _cautions(self) -> list[str]:
+        cautions = []
+        if self.only_a or self.only_b:
+            cautions.append(
+                f"The seed sets differ: {len(self.only_a):,} only in A, and {len(self.only_b):,} "
+                f"only in B. Only the {len(self.pairs):,} shared seeds are compared."
+            )
+        for name, run in zip("AB", zip(*self.pairs, strict=True), strict=True):
+            if failed := sum(result.verdict != ACCEPTED for result in run):
+                cautions.append(f"{name} failed {failed:,} of these cases, and scores 0 on them.")
+        return cautions
+
+
+def _mover(pair: tuple[Result, Result]) -> str:
+    a, b = pair
+    return f"  seed {a.seed} (D = {a.D}, M = {a.M}): {(b.score - a.score) / MILLION:+.2f}"
+
+
+def compare(a: Sequence[Result], b: Sequence[Result]) -> Comparison:
+    """Pair two runs by seed. Seeds differ by far more than solvers do, so no others count."""
+    in_a, in_b = ({result.seed: result for result in run} for run in (a, b))
+    gains = {seed: in_b[seed].score - in_a[seed].score for seed in sorted(in_a.keys() & in_b)}
+    if not gains:
+        raise InputError("the seed sets differ: the two runs have no seed in common")
+    pairs = [(in_a[seed], in_b[seed]) for seed in sorted(gains, key=gains.__getitem__)]
+    differences = {
+        name: Difference.of([gains[result.seed] for result in members])
+        for name, members in groups([first for first, _ in pairs]).items()
+    }
+    return Comparison(pairs, differences, sorted(in_a.keys() - gains), sorted(in_b.keys() - gains))

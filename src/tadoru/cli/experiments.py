@@ -1,0 +1,116 @@
+"""The commands of `tadoru ahc003` that play or weigh up many games."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
+from tadoru.cli.options import (
+    FILE,
+    SOLVER_FAILED,
+    seed_option,
+    strategy_options,
+    time_limit_option,
+    worker_options,
+)
+from tadoru.files.overwrite import refuse_overwriting
+from tadoru.progress import progress_bar
+
+
+@click.command()
+@click.argument("seeds")
+@click.argument("command", nargs=-1)
+@click.option("--out", type=FILE, required=True, help="The CSV file of results.")
+@click.option("--resume", is_flag=True, help="Keep the results in --out, and play the rest.")
+@strategy_options
+@worker_options
+@time_limit_option
+def bench(
+    seeds: str, command: tuple[str, ...], out: Path, strategy: Strategy | None, **options: Any
+) -> None:
+    """Play a built-in strategy, or the COMMAND after --, over many seeds.
+
+    SEEDS is 0-99, 3,5,8 or the name of a file of seeds. The default strategy is best.
+    """
+    from tadoru.ahc003.bench import bench
+    from tadoru.ahc003.judge import ACCEPTED
+    from tadoru.ahc003.seeds import parse_seeds
+    from tadoru.ahc003.summary import summarise
+
+    if strategy and command:
+        raise click.UsageError("Give a strategy or a command, not both.")
+    refuse_overwriting(out, Path(seeds), *map(Path, command))
+    wanted, counts = parse_seeds(seeds), []
+    try:
+        with progress_bar("Cases") as progress:
+
+            def count(done: int, total: int) -> None:
+                counts.append(done)
+                progress(done, total)
+
+            solver = command or strategy or DEFAULT_STRATEGY
+            results = bench(wanted, out, solver, progress=count, **options)
+    except KeyboardInterrupt:
+        # Until a case of this run is in the file, it may hold an older run's.
+        kept = f"Finished cases are in {out}; add --resume to go on." if any(counts) else ""
+        click.echo(f"Stopped. {kept or 'No case had finished.'}", err=True)
+        raise
+    click.echo(summarise(results))
+    if any(result.verdict != ACCEPTED for result in results):
+        sys.exit(SOLVER_FAILED)
+
+
+@click.command()
+@click.argument("a", type=FILE)
+@click.argument("b", type=FILE)
+@click.option("--plot", "--out", type=FILE, help="Also write a plot: .png, .svg or .pdf.")
+@click.option("--encoding", default="utf-8", show_default=True, help="Of CSV files.")
+def compare(a: Path, b: Path, plot: Path | None, encoding: str) -> None:
+    """Say whether run B is better than run A, seed by seed."""
+    from tadoru.ahc003.compare import compare
+    from tadoru.ahc003.results import read_results
+    from tadoru.files.cells import Spelling
+
+    refuse_overwriting(plot, a, b)
+    comparison = compare(read_results(a, Spelling(encoding)), read_results(b, Spelling(encoding)))
+    click.echo(f"A: {a}\nB: {b}\n{comparison}")
+    if plot:
+        from tadoru.report.comparison import write_comparison_plot
+
+        write_comparison_plot(plot, comparison)
+        click.echo(f"Wrote {plot}")
+
+
+@click.command()
+@click.argument("seeds")
+@click.option("--out", type=FILE, required=True, help="The settings file, such as tuned.json.")
+@click.option(
+    "--strategy", type=click.Choice(STRATEGIES), default=DEFAULT_STRATEGY, show_default=True
+)
+@click.option("--trials", type=click.IntRange(2), default=30, show_default=True, help="In all.")
+@click.option("--confirm", metavar="SEEDS", help="Fresh seeds.  [default: as many again]")
+@worker_options
+@time_limit_option
+@seed_option
+def tune(seeds: str, out: Path, confirm: str | None, **options: Any) -> None:
+    """Search a strategy's settings on SEEDS, and confirm the winner on fresh ones.
+
+    The same command goes on from where it stopped.
+    """
+    from tadoru.ahc003.seeds import parse_seeds
+    from tadoru.ahc003.tune import log_beside, tune
+
+    refuse_overwriting(out, Path(seeds), Path(confirm) if confirm else None)
+    fresh = parse_seeds(confirm) if confirm else None
+    try:
+        with progress_bar("Games") as progress:
+            tuning = tune(parse_seeds(seeds), out, fresh=fresh, progress=progress, **options)
+    except KeyboardInterrupt:
+        click.echo(f"Stopped. The same command goes on from {log_beside(out)}.", err=True)
+        raise
+    click.echo(f"{tuning}\nWrote {out}, for --settings")
+
+
+COMMANDS = (bench, compare, tune)

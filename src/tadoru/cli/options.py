@@ -1,0 +1,99 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tadoru.ahc003.rules import TIME_LIMIT
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
+from tadoru.files.overwrite import refuse_overwriting
+
+Command = Callable[..., None]
+
+SOLVER_FAILED = 1
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, help="For the random draws."
+)
+time_limit_option = click.option(
+    "--time-limit",
+    type=click.FloatRange(0, min_open=True),
+    default=TIME_LIMIT,
+    show_default=True,
+    metavar="SECONDS",
+    help="Wall time allowed for a case. The best strategy sizes its work by it.",
+)
+
+
+def _with(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def spelling_options(command: Command) -> Command:
+    """The options that settle how a table is read, as the one argument `spelling`."""
+
+    @wraps(command)
+    def spelt(encoding: str, decimal: str, date_order: str, timezone: str, **others: Any) -> None:
+        from tadoru.files.cells import Spelling
+
+        command(spelling=Spelling(encoding, decimal, date_order, timezone), **others)
+
+    return _with(
+        spelt,
+        click.option("--encoding", default="utf-8", show_default=True, help="Of CSV files."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+        click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"])),
+        click.option("--timezone", metavar="NAME", help="Local time, such as Europe/Lisbon."),
+    )
+
+
+def strategy_options(command: Command) -> Command:
+    """The options that choose a built-in solver, as the one argument `strategy`, or None."""
+
+    @wraps(command)
+    def chosen(
+        strategy: str | None, settings: Path | None, changes: tuple[str, ...], **others: Any
+    ) -> None:
+        refuse_overwriting(others.get("out"), settings)
+        asked = strategy or settings or changes
+        command(strategy=_strategy(strategy, settings, changes) if asked else None, **others)
+
+    return _with(
+        chosen,
+        click.option("--strategy", type=click.Choice(STRATEGIES), help="A built-in solver."),
+        click.option("--settings", type=FILE, help="A file of its settings, as `tune` writes."),
+        click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", help="One setting."),
+    )
+
+
+def _strategy(name: str | None, file: Path | None, changes: tuple[str, ...]) -> Strategy:
+    base = Strategy(name or DEFAULT_STRATEGY)
+    if file:
+        from tadoru.ahc003.settings_file import read_settings
+
+        base = read_settings(file)
+        if name not in (None, base.name):
+            raise click.UsageError(f"{file} has settings for {base.name}, not {name}.")
+    settings = dict(base.settings)
+    for setting, _, value in (change.partition("=") for change in changes):
+        settings[setting] = value
+        with suppress(ValueError):  # Strategy then says what was wanted
+            settings[setting] = float(value)
+    return Strategy(base.name, settings)
+
+
+def worker_options(command: Command) -> Command:
+    return _with(
+        command,
+        click.option(
+            "--jobs", type=click.IntRange(1), help="Cases at once.  [default: one a core]"
+        ),
+        click.option("--scheduler", metavar="ADDRESS", help="Play on this Dask cluster."),
+    )

@@ -1,0 +1,3 @@
+"""Okabe and Ito's colours, which colour-blind readers can tell apart."""
+
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
