@@ -57,7 +57,9 @@ def test_a_page_s_code_runs(page, tmp_path):
     assert "NOT CONVERGED" not in run_python("page.py", folder=tmp_path)
 
 
-def test_the_demo_prints_three_scores(tmp_path):
+def test_the_demo_prints_three_scores_and_writes_both_pages(tmp_path):
     result = run_tadoru("demo", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert len(re.findall(r"9\d\d,\d{3},\d{3}", result.stdout)) == 3
+    pages = re.findall(r"\S+\.html", result.stdout)
+    assert [(tmp_path / page).stat().st_size > 10_000 for page in pages] == [True, True]

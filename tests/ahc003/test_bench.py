@@ -74,9 +74,11 @@ def test_bad_usage_loses_no_file(tmp_path):
     (tmp_path / "keep").write_text("1\n")
     for arguments, phrase in [
         (["1", "--out", "keep", "--", "./absent"], "cannot run"),
-        (["keep", "--out", "keep"], "would replace"),
+        (["keep", "--out", "keep"], "also an input"),
         (["1", "--out", "keep", "--strategy", "article", "--", "cat"], "not both"),
-        (["1", "--out", "keep", "--resume", "--", "cat"], "not a bench result"),
+        (["1", "--out", "keep", "--resume", "--", "cat"], "no column 'seed'"),
+        (["1", "--out", "keep", "--", "python", "keep"], "also an input"),
+        (["1", "--out", "keep.xlsx"], "plain .csv"),
     ]:
         assert_refused(run_tadoru("ahc003", "bench", *arguments, cwd=tmp_path), phrase)
         assert (tmp_path / "keep").read_text() == "1\n"
@@ -88,8 +90,8 @@ def test_only_a_torn_last_row_is_forgiven(tmp_path):
     whole = path.read_text()
     path.write_text(whole + "2,721,1,98")
     assert read_results(path) == [ROW]
-    path.write_text(whole + "2,721,1,98\n")
-    with pytest.raises(InputError, match="line 3: the row is incomplete"):
+    path.write_text(whole + "2,721,1,98\n3,721,1,98")
+    with pytest.raises(InputError, match="row 3: the row is incomplete"):
         read_results(path)
     path.write_text(whole.replace(",1\n", ",2\n"))
     with pytest.raises(InputError, match="newer Tadoru"):

@@ -54,7 +54,7 @@ def test_a_case_survives_being_saved_by_another_editor(case, tmp_path):
         (61, "4 4 4 4 100 1.0", "different vertices"),
         (62, "0 0 9 9 100", "si sj ti tj a e"),
         (63, "0 0 9 9 100 nan", "noise factor"),
-        (64, "0 0 9 9 100 1,05", "noise factor"),
+        (64, "0 0 9 9 100 1.05x", "noise factor"),
         (1059, "", "1059 lines, not 1058"),
         (1060, "0 0 9 9 100 1.0", "1059 lines, not 1060"),
     ],
