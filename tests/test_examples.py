@@ -1,6 +1,7 @@
 """The examples, and the Python in the docs, run as a reader would run them."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,6 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import run_tadoru
+
+import tadoru
+from tadoru import roads
+from tadoru.ahc003.settings import DEFAULTS
+from tadoru.roads import generate_town
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -55,6 +61,33 @@ def test_a_page_s_code_runs(page, tmp_path):
         "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     )
     assert "NOT CONVERGED" not in run_python("page.py", folder=tmp_path)
+
+
+@pytest.mark.parametrize("name", ["ahc003", "experiments", "roads"])
+def test_a_page_s_commands_run(name, tmp_path):
+    (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
+    lines = re.sub(r"(?<= )\d+-\d+", "0-1", lines).replace("--trials 40", "--trials 2")
+    # The quicker strategy, and no verdict that depends on the machine's speed.
+    lines = re.sub(r"(judge|bench|tune) ", r"\1 --time-limit 100 ", lines)
+    lines = lines.replace("tune ", "tune --strategy article ").replace("y best", "y article")
+    lines = lines.replace("./my-solver", "tadoru ahc003 solve --strategy article")
+    generate_town().write(tmp_path)
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["sh", "-e", "-c", lines], cwd=tmp_path, env=os.environ | path, check=True)
+    assert all((tmp_path / out).exists() for out in re.findall(r"--(?:out|plot|map) (\S+)", lines))
+
+
+def test_the_docs_name_every_public_call_and_setting_and_their_links_lead_somewhere():
+    reference = (ROOT / "docs/reference.md").read_text()
+    assert not [
+        n for n in (*tadoru.__all__, *roads.__all__) if not re.search(rf"\b{n}\b", reference)
+    ]
+    experiments = (ROOT / "docs/experiments.md").read_text()
+    for defaults in DEFAULTS.values():
+        assert all(f"| `{k}` | {v:g} |" in experiments for k, v in defaults._asdict().items())
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
 
 
 def test_the_demo_prints_three_scores_and_writes_both_pages(tmp_path):

@@ -15,6 +15,7 @@ from tadoru.ahc003.replay import replay
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, strategy_command, warm_strategy
 from tadoru.report.game import write_game_page
 from tadoru.report.network_map import write_map
+from tadoru.roads.warm import warm_roads
 
 SEEDS = (0, 1, 2)
 _HELD_OUT, _DEPARTURE = 300, "08:00"
@@ -27,7 +28,7 @@ class DemoError(Exception):
 
 def prepare() -> None:
     warm_strategy(DEFAULT_STRATEGY)
-    roads.warm_roads()
+    warm_roads()
 
 
 def tour(folder: Path) -> Iterator[str]:

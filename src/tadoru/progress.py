@@ -4,11 +4,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from threading import Event, Timer
+from threading import Timer
 
-_QUIET_S = 1.5
+_QUIET_S = 1.0
 _LOG_EVERY_S = 10.0
-_explained = Event()  # the small jobs that compile kernels are slow only for that reason
+_QUIET_AFTER_COMPILING_S = 3.0
+_quiet_until = 0.0
 
 
 @contextmanager
@@ -22,13 +23,13 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
     def report(done: int, total: int) -> None:
         nonlocal due, draw
-        if time.monotonic() < due or _explained.is_set():
+        if time.monotonic() < max(due, _quiet_until):
             return
         if sys.stderr.isatty():
             draw = draw or stack.enter_context(_terminal_bar(label))
             draw(done, total)
         else:
-            print(f"{label}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            _say(f"{label}: {done:,} of {total:,}")
             due = time.monotonic() + _LOG_EVERY_S
 
     with ExitStack() as stack:
@@ -47,14 +48,28 @@ def _terminal_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 @contextmanager
-def compiling() -> Iterator[None]:
-    """Explain the wait, if there turns out to be one."""
-    message = "Compiling kernels. This happens once after each install or upgrade."
-    timer = Timer(_QUIET_S, lambda: print(message, file=sys.stderr, flush=True))
+def announcing(what: str) -> Iterator[None]:
+    """For a step that cannot be counted: say what it is, if it turns out to be long."""
+
+    def announce() -> None:
+        if time.monotonic() >= _quiet_until:
+            _say(f"{what}...")
+
+    timer = Timer(_QUIET_S, announce)
     timer.start()
-    _explained.set()
     try:
         yield
     finally:
         timer.cancel()
-        _explained.clear()
+
+
+def note_compiling() -> None:
+    """Explain the wait once. The small job that set it off needs no progress of its own."""
+    global _quiet_until
+    if not _quiet_until:
+        _say("Compiling kernels. This happens once after each install or upgrade.")
+    _quiet_until = time.monotonic() + _QUIET_AFTER_COMPILING_S
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

@@ -21,7 +21,7 @@ SEEDS = range(40)
 
 @pytest.fixture
 def pretend(monkeypatch):
-    """Games that take no time, scored by `worth(optimism, seed)`. Gives the list of those played."""
+    """Instant games, scored by `worth(optimism, seed)`. Gives the list of those played."""
 
     def install(worth, workers=1, stop_after=None):
         games = []

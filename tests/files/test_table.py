@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tadoru.errors import InputError
-from tadoru.files import table as tables
+from tadoru.files import sheets
 from tadoru.files.cells import Spelling
 from tadoru.files.export import write_table
 from tadoru.files.table import read_table
@@ -127,7 +127,7 @@ def test_whole_numbers_that_pandas_made_floats_are_still_ids():
 
 
 def test_a_compressed_file_counts_by_its_unpacked_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "LIMIT_MIB", 1)
+    monkeypatch.setattr(sheets, "LIMIT_MIB", 1)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"id\n" + b"1\n" * 2**20))
     with pytest.raises(InputError, match="over the limit"):
         read_table(tmp_path / "t.csv.gz", COLUMNS)

@@ -70,7 +70,8 @@ def test_every_control_changes_the_page(game, visit, picture, tmp_path):
     expect(page.locator("#edge")).to_contain_text("believed")
 
     page.click("#spread", position={"x": 60, "y": 50})
-    assert (before := int(page.input_value("#query"))) < 100
+    before = int(page.input_value("#query"))
+    assert before < 100
     page.click("#play")
     expect(page.locator("#query")).not_to_have_value(str(before))
     page.click("#play")

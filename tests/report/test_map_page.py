@@ -65,7 +65,8 @@ def test_every_control_changes_the_map(town, model, visit, picture, tmp_path):
     ):
         act()
         page.wait_for_timeout(200)  # for the map to come to rest
-        assert (now := picture(page, "#atlas")) not in seen
+        now = picture(page, "#atlas")
+        assert now not in seen
         seen.add(now)
     expect(page.locator("#details")).to_be_hidden()  # a drag is no click
 

@@ -81,7 +81,8 @@ def test_an_update_agrees_with_a_fresh_fit(model, town, network, added, one_roun
     old, new, truth = (roads.predict(m, probes) for m in (model, roads.update(model, more), fresh))
     assert np.abs(np.log(old["estimate"] / truth["estimate"]))[:30].mean() > 0.1
     assert np.abs(np.log(new["estimate"] / truth["estimate"]))[:30].mean() < 0.02
-    assert np.abs(np.log(new["estimate"] / truth["estimate"])).mean() < 0.015
+    # Two fresh fits with different seeds are about 0.018 apart.
+    assert np.abs(np.log(new["estimate"] / truth["estimate"])).mean() < 0.025
     assert widths(new).mean() == pytest.approx(widths(truth).mean(), rel=0.06)
 
 

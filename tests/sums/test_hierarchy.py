@@ -57,13 +57,11 @@ def exact():
         - f.learnt * sd[:, None] ** 2 / 2
         for f, sd, keys in zip(FACTORS, sds, KEYS, strict=True)
     ]
-    noise = rng.normal([2, -1, 0, 0], [1, 0.9, 0.5, 0.5], (count, 4))
+    noise = rng.normal([2, np.log(0.15), 0, 0], [1, 0.7, 0.5, 0.5], (count, 4))
     scales = np.exp(noise[:, 1:] @ [np.ones(6), np.log(ANCHORS / TYPICAL), TRAIT])
     errors = np.log(TOTALS / ANCHORS) + 1 - expected(effects) / ANCHORS
     log_weights = stats.t.logpdf(errors, 2 + np.exp(noise[:, :1]), scale=scales).sum(axis=1)
-    precision = np.exp(-2 * noise[:, 1])
-    log_weights += stats.gamma.logpdf(precision, 0.5, scale=1e6) + np.log(precision)
-    weights = np.exp(log_weights - stats.norm.logpdf(noise[:, 1], -1, 0.9))
+    weights = np.exp(log_weights)
     weights /= weights.sum()
     values = np.column_stack([*effects, *sds[2:], noise])
     moments = [

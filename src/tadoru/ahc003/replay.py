@@ -15,6 +15,7 @@ from tadoru.ahc003.strategies import Strategy, make_solver
 from tadoru.errors import InputError
 from tadoru.files.text import numbered_lines
 from tadoru.graph.shortest import shortest_path
+from tadoru.progress import announcing
 
 BELIEF_EVERY = 10  # queries
 _FILE_LIMIT_MIB = 2
@@ -41,6 +42,7 @@ def read_paths(path: Path) -> list[str]:
     return [line for _, line in lines]
 
 
+@announcing("Replaying the game")
 def replay(
     case: Case,
     paths: Sequence[str],

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tadoru.errors import InputError
 from tadoru.files.atomic import append_text, write_text
 from tadoru.files.formulas import guarded_cell
+from tadoru.progress import announcing
 
 if TYPE_CHECKING:
     from tadoru.files.cells import Spelling
@@ -54,6 +55,7 @@ def append_result(path: Path, result: Result) -> None:
     append_text(path, _csv_text([(*result, FORMAT_VERSION)]))
 
 
+@announcing("Reading the results")
 def read_results(path: Path, spelling: "Spelling | None" = None) -> list[Result]:
     """Read any table with `seed` and `score`. A last row that a crash cut short is left out."""
     from tadoru.files.table import read_table  # and so pandas, which a worker does not need
@@ -69,6 +71,7 @@ def read_results(path: Path, spelling: "Spelling | None" = None) -> list[Result]
     columns: dict[str, Any] = {"verdict": ["ok" if score else "failed" for score in scores]}
     for name in filter(table.find, ("verdict", "reason", "stderr", "solver")):
         columns[name] = table.text(name).tolist()
+    columns["verdict"] = [verdict.lower() for verdict in columns["verdict"]]
     # No game takes a thousand seconds, so 1.234 is a fraction whatever the separator.
     timed = replace(table, spelling=table.spelling._replace(fractions_likely=True))
     for name in ("time_s", "cpu_s"):

@@ -25,7 +25,6 @@ from tadoru.ahc003.entrant import Entrant
 from tadoru.ahc003.results import Result
 from tadoru.ahc003.strategies import warm_for
 from tadoru.errors import InputError, import_extra
-from tadoru.progress import compiling
 
 _CONNECT_S = 10
 _warming = threading.Lock()
@@ -60,8 +59,7 @@ def open_workers(
         raise InputError(f"jobs must be at least 1, not {jobs}")
     if scheduler is not None:
         return _cluster(scheduler, jobs or sys.maxsize)
-    with compiling():
-        warm_for(entrant.command())
+    warm_for(entrant.command())
     return _processes(jobs or _usable_cores())
 
 

@@ -10,7 +10,7 @@ from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, warm_for
 from tadoru.cli.experiments import COMMANDS
 from tadoru.cli.options import FILE, SOLVER_FAILED, seed_option, strategy_options, time_limit_option
 from tadoru.files.overwrite import refuse_overwriting
-from tadoru.progress import compiling, progress_bar
+from tadoru.progress import progress_bar
 
 
 @click.group(commands=COMMANDS)
@@ -73,8 +73,7 @@ def judge(case: Path, command: tuple[str, ...], time_limit: float) -> None:
     from tadoru.ahc003.judge import ACCEPTED, find_parameters, judge
 
     game = read_case(case)
-    with compiling():
-        warm_for(command)
+    warm_for(command)
     outcome = judge(game, command, time_limit=time_limit, paths=sys.stdout)
     (spread, levels), exact = find_parameters(game, case)
     lines = [f"[DATA] M = {levels}", f"[DATA] D = {spread}"]

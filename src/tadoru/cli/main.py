@@ -1,5 +1,6 @@
 """The `tadoru` command. Each subcommand imports its own work, so that start-up stays short."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -10,7 +11,6 @@ from tadoru.cli.ahc003 import ahc003
 from tadoru.cli.bundle import bundle
 from tadoru.cli.roads import COMMANDS
 from tadoru.errors import InputError, MissingExtraError
-from tadoru.progress import compiling
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -38,8 +38,7 @@ def demo(out: Path) -> None:
     """Play three official AHC003 cases, then fit a made-up town and route across it."""
     from tadoru.demo import DemoError, prepare, tour
 
-    with compiling():
-        prepare()
+    prepare()
     try:
         for line in tour(out):
             click.echo(line)
@@ -53,8 +52,7 @@ def warm() -> None:
     from tadoru.compiled.cache import cache_root
     from tadoru.warm import warm
 
-    with compiling():
-        warm()
+    warm()
     click.echo(f"The kernels are ready in {cache_root()}")
 
 
@@ -63,6 +61,8 @@ def main() -> None:
     for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(stop) is signal.SIG_DFL:  # and not ignored, as by nohup
             signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack the letters of an id
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(tadoru(prog_name="tadoru", standalone_mode=False))
     except click.ClickException as error:
@@ -70,6 +70,9 @@ def main() -> None:
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(INTERRUPTED)
+    except MemoryError:
+        click.echo("Error: there is not enough memory for this input", err=True)
+        sys.exit(BAD_INPUT)
     except (InputError, MissingExtraError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(BAD_INPUT)

@@ -26,6 +26,7 @@ from numba.misc.appdirs import user_cache_dir
 from tadoru.compiled.sources import fingerprint
 from tadoru.errors import InputError
 from tadoru.files.atomic import replacing
+from tadoru.progress import note_compiling
 
 
 def cache_root() -> Path:
@@ -73,6 +74,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         try:
             stored = self._path(signature, context).read_bytes()
         except OSError:
+            note_compiling()
             return None
         # Numba would first import everything it needs in order to compile, which takes 0.3 s.
         # Finished machine code needs only the runtime.
@@ -83,6 +85,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         return result
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        note_compiling()
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are good for this process only
         path = self._path(signature, result.target_context)

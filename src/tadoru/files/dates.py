@@ -27,7 +27,7 @@ def parse_times(cells: pd.Series, spelling: Spelling) -> tuple[pd.Series, str | 
         return _checked(_local(cells, zone), cells.notna()), zone
     text = as_text(cells)
     given = ~is_blank(text)
-    text = text.where(given, "")
+    text = text.where(given, "").str.replace("[\r\n]", " ", regex=True)
     if given.any() and text[given].str.fullmatch(_UNIX_SECONDS).all():
         moments = pd.to_datetime(text.where(given).astype(np.float64), unit="s", utc=True)
         return _local(moments, zone or "UTC"), zone or "UTC"

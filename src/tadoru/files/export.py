@@ -1,8 +1,8 @@
 """Write tables, so that a spreadsheet takes none of their text for a formula."""
 
 import gzip
+import io
 from pathlib import Path
-from typing import BinaryIO
 
 import pandas as pd
 from pandas.api.types import is_string_dtype
@@ -10,6 +10,7 @@ from pandas.api.types import is_string_dtype
 from tadoru.errors import InputError
 from tadoru.files.atomic import replacing
 from tadoru.files.formulas import FORMULA, guarded_cell
+from tadoru.progress import announcing
 
 _MOST_SHEET_ROWS = 2**20 - 1
 
@@ -24,6 +25,7 @@ def unguarded(text: pd.Series) -> pd.Series:
     return text.mask(marked, text.str.slice(1)) if marked.any() else text
 
 
+@announcing("Writing the table")
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """As Parquet, xlsx, gzipped CSV or else CSV, by the name's ending; atomically."""
     suffix = path.suffix.lower()
@@ -31,7 +33,7 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
         if suffix in (".parquet", ".pq"):
             frame.to_parquet(stream, index=False)
         elif suffix == ".xlsx":
-            _write_sheet(stream, frame)
+            stream.write(_as_sheet(frame))
         else:
             safe = {name: guarded(frame[name]) for name in frame if is_string_dtype(frame[name])}
             text = frame.assign(**safe).to_csv(  # type: ignore[arg-type]
@@ -41,12 +43,12 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
             stream.write(gzip.compress(data, mtime=0) if suffix == ".gz" else data)
 
 
-def _write_sheet(stream: BinaryIO, frame: pd.DataFrame) -> None:
+def _as_sheet(frame: pd.DataFrame) -> bytes:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
     if len(frame) > _MOST_SHEET_ROWS:
         raise InputError(f"a sheet holds {_MOST_SHEET_ROWS:,} rows; write CSV or Parquet instead")
-    with pd.ExcelWriter(stream, engine="openpyxl") as book:
+    with pd.ExcelWriter(stream := io.BytesIO(), engine="openpyxl") as book:
         try:
             frame.to_excel(book, index=False, sheet_name="Tadoru")
         except IllegalCharacterError:
@@ -55,3 +57,4 @@ def _write_sheet(stream: BinaryIO, frame: pd.DataFrame) -> None:
             for cell in row:
                 if cell.data_type in "fe":  # taken for a formula or an error
                     cell.data_type = "s"
+    return stream.getvalue()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from tadoru.arrays import Floats
 from tadoru.errors import InputError
+from tadoru.progress import announcing
 from tadoru.report.page import packed, write_page
 from tadoru.roads.clock import DAY, HOUR, NO_TIME, When, is_weekend, minute_of
 from tadoru.roads.convergence import convergence
@@ -22,6 +23,7 @@ MOST_LINKS = 1_000_000  # about 100 MB of page
 _MOST_TRIPS_PLOTTED = 5000
 
 
+@announcing("Making the map")
 def write_map(
     path: str | PathLike[str],
     model: Model,

@@ -13,7 +13,6 @@ from tadoru.roads.reading import read_trips
 from tadoru.roads.routing import Route, route
 from tadoru.roads.storage import load, save
 from tadoru.roads.town import Town, generate_town
-from tadoru.roads.warm import warm_roads
 
 __all__ = [
     "Convergence",
@@ -36,6 +35,5 @@ __all__ = [
     "route",
     "save",
     "update",
-    "warm_roads",
     "write_links",
 ]

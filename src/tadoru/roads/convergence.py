@@ -7,6 +7,7 @@ import pandas as pd
 
 from tadoru.arrays import Floats
 from tadoru.mcmc.diagnostics import diagnose
+from tadoru.progress import announcing
 from tadoru.roads.model import Model
 from tadoru.sums.hierarchy.noise import SCALE
 
@@ -48,6 +49,7 @@ class Convergence:
         return "\n".join(lines)
 
 
+@announcing("Checking that the chains agree")
 def convergence(model: Model) -> Convergence:
     """R-hat and effective draws, for a spread of the model's trips and of the links they use."""
     posterior, sample = model.posterior, model.sample

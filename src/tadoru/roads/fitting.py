@@ -7,7 +7,7 @@ import numpy as np
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source
-from tadoru.progress import progress_bar
+from tadoru.progress import announcing, progress_bar
 from tadoru.roads.convergence import convergence
 from tadoru.roads.effects import Structure
 from tadoru.roads.features import Layout, scales_of, surroundings_of
@@ -95,6 +95,7 @@ def _shift(before: Model, after: Model, trips: Trips) -> float:
     return float(np.sqrt(np.mean((new.mean(axis=1) - old.mean(axis=1)) ** 2 / new.var(axis=1))))
 
 
+@announcing("Indexing the trips")
 def _sampler(structure: Structure, trips: Trips, seed: int, workers: int | None) -> Sampler:
     if seed < 0 or (workers is not None and workers < 1):
         raise InputError("the seed must be 0 or more, and workers 1 or more")

@@ -12,6 +12,7 @@ from tadoru.arrays import Ints
 from tadoru.errors import InputError
 from tadoru.files.atomic import write_text
 from tadoru.files.export import write_table
+from tadoru.progress import announcing
 from tadoru.roads.clock import When, minute_of
 from tadoru.roads.model import Model, Times
 from tadoru.roads.network import RoadNetwork
@@ -23,6 +24,7 @@ UNSEEN, INSEPARABLE = "unseen", "inseparable"
 _KMH = 3.6  # in a metre a second
 
 
+@announcing("Working out the links' times")
 def link_times(
     model: Model, *, at: When = None, interval: float = DEFAULT_INTERVAL
 ) -> pd.DataFrame:
@@ -96,6 +98,7 @@ def write_links(
     return table
 
 
+@announcing("Writing GeoJSON")
 def _geojson(network: RoadNetwork, table: pd.DataFrame) -> str:
     """As RFC 7946 has it: longitude first, and a null geometry where the place is not known."""
     lines = network.points[network.ends.T]

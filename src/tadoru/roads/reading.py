@@ -9,12 +9,16 @@ import pandas as pd
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
-from tadoru.files.table import Source, Table, plain_name, read_table
+from tadoru.files.sheets import plain_name
+from tadoru.files.table import Source, Table, read_table
+from tadoru.progress import announcing
 from tadoru.roads.clock import NO_TIME, to_minutes
 from tadoru.roads.network import RoadNetwork
 from tadoru.roads.paths import UNKNOWN, IdLists, breaks, links_between, split_lists, words_by_row
 from tadoru.roads.trips import (
     LONGEST_PATH,
+    MOST_STEPS,
+    MOST_TRIPS,
     Reading,
     Trips,
     check_counts,
@@ -64,6 +68,7 @@ class _Problems:
         return np.delete(np.arange(count), list(self.found))
 
 
+@announcing("Reading the trips")
 def read_trips(
     source: Source,
     network: RoadNetwork,
@@ -73,7 +78,7 @@ def read_trips(
     pace: float | None = None,
 ) -> Reading:
     """`pace` is the usual seconds for each metre, if other trips have shown it."""
-    table, problems = read_table(source, _COLUMNS, spelling), _Problems()
+    table, problems = read_table(source, _COLUMNS, spelling, _most_rows), _Problems()
     layout = _layout(table)
     table.require("trip_id")
     if not len(table):
@@ -104,6 +109,10 @@ def read_trips(
     trips = Trips(ids, paths, minutes, totals)
     trips = trips.take(problems.others(len(ids))) if rows else trips
     return Reading(trips, ids, skipped, timezone, _notes(table), network)
+
+
+def _most_rows(names: set[str]) -> int:
+    return MOST_TRIPS if names & {"links", "nodes"} else MOST_STEPS
 
 
 def _layout(table: Table) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from tadoru.arrays import Rows, as_floats, as_indices, as_rows
 from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
+from tadoru.progress import announcing
 from tadoru.roads.effects import Structure
 from tadoru.roads.features import Layout, Scales
 from tadoru.roads.model import Model
@@ -25,6 +26,7 @@ _POSTERIOR_ARRAYS = ("first_level", "keys", "effects", "sds", "noise", "steps")
 _LABELS = ("classes", "limits")
 
 
+@announcing("Writing the model")
 def save(model: Model, path: str | PathLike[str]) -> None:
     """Write one file, atomically. It holds the network and the trips, which `update` needs."""
     network, trips, posterior = model.network, model.trips, model.posterior
@@ -52,6 +54,7 @@ def save(model: Model, path: str | PathLike[str]) -> None:
     write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
 
 
+@announcing("Reading the model")
 def load(path: str | PathLike[str]) -> Model:
     """Read a model. Every index in it is checked, since the kernels check none."""
     with reading_archive(Path(path), _KIND, FORMAT_VERSION) as (header, stored):

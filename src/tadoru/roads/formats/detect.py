@@ -8,12 +8,14 @@ import pandas as pd
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source, read_table
+from tadoru.progress import announcing
 from tadoru.roads.formats.gmns import gmns_files, read_gmns
 from tadoru.roads.formats.tables import LINK_COLUMNS, NODE_COLUMNS, Units, network_from_tables
 from tadoru.roads.formats.tntp import node_file_beside, read_tntp
 from tadoru.roads.network import RoadNetwork
 
 
+@announcing("Reading the network")
 def read_network(
     source: object,
     nodes: Source | None = None,

@@ -10,7 +10,8 @@ import pandas as pd
 
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
-from tadoru.files.table import check_size, read_table
+from tadoru.files.sheets import check_size
+from tadoru.files.table import read_table
 from tadoru.roads.formats.tables import LINK_COLUMNS, NODE_COLUMNS, Units, network_from_tables
 from tadoru.roads.network import RoadNetwork
 

@@ -1,6 +1,7 @@
 """A network from a table of links and one of nodes, in Tadoru's layout or in GMNS's."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _OTHERS = ("link_id", "directed", "length", "free_flow", "free_speed", "maxspeed
 LINK_COLUMNS = (*_OTHERS, *_FROM, *_TO, *_CLASS, *_LENGTHS)
 NODE_COLUMNS = ("node_id", "is_zone", *(axis for axes in _AXES for axis in axes))
 
+_TOTALS = ("total", "grand total", "sum", "合計", "")
 _DEGREES = r"(epsg:?)?(4326|4269|4258|6668)|wgs[ _]?84|(ogc:)?crs84|.*\+proj=longlat.*"
 _WIDEST_CITY_DEGREES = 5.0
 
@@ -34,7 +36,9 @@ class Units(NamedTuple):
 
 
 def network_from_tables(links: Table, nodes: Table | None, units: Units) -> RoadNetwork:
-    link_ids = pd.Index(links.ids(links.require("link_id")))
+    links.require("link_id")
+    links = _without_total_row(links)
+    link_ids = pd.Index(links.ids("link_id"))
     if not 0 < len(links) <= MOST_LINKS:
         raise InputError(f"{links.name} has {len(links):,} links; from 1 to {MOST_LINKS:,} fit")
     sides = []
@@ -62,6 +66,16 @@ def network_from_tables(links: Table, nodes: Table | None, units: Units) -> Road
         zones=np.zeros(len(node_ids), bool),
     )
     return network if nodes is None else _with_nodes(network, nodes, units.crs)
+
+
+def _without_total_row(links: Table) -> Table:
+    """A spreadsheet's last row may add up the lengths above it."""
+    column = links.find(*_LENGTHS, "length")
+    if column and len(links) > 2 and links.text("link_id").iloc[-1].lower() in _TOTALS:
+        lengths = links.numbers(column)
+        if np.isclose(lengths[-1], np.nansum(lengths[:-1]), rtol=1e-3):
+            return replace(links, frame=links.frame.iloc[:-1])
+    return links
 
 
 def _amounts(links: Table, column: str | None) -> Floats:
@@ -99,6 +113,7 @@ def _labels(text: pd.Series) -> pd.Categorical:
     """Where OSMnx has merged ways it writes a list, in any order; one entry stands for it."""
 
     def label(cell: str) -> str:
+        cell = unicodedata.normalize("NFKC", cell).lower()
         return min(re.findall(r"'([^']*)'", cell), default=cell) if cell[:1] == "[" else cell
 
     return pd.Categorical(text.map({cell: label(cell) for cell in text.unique()}))

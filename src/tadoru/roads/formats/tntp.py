@@ -8,7 +8,8 @@ import pandas as pd
 
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
-from tadoru.files.table import LIMIT_MIB, Source, Table, read_table
+from tadoru.files.sheets import LIMIT_MIB
+from tadoru.files.table import Source, Table, read_table
 from tadoru.files.text import numbered_lines
 from tadoru.roads.formats.tables import NODE_COLUMNS, Units, network_from_tables
 from tadoru.roads.network import RoadNetwork

@@ -15,9 +15,10 @@ from tadoru.compiled.kernels import hot_kernel, kernel
 FREEDOM, SCALE, SIZE_SLOPE, FIRST_TRAIT = 0, 1, 2, 3
 _LEAST_FREEDOM = 2.0
 
-# Priors. The precision's is a gamma, weak enough to allow noise of a thousandth.
+# Normal priors. The usual vague gamma would pull the scale to 0 wherever there are more effects
+# than totals, and no chain mixes there. A few dozen totals that show less noise outweigh this one.
 _FREEDOM_MEAN, _FREEDOM_SD, _SLOPE_SD = 2.0, 1.0, 0.5
-_PRECISION_SHAPE, _PRECISION_RATE = 0.5, 1e-6
+_LOG_SCALE_MEAN, _LOG_SCALE_SD = math.log(0.15), 0.7
 _TARGET_ACCEPTANCE = 0.44  # the best for one dimension (Gelman, Roberts and Gilks, 1996)
 _MOVES = 2  # Metropolis steps in a sweep
 
@@ -59,13 +60,18 @@ def log_scales(noise: Floats, log_sizes: Floats, traits: Floats) -> Floats:
     return scales
 
 
+@hot_kernel
+def _log_prior_of_scale(log_scale: float) -> float:
+    return -0.5 * ((log_scale - _LOG_SCALE_MEAN) / _LOG_SCALE_SD) ** 2
+
+
 @kernel
 def _log_posterior(noise: Floats, errors: Floats, log_sizes: Floats, traits: Floats) -> float:
     freedom = freedom_of(noise)
     scales = log_scales(noise, log_sizes, traits)
     constant = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2) - math.log(freedom) / 2
     total = len(errors) * constant - 0.5 * ((noise[FREEDOM] - _FREEDOM_MEAN) / _FREEDOM_SD) ** 2
-    total -= 2 * _PRECISION_SHAPE * noise[SCALE] + _PRECISION_RATE * math.exp(-2 * noise[SCALE])
+    total += _log_prior_of_scale(noise[SCALE])
     for i in range(len(errors)):
         square = errors[i] ** 2 * math.exp(-2 * scales[i])
         total -= scales[i] + (freedom + 1) / 2 * math.log(1 + square / freedom)
@@ -110,9 +116,10 @@ def draw_noise(
         weight = 2 * rng.standard_gamma((freedom + 1) / 2) / (freedom + plain * errors[i] ** 2)
         precisions[i] = plain * weight
         squares += precisions[i] * errors[i] ** 2
-    rate = squares / 2 + _PRECISION_RATE * math.exp(-2 * noise[SCALE])
-    change = rng.standard_gamma(_PRECISION_SHAPE + len(errors) / 2) / rate
-    noise[SCALE] -= math.log(change) / 2
-    for i in range(len(errors)):
-        precisions[i] *= change
+    change = 2 * rng.standard_gamma(len(errors) / 2) / squares  # exact, were the prior flat
+    scale = noise[SCALE] - math.log(change) / 2
+    if _log_prior_of_scale(scale) - _log_prior_of_scale(noise[SCALE]) > -rng.standard_exponential():
+        noise[SCALE] = scale
+        for i in range(len(errors)):
+            precisions[i] *= change
     return precisions

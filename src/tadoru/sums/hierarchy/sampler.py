@@ -18,7 +18,7 @@ from tadoru.sums.hierarchy.noise import starting_noise
 
 Progress = Callable[[int, int], None]
 
-_WARMUP_SHARE = 0.5  # of the sweeps that follow it
+_WARMUP_SHARE, _REWARM_SHARE = 0.5, 0.1  # of the sweeps that follow it
 _FIRST_STEP = 0.05
 _TUNING = 0.2
 _SCOUTING_SWEEPS = 4
@@ -64,9 +64,17 @@ class Sampler:
         self, states: list[State], draws: int, thin: int, progress: Progress, *, warm: bool = False
     ) -> Posterior:
         """Warm the states up in place, and then take `draws` from each, `thin` sweeps apart."""
-        warmup = 0 if warm else math.ceil(_WARMUP_SHARE * draws * thin)
-        chains = [_chain(self._generator(), self.design, s, warmup, draws, thin) for s in states]
-        found = _run_chains(chains, len(states) * (warmup + draws * thin), self._workers, progress)
+        warmup = math.ceil((_REWARM_SHARE if warm else _WARMUP_SHARE) * draws * thin)
+        early, sweeps = len(states) * warmup, len(states) * (warmup + draws * thin)
+        starts = [(self._generator(), self.design, state) for state in states]
+        _run_chains(
+            [_warmup(*start, warmup) for start in starts], 0, sweeps, self._workers, progress
+        )
+        anchors = np.mean([state.anchors for state in states], axis=0)
+        for state in states:  # or else each chain would have a slightly different posterior
+            state.anchors[:] = anchors
+        chains = [_chain(*start, draws, thin) for start in starts]
+        found = _run_chains(chains, early, sweeps, self._workers, progress)
         return self._posterior(found, states[0].steps, len(states), thin)
 
     def refresh(self, earlier: Posterior, sweeps: int, progress: Progress) -> Posterior:
@@ -80,7 +88,7 @@ class Sampler:
             _refreshed(self._generator(), self.design, earlier, places, draws, sweeps)
             for draws in np.split(np.arange(count), earlier.chains)
         ]
-        found = _run_chains(chains, count * sweeps, self._workers, progress)
+        found = _run_chains(chains, 0, count * sweeps, self._workers, progress)
         return self._posterior(found, earlier.steps, earlier.chains, earlier.thin)
 
     def resume(self, earlier: Posterior) -> list[State]:
@@ -118,15 +126,16 @@ def _draw_of(state: State) -> Draw:
     return Draw(state.effects.astype(np.float32), state.sds.copy(), state.noise.copy())
 
 
-def _chain(
-    rng: Generator, design: Design, state: State, warmup: int, draws: int, thin: int
-) -> Chain:
+def _warmup(rng: Generator, design: Design, state: State, warmup: int) -> Chain:
     for sweep in range(0, warmup, _MOST_SWEEPS_AT_ONCE):
         count = min(_MOST_SWEEPS_AT_ONCE, warmup - sweep)
         # The anchors keep up at first, and average over the second half.
         following = 1 / (1 + max(sweep - warmup // 2, 0) / 2)
         run_sweeps(rng, design, state, sweep, count, following, _TUNING * following**0.25)
         yield count
+
+
+def _chain(rng: Generator, design: Design, state: State, draws: int, thin: int) -> Chain:
     for draw in range(draws):
         for sweep in range(0, thin, _MOST_SWEEPS_AT_ONCE):
             count = min(_MOST_SWEEPS_AT_ONCE, thin - sweep)
@@ -166,9 +175,11 @@ def _refreshed(
         yield _draw_of(state)
 
 
-def _run_chains(chains: list[Chain], sweeps: int, workers: int, progress: Progress) -> list[Draw]:
+def _run_chains(
+    chains: list[Chain], done: int, sweeps: int, workers: int, progress: Progress
+) -> list[Draw]:
     """The kernels release the GIL, so threads share one copy of the data."""
-    done, lock, stop = 0, threading.Lock(), threading.Event()
+    lock, stop = threading.Lock(), threading.Event()
 
     def collect(chain: Chain) -> list[Draw]:
         nonlocal done
