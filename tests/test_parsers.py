@@ -95,7 +95,7 @@ FILES = {
     "protocol.txt": (text("0 0 9 9\n90000\n"), play_protocol),
     "seeds.txt": (text("1\n2-5,7\n"), lambda path: parse_seeds(str(path))),
     "seeds.csv": (text("Seed,note\n1,a\n2,b\n"), lambda path: parse_seeds(str(path))),
-    "time.txt": (text("2024-01-31T08:30:00+01:00"), lambda path: minute_of(as_lines(path), None)),
+    "time.txt": (text("2024-01-31T08:30:00+01:00"), lambda path: minute_of(as_lines(path), "UTC")),
     "run.csv": (lambda path: write_results(path, [RESULT, RESULT._replace(seed=2)]), read_results),
     "settings.json": (lambda path: write_settings(path, Strategy()), read_settings),
     "log.json": (write_log, lambda path: TuningLog(path, TASK)),
@@ -162,3 +162,15 @@ def test_a_total_row_is_no_link_and_a_class_has_no_letter_case():
     links.loc[len(links)] = ["Total", "12", "12", links["length_m"].sum(), ""]
     network = roads.read_network(links)
     assert (network.links, list(network.classes.categories)) == (8, ["street"])
+
+
+def test_other_headers_text_cells_and_a_count_of_links(tmp_path):
+    clean, trips = read_trips(TOWN.trips).trips, TOWN.trips.set_index("trip_id", drop=False)
+    assert list(read_trips(trips).ids) == list(clean.ids)
+    trips = trips.assign(total_s=trips["total_s"].astype(str).str.replace(".", ","))
+    trips.columns = ["TripID", "StartTime", "Total (s)", "Links"]
+    trips.to_excel(tmp_path / "t.xlsx", index=False)
+    found = read_trips(tmp_path / "t.xlsx").trips
+    assert (list(found.totals), list(found.minutes)) == (list(clean.totals), list(clean.minutes))
+    with pytest.raises(InputError, match="not the same paths"):
+        read_trips(TOWN.trips.assign(links="2", nodes="0 1 3"))

@@ -63,7 +63,8 @@ def test_seeds_and_scores_are_enough_and_must_be_exact(tmp_path):
     path.write_text(f'My run\n\nSeed,Score\n1,"976,123,456"\n{2**64 - 1},5\n')
     first, second = read_results(path)
     assert (first[:4], second.seed) == ((1, 696, 2, 976_123_456), 2**64 - 1)
-    for rows, message in ("1,9.76E+08", "all its digits"), ("1,5\n1,6", "duplicate seed"):
+    bad = {"1,9.76E+08": "all its digits", "1,950.123": "whole", "1,5\n01,6": "duplicate seed"}
+    for rows, message in bad.items():
         path.write_text(f"seed,score\n{rows}\n")
         with pytest.raises(InputError, match=message):
             read_results(path)

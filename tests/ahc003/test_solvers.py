@@ -101,7 +101,7 @@ def test_the_guard_acts_only_on_a_slow_machine(case, capsys, slowness, warning):
             super().observe(edges, total)
 
         def refit(self):
-            spend(0.018 + 0.018 * (self._turn / 1000) ** 2)
+            spend(0.035 - 0.018 * self._turn / 1000)
             super().refit()
 
     solver = Timed(deadline=Deadline(2.0, Settings().refit_turns(), clock=lambda: now))

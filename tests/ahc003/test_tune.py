@@ -128,3 +128,9 @@ def test_a_missing_extra_is_explained(tmp_path, module, arguments):
     code = f"import sys; sys.modules[{module!r}] = None; import tadoru.cli.main as m; m.main()"
     command = [sys.executable, "-c", code, "ahc003", *arguments, "--out", tmp_path / "out"]
     assert_refused(subprocess.run(command, capture_output=True, text=True), f"pip install {module}")
+
+
+def test_it_stops_if_even_the_defaults_fail(tmp_path):
+    options = "--strategy", "article", "--time-limit", "0.001", "--out", tmp_path / "t.json"
+    assert_refused(run_tadoru("ahc003", "tune", "0-1", *options), "the defaults failed twice")
+    assert not (tmp_path / "t.json").exists()

@@ -194,3 +194,45 @@ def test_exploring_finds_a_cheap_link_that_greed_never_tries(strategy):
 
     assert last_choice("greedy")[0] == ["usual"]
     assert last_choice(strategy) == (["hidden"], pytest.approx(9.5, rel=0.1))
+
+
+@pytest.mark.parametrize(("slow_ms", "over_it"), [(100, 12), (600, 100), (2000, 40)])
+def test_one_very_slow_link_is_found_by_a_fit_and_by_an_update(slow_ms, over_it, tmp_path):
+    rng = np.random.default_rng(1)
+    truth, ids = np.append(rng.uniform(4, 6, 30), slow_ms), np.arange(31).astype(str)
+    paths = [rng.choice(30, 4, replace=False) for _ in range(800)]
+    paths[-over_it:] = [np.append(path, 30) for path in paths[-over_it:]]
+    totals = [truth[path].sum() * rng.lognormal(0, 0.02) for path in paths]
+    trips = pd.DataFrame(
+        {"trip_id": range(800), "total_ms": totals, "links": [ids[p] for p in paths]}
+    )
+    links = pd.DataFrame({"link_id": ids})
+    roads.save(roads.update(roads.fit(links, trips[:-over_it]), trips[-over_it:]), tmp_path / "m")
+    for model in roads.fit(links, trips), roads.load(tmp_path / "m"):
+        found = roads.link_times(model, interval=0.99)
+        assert 1000 * found["estimate"][30] == pytest.approx(slow_ms, rel=0.02)
+        assert ((found["low"] < truth / 1000) & (truth / 1000 < found["high"])).mean() > 0.9
+
+
+def test_times_with_a_zone_never_meet_a_model_without_one_unless_it_is_named(model, held_out):
+    local = held_out[:20]
+    in_utc = pd.to_datetime(local["start_time"]) - pd.Timedelta(hours=9)
+    zoned = local.assign(start_time=in_utc.dt.strftime("%Y-%m-%dT%H:%M:%S,000Z"))
+    tokyo = roads.Spelling(timezone="Asia/Tokyo")
+    assert roads.predict(model, zoned, spelling=tokyo).equals(roads.predict(model, local))
+    for trips in zoned, roads.read_trips(zoned, model.network):
+        with pytest.raises(InputError, match="--timezone"):
+            roads.predict(model, trips)
+    with pytest.raises(InputError, match="as a local time"):
+        roads.route(model, "0", "9", depart="2024-04-09T23:30Z")
+    with pytest.raises(InputError, match="not a time zone"):
+        roads.predict(model, local, spelling=roads.Spelling(timezone="Asia/Tokio"))
+    newer = roads.update(model, roads.read_trips(zoned[:2], model.network, tokyo))
+    assert roads.update(newer, roads.read_trips(local[2:4], model.network)).timezone == "Asia/Tokyo"
+    with pytest.raises(InputError, match="keeps time in Asia/Tokyo"):
+        roads.predict(newer, local, spelling=roads.Spelling(timezone="UTC"))
+
+
+def test_a_learner_s_prior_may_be_by_link_id():
+    links = pd.DataFrame({"link_id": ["a", "b"], "from": [0, 0], "to": [1, 1]})
+    assert roads.RouteLearner(links, prior=pd.Series({"b": 1, "a": 3})).propose(0, 1).links == ["b"]

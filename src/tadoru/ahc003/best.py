@@ -35,9 +35,9 @@ from tadoru.sums.noise import Within
 from tadoru.sums.priors import Uniform
 
 _LEAST_COST = SHORTEST_EDGE / 2
-_TARGETS_PER_TRIAL = 3
+_TARGETS_PER_TRIAL = 5
 _UNLEARNT_DEVIATION = 0.7  # the share of an edge's deviation that a game never uncovers
-_REFITS_POOLED = 3  # close calls stay true for a while, and more of them steady the appraisal
+_REFITS_POOLED = 4  # close calls stay true for a while, and more of them steady the appraisal
 # Overstated, which favours the routes that are least known; that scored best.
 _RELATIVE_NOISE_VARIANCE = 1.7 * NOISE**2 / 3
 _PRIOR_WORTH = 10  # in totals
@@ -106,7 +106,7 @@ class BestSolver:
         if self._turn in self._refit_turns and (not deadline or deadline.allows_refit(self._turn)):
             self.refit()
             if deadline:
-                deadline.refit_done(self._turn)
+                deadline.refit_done()
 
     def belief(self) -> Belief:
         each = np.arange(EDGES + 1)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from tadoru.ahc003.judge import ACCEPTED
 from tadoru.ahc003.results import Result
 from tadoru.ahc003.summary import MILLION, groups
 from tadoru.errors import InputError
@@ -77,7 +76,7 @@ class Comparison:
                 f"only in B. Only the {len(self.pairs):,} shared seeds are compared."
             )
         for name, run in zip("AB", zip(*self.pairs, strict=True), strict=True):
-            if failed := sum(result.verdict != ACCEPTED for result in run):
+            if failed := sum(result.score == 0 for result in run):
                 cautions.append(f"{name} failed {failed:,} of these cases, and scores 0 on them.")
         return cautions
 

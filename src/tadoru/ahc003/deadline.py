@@ -11,15 +11,10 @@ _COASTING_COST = 0.5  # of a full query's time; what is left is pipes and one sh
 _RECENT = 101  # queries that set the pace; a median, so that one stall sheds nothing
 _QUERIES_BETWEEN_CHECKS = 10
 _TRUSTED_FORECAST_AT = 500  # queries
-_LAST_REFIT_COST = 2.0  # times the first
 
 
 def _median(values: list[float]) -> float:
     return sorted(values)[len(values) // 2]  # `statistics` takes 10 ms to import
-
-
-def _refit_cost(turn: int) -> float:
-    return 1 + (_LAST_REFIT_COST - 1) * (turn / QUERIES) ** 2
 
 
 class Deadline:
@@ -59,8 +54,8 @@ class Deadline:
 
     def allows_refit(self, turn: int) -> bool:
         pace = _median(self._refit_paces[-5:]) if len(self._refit_paces) >= 3 else 0.0
-        planned = pace * sum(_refit_cost(later) for later in self._refit_turns if later >= turn)
-        # Early refits are cheap and worth most, and an early forecast is a poor one.
+        planned = pace * sum(later >= turn for later in self._refit_turns)
+        # Early refits are worth most, and an early forecast is a poor one.
         planned *= min(turn / _TRUSTED_FORECAST_AT, 1.0)
         spare = self._spare(turn)
         self._credit += 1.0 if spare >= planned or not planned else max(spare / planned, 0.0)
@@ -71,8 +66,8 @@ class Deadline:
             self._warn(f"refits are thinned out from query {turn}")
         return False
 
-    def refit_done(self, turn: int) -> None:
-        self._refit_paces.append((self._lap() or 0.0) / _refit_cost(turn))
+    def refit_done(self) -> None:
+        self._refit_paces.append(self._lap() or 0.0)
 
     def _warn(self, what: str) -> None:
         self._warned = True

@@ -65,8 +65,8 @@ def read_results(path: Path, spelling: "Spelling | None" = None) -> list[Result]
     table.require("score")
     if table.find("format"):
         table = _whole_rows(table)
-    table.ids("seed")
     seeds = table.whole_numbers("seed", 2**64 - 1)
+    replace(table, frame=table.frame.assign(seed=list(map(str, seeds)))).ids("seed")  # each once
     scores = table.whole_numbers("score", _MOST_SCORE)
     columns: dict[str, Any] = {"verdict": ["ok" if score else "failed" for score in scores]}
     for name in filter(table.find, ("verdict", "reason", "stderr", "solver")):

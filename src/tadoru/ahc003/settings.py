@@ -21,16 +21,16 @@ class Settings(NamedTuple):
     """Of `best`. The defaults were chosen on seeds from 100,000 up."""
 
     refits: int = 18
-    first_draws: int = 240  # at the first refit, since draws are worth most while little is known
+    first_draws: int = 320  # at the first refit, since draws are worth most while little is known
     last_draws: int = 50  # what that fades towards
     revision: float = 0.9  # how far a refit moves each old total's stand-in towards its best fit
     trials: int = 60  # posterior draws that are searched for close calls, at each refit
     candidates: int = 8  # routes appraised for each query
     curious_until: int = 800  # from this query on, only the confidence bound acts
-    optimism: float = 0.7  # sds taken off an edge's mean, times the share of the game that is left
-    early_restraint: float = 0.45  # the share of that held back at first, when curiosity does more
-    kept_optimism: float = 0.85  # the share of it that still counts when candidates are compared
-    curiosity: float = 200.0  # later queries' worth of regret that a lesson is credited with
+    optimism: float = 0.62  # sds taken off an edge's mean, times the share of the game that is left
+    early_restraint: float = 0.25  # the share of that held back at first, when curiosity does more
+    kept_optimism: float = 0.97  # the share of it that still counts when candidates are compared
+    curiosity: float = 450.0  # later queries' worth of regret that a lesson is credited with
 
     def draws_at(self, turn: int) -> int:
         extra = (self.first_draws - self.last_draws) * math.exp(-turn / _DRAWS_FADE_OVER)

@@ -31,7 +31,7 @@ SEARCHED: dict[str, dict[str, tuple[float, float]]] = {
         "optimism": (0.2, 1.3),
         "early_restraint": (0.0, 0.9),
         "kept_optimism": (0.3, 1.3),
-        "curiosity": (0.0, 600.0),
+        "curiosity": (0.0, 1000.0),
         "curious_until": (400, 900),
         "revision": (0.5, 1.0),
     },
@@ -49,9 +49,11 @@ class Tuning:
     fresh_gain: Difference | None  # None if the defaults won
     trials: int
     pruned: int
+    failed: int  # games, which scored 0
 
     def __repr__(self) -> str:
         lines = [f"{self.trials} trials, of which {self.pruned} were stopped early."]
+        lines[0] += f" {self.failed:,} games failed twice, and count as 0." if self.failed else ""
         if (fresh := self.fresh_gain) is None:
             return f"{lines[0]} None beat the defaults, which are kept."
         verdict = "Confirmed: it is ahead by more than noise."
@@ -121,7 +123,9 @@ def tune(
     chosen = winner if fresh_gain and fresh_gain.mean > 0 else defaults
     write_settings(out, chosen)
     pruned = sum(trial.pruned for trial in log.trials)
-    return Tuning(winner, chosen, _gain(best, first, shared), fresh_gain, len(log.trials), pruned)
+    failed = sum(score == 0 for trial in log.trials for score in trial.scores.values())
+    gains = _gain(best, first, shared), fresh_gain
+    return Tuning(winner, chosen, *gains, len(log.trials), pruned, failed)
 
 
 def _gain(trial: Trial, over: Trial, seeds: Sequence[int]) -> Difference:
@@ -158,6 +162,11 @@ class _Games:
         for last_chance in (False, True):
             missing = [seed for seed in seeds if seed not in trial.scores]
             for result in self.workers.play(entrant, takewhile(lambda _: not stop(), missing)):
+                if result.verdict != ACCEPTED and last_chance and trial is self.log.trials[0]:
+                    raise InputError(
+                        f"the defaults failed twice on seed {result.seed} ({result.reason}); "
+                        "try fewer --jobs, or a longer --time-limit"
+                    )
                 if result.verdict == ACCEPTED or last_chance:
                     trial.scores[result.seed] = result.score
                     self.log.save_if_due()

@@ -83,7 +83,7 @@ def _decimal_mark(text: pd.Series, point: pd.Series, comma: pd.Series, spelling:
 def parse_whole_numbers(cells: pd.Series, _: Spelling, most: int) -> list[int]:
     """Exactly, however large. One that a spreadsheet has rounded to 9.8E+08 is refused."""
     text = as_text(cells).str.normalize("NFKC")
-    whole = text.str.fullmatch(r"([0-9]{1,30}|[0-9]{1,3}(?:[ ',.][0-9]{3}){1,9})([.,]00?)?")
+    whole = text.str.fullmatch(r"([0-9]{1,30}|[0-9]{1,3}(?:[ ',.][0-9]{3}){2,9})([.,]00?)?")
     digits = text.where(whole, "0").str.replace(r"[.,]00?$|[ ',.]", "", regex=True)
     numbers = list(map(int, digits.tolist()))
     if (odd := ~whole.to_numpy(bool) | np.array([n > most for n in numbers], bool)).any():

@@ -20,6 +20,8 @@ _YEARS = (1900, 2200)
 def parse_times(cells: pd.Series, spelling: Spelling) -> tuple[pd.Series, str | None]:
     """Local clock times, and their zone: the one asked for, or the one that they all share."""
     zone = spelling.timezone
+    if zone is not None:  # check the name, though no row may need it
+        _local(pd.Series([], dtype="datetime64[us, UTC]"), zone)
     if is_datetime64_any_dtype(cells):
         if cells.dt.tz is None:
             return _checked(cells, cells.notna()), zone
@@ -28,6 +30,7 @@ def parse_times(cells: pd.Series, spelling: Spelling) -> tuple[pd.Series, str | 
     text = as_text(cells)
     given = ~is_blank(text)
     text = text.where(given, "").str.replace("[\r\n]", " ", regex=True)
+    text = text.str.replace("(:[0-9]{2}:[0-9]{2}),([0-9])", r"\1.\2", regex=True)
     if given.any() and text[given].str.fullmatch(_UNIX_SECONDS).all():
         moments = pd.to_datetime(text.where(given).astype(np.float64), unit="s", utc=True)
         return _local(moments, zone or "UTC"), zone or "UTC"
@@ -47,7 +50,9 @@ def parse_times(cells: pd.Series, spelling: Spelling) -> tuple[pd.Series, str | 
             message = "is not in the same time zone as other rows; name the local one"
             raise CellError(odd, f"{message} with --timezone, such as Europe/Lisbon")
         hours, rest = divmod(abs(int(minutes.iloc[0])), 60)
-        zone = f"UTC{'-' if minutes.iloc[0] < 0 else '+'}{hours:02}:{rest:02}"
+        zone = f"UTC{'-' if minutes.iloc[0] < 0 else '+'}{hours:02}:{rest:02}".removesuffix(
+            "+00:00"
+        )
     moments = (times[zoned] - pd.to_timedelta(minutes, unit="min")).dt.tz_localize("UTC")
     return times.mask(zoned, _local(moments, zone)), zone
 

@@ -28,7 +28,9 @@ def unguarded(text: pd.Series) -> pd.Series:
 @announcing("Writing the table")
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """As Parquet, xlsx, gzipped CSV or else CSV, by the name's ending; atomically."""
-    suffix = path.suffix.lower()
+    suffix, separator = path.suffix.lower(), "\t" if ".tsv" in path.suffixes else ","
+    if suffix in (".json", ".geojson", ".xls", ".ods", ".zip"):
+        raise InputError(f"cannot write {path}: a table is CSV, gzipped CSV, Parquet or xlsx")
     with replacing(path) as stream:
         if suffix in (".parquet", ".pq"):
             frame.to_parquet(stream, index=False)
@@ -37,7 +39,7 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
         else:
             safe = {name: guarded(frame[name]) for name in frame if is_string_dtype(frame[name])}
             text = frame.assign(**safe).to_csv(  # type: ignore[arg-type]
-                index=False, lineterminator="\n", float_format="%.9g"
+                sep=separator, index=False, lineterminator="\n", float_format="%.9g"
             )
             data = text.encode("utf-8" if text.isascii() else "utf-8-sig")  # as Excel needs
             stream.write(gzip.compress(data, mtime=0) if suffix == ".gz" else data)

@@ -37,6 +37,12 @@ def plain_name(name: object) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", str(name)).lower()).strip("_")
 
 
+def known_names(names: Iterable[object], columns: Collection[str]) -> list[str]:
+    """Plain names, spelt as in `columns` where they differ only by underscores: `TripID`."""
+    spellings = {column.replace("_", ""): column for column in columns}
+    return [spellings.get(name.replace("_", ""), name) for name in map(plain_name, names)]
+
+
 def read_cells(
     path: Path, columns: Collection[str], spelling: Spelling, most_rows: RowLimit
 ) -> tuple[pd.DataFrame, Spelling]:
@@ -45,8 +51,7 @@ def read_cells(
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path, most_rows), spelling
         if suffix in (".xlsx", ".xlsm"):
-            cells = _read_sheet(path, columns)
-            return cells, spelling._replace(decimal=spelling.decimal or ".")
+            return _read_sheet(path, columns), spelling
         if suffix in (".xls", ".ods", ".zip", ".json", ".geojson"):
             raise InputError(f"{path}: a table must be CSV, gzipped CSV, Parquet or xlsx")
         cells, separator = _read_csv(path, columns, spelling.encoding, most_rows)
@@ -171,7 +176,7 @@ def _measure(path: Path, stream: BinaryIO, most_rows: int, width: int) -> None:
 def _best_row(rows: Iterable[Any], columns: Collection[str]) -> tuple[tuple[int, int], int]:
     """How much like a header the likeliest row is, and its place."""
     scores = [
-        (len({plain_name(cell) for cell in row} & set(columns)), sum(map(bool, row)))
+        (len(set(known_names(row, columns)) & set(columns)), sum(map(bool, row)))
         for row in islice(rows, _HEADER_WITHIN_ROWS)
     ]
     return (max(scores), scores.index(max(scores))) if scores else ((0, 0), 0)

@@ -20,7 +20,7 @@ from tadoru.files.cells import (
     parse_whole_numbers,
 )
 from tadoru.files.dates import parse_times
-from tadoru.files.sheets import MOST_ROWS, RowLimit, plain_name, read_cells
+from tadoru.files.sheets import MOST_ROWS, RowLimit, known_names, read_cells
 
 Source = str | PathLike[str] | pd.DataFrame
 
@@ -106,6 +106,11 @@ class Table:
             raise self.fault(error.position, f"{column} {value} {error}") from None
 
 
+def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    return (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
+
+
 def read_table(
     source: Source,
     columns: Collection[str],
@@ -115,7 +120,7 @@ def read_table(
     """Read whichever of `columns` there are. The header is the row that names the most of them."""
     spelling = spelling or Spelling()
     if isinstance(source, pd.DataFrame):
-        name, cells = "the data frame", source.reset_index(drop=not any(source.index.names))
+        name, cells = "the data frame", _with_index_as_columns(source)
     elif isinstance(source, str | PathLike):
         name, (cells, spelling) = (
             str(source),
@@ -124,7 +129,7 @@ def read_table(
     else:
         raise InputError(f"a table is a file or a pandas data frame, not {type(source).__name__}")
     header = [str(label).strip() for label in cells.columns]
-    cells = cells.set_axis([plain_name(label) for label in header], axis=1)
+    cells = cells.set_axis(known_names(header, columns), axis=1)
     frame = cells.loc[:, cells.columns.isin(list(columns))]
     if frame.columns.has_duplicates:
         raise InputError(f"{name} has two columns {frame.columns[frame.columns.duplicated()][0]!r}")

@@ -56,9 +56,23 @@ def minute_of(when: When, timezone: str | None) -> int:
         except ValueError:
             pass
     try:
-        times, _ = parse_times(pd.Series([text]), Spelling(timezone=timezone))
+        times, found = parse_times(pd.Series([text]), Spelling(timezone=timezone))
     except CellError:
         times = pd.Series([pd.NaT])
     if times.isna().all():
         raise InputError(f"{quoted(text)} is not a time such as 08:30 or 2024-01-31T08:30")
+    if found != timezone:
+        raise InputError(f"the model's time zone is not known; give {quoted(text)} as a local time")
     return int(to_minutes(times)[0])
+
+
+def check_same_clock(zone: str | None, *others: str | None) -> None:
+    """Start times must be on the model's clock, or rush hour would be somewhere else."""
+    for other in others:
+        if other not in (None, zone):
+            raise InputError(
+                f"the model keeps time in {zone}, not {other}; fit it again with --timezone"
+                if zone
+                else f"these start times are in {other}, and the model's had no zone; name the "
+                "zone of those with --timezone, such as Europe/Lisbon"
+            )

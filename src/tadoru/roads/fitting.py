@@ -8,6 +8,7 @@ from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source
 from tadoru.progress import announcing, progress_bar
+from tadoru.roads.clock import NO_TIME
 from tadoru.roads.convergence import convergence
 from tadoru.roads.effects import Structure
 from tadoru.roads.features import Layout, scales_of, surroundings_of
@@ -71,8 +72,9 @@ def update(
     every, earlier = model.trips.joined(added), model.posterior
     sampler = _sampler(model.structure, every, seed, workers)
     share = len(added) / len(model.trips)
-    if share > _MOST_REFRESHED:
-        states, thin = sampler.resume(earlier), min(earlier.thin, _LONGER * _THIN)
+    states = sampler.resume(earlier)
+    if share > _MOST_REFRESHED or sampler.has_misfits(states[0]):
+        thin = min(earlier.thin, _LONGER * _THIN)
         return _converged(sampler, states, thin, 1.0, model.structure, every, reading)
     # The posterior moves by about sqrt(share) of its width, and `thin` sweeps cross that width.
     sweeps = math.ceil(earlier.thin * math.sqrt(share))
@@ -124,12 +126,16 @@ def _converged(
 
 
 def _refuse_repeats(old: Trips, new: Trips) -> None:
-    """Ids may start again in each file, so a repeat must also have the same time and total."""
+    """Ids may start again in each file, so a repeat must also have the same time and total.
+
+    With no start time a few can match by chance, so then it takes most of the new trips.
+    """
     before, now = (
         {*zip(trips.ids[chosen], trips.minutes[chosen], trips.totals[chosen], strict=True)}
         for trips, chosen in ((old, np.isin(old.totals, new.totals)), (new, slice(None)))
     )
-    if repeats := before & now:
+    repeats = before & now
+    if 2 * len(repeats) > len(new) or any(minute != NO_TIME for _, minute, _ in repeats):
         raise InputError(
             f"{len(repeats):,} of these trips are duplicates of ones already in the model, such as "
             f"{quoted(min(repeats)[0])}; counting them twice would make its intervals too narrow"

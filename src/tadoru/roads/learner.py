@@ -1,13 +1,13 @@
 """Learn a network's costs while routing on it, told only each route's total."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Rows, as_floats
+from tadoru.arrays import Floats, Rows, as_floats, whole_number
 from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
 from tadoru.roads.formats.detect import read_network
@@ -39,16 +39,16 @@ class RouteLearner:
     """Call `propose`, travel the route, and give its total to `observe`.
 
     `network` is whatever `read_network` takes or gives. `prior` is a guess at each link's cost, in
-    any unit; by default its free-flow time, or else its length. The strategy "lcb" takes the
-    shortest path when each link is `optimism` sds under its mean, and "thompson" the shortest
-    under one draw from the posterior.
+    any unit, in the links' order or by their ids; by default its free-flow time, or else its
+    length. The strategy "lcb" takes the shortest path when each link is `optimism` sds under its
+    mean, and "thompson" the shortest under one draw from the posterior.
     """
 
     def __init__(
         self,
         network: object,
         *,
-        prior: ArrayLike | None = None,
+        prior: ArrayLike | Mapping[Any, float] | None = None,
         strategy: str = "lcb",
         optimism: float = 0.5,
         seed: int = 0,
@@ -57,18 +57,27 @@ class RouteLearner:
             raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}")
         self.network = read_network(network)
         self._guess = self.network.first_guess
+        if isinstance(prior, Mapping | pd.Series):
+            prior = self._in_link_order({str(link): cost for link, cost in prior.items()})
         if prior is not None:
             if ((given := as_floats(prior, "prior", self.network.links)) < 0).any():
                 raise InputError("prior must not be negative")
             self._guess = filled(given)
         self._strategy, self._optimism = strategy, float(as_floats(optimism, "optimism", 1)[0])
-        self._seed, self._rng = seed, np.random.default_rng(seed)
+        self._seed = whole_number(seed, "seed", 0)
+        self._rng = np.random.default_rng(seed)
         self._paths: list[np.ndarray] = []
         self._totals: list[float] = []
         self._posterior: Posterior | None = None
         self._sampled = 0  # totals that the draws allow for
         self._draws: Floats = self._guess[:, None]
         self._means, self._sds = self._guess, 0 * self._guess
+
+    def _in_link_order(self, costs: dict[str, float]) -> list[float]:
+        try:
+            return [costs[link] for link in self.network.link_names]
+        except KeyError as error:
+            raise InputError(f"prior is read by link id, and has no link {error}") from None
 
     def propose(self, origin: object, destination: object) -> Proposal:
         network = self.network
@@ -105,8 +114,8 @@ class RouteLearner:
     def costs(self) -> pd.DataFrame:
         """Each link's posterior mean and sd, given every total so far."""
         self._resample()
-        columns = {"link_id": self.network.link_ids, "estimate": self._means, "sd": self._sds}
-        return pd.DataFrame(columns)
+        sds = self._draws.std(axis=1, dtype=np.float64) if self._totals else np.nan
+        return pd.DataFrame({"link_id": self.network.link_ids, "estimate": self._means, "sd": sds})
 
     def _sums(self, rows: Rows, links: np.ndarray) -> Sums:
         base = np.column_stack([self._guess[links], np.zeros(len(links))])

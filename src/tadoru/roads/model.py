@@ -10,7 +10,7 @@ import pandas as pd
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source
-from tadoru.roads.clock import NO_TIME
+from tadoru.roads.clock import NO_TIME, check_same_clock
 from tadoru.roads.effects import Structure
 from tadoru.roads.features import END, Passes
 from tadoru.roads.network import RoadNetwork
@@ -61,12 +61,17 @@ class Model:
         self, trips: Source | Reading, spelling: Spelling | None = None, *, with_totals: bool = True
     ) -> Reading:
         """Read trips on this model's network, in its time zone."""
-        if isinstance(trips, Reading):
-            return trips.on(self.network, with_totals)
         spelling, scales = spelling or Spelling(), self.structure.layout.scales
-        spelling = spelling._replace(timezone=self.timezone or spelling.timezone)
-        pace = scales.total / scales.size
-        return read_trips(trips, self.network, spelling, with_totals=with_totals, pace=pace)
+        zone, pace = self.timezone or spelling.timezone, scales.total / scales.size
+        if isinstance(trips, Reading):
+            reading = trips.on(self.network, with_totals)
+            zone = zone or reading.named_timezone
+        else:
+            local = spelling._replace(timezone=zone)
+            reading = read_trips(trips, self.network, local, with_totals=with_totals, pace=pace)
+        if "times" in self.structure.needs:
+            check_same_clock(zone, spelling.timezone, reading.timezone)
+        return reading._replace(timezone=zone or reading.timezone, named_timezone=zone)
 
     def trip_draws(self, paths: Rows, minutes: Ints) -> Floats:
         """Joint draws of the trips' median times: (trips, draws)."""

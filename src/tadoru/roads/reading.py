@@ -1,5 +1,6 @@
 """Read a table of trips: as lists of links, as lists of nodes, or with a row for each link."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -41,7 +42,7 @@ _COLUMNS = ("trip_id", "start_time", "fraction", *_ORDER, *_PATHS, *_FRACTIONS, 
 _UNMATCHED = {"lon", "lat", "lng", "longitude", "latitude", "polyline", "geometry", "x", "y"} | {
     *("origin", "destination", "from", "to", "source", "target", "pickup", "dropoff", "node")
 }
-_OTHER_STARTS = {"start", "depart", "departure", "departure_time", "timestamp", "datetime", "time"}
+_LIKE_A_START = r"^(start|time|date)$|start.*(time|date)|depart|timestamp|datetime|pickup.*time"
 _FARTHEST_PACE = 30.0  # times the usual one, either way
 _TOTAL_RANGE_S = (1e-12, 1e12)
 
@@ -90,6 +91,8 @@ def read_trips(
         check_counts(len(table), 0)
         known = network.link_ids if layout == "links" else network.node_ids
         lists, shares = split_lists(table.frame[layout], known), None
+        if layout == "links" and table.find("nodes") and network.has_nodes:
+            _check_nodes_match(table, lists, network)
     ids = pd.Index(table.ids("trip_id"))
     paths = _paths(network, lists, shares, layout == "nodes", problems)
     _apply_fractions(table, paths, problems)
@@ -108,7 +111,7 @@ def read_trips(
     )
     trips = Trips(ids, paths, minutes, totals)
     trips = trips.take(problems.others(len(ids))) if rows else trips
-    return Reading(trips, ids, skipped, timezone, _notes(table), network)
+    return Reading(trips, ids, skipped, timezone, table.spelling.timezone, _notes(table), network)
 
 
 def _most_rows(names: set[str]) -> int:
@@ -125,8 +128,15 @@ def _layout(table: Table) -> str:
     return table.require(*_PATHS)
 
 
+def _check_nodes_match(table: Table, links: IdLists, network: RoadNetwork) -> None:
+    """A column `links` beside `nodes` may be only a count."""
+    counts = np.diff(split_lists(table.frame["nodes"], network.node_ids).offsets)
+    if np.mean((counts > 1) & (counts != np.diff(links.offsets) + 1)) > 0.5:
+        raise InputError(f"{table.name}: 'links' and 'nodes' are not the same paths; keep just one")
+
+
 def _notes(table: Table) -> tuple[str, ...]:
-    others = [name for name in table.header if plain_name(name) in _OTHER_STARTS]
+    others = [name for name in table.header if re.search(_LIKE_A_START, plain_name(name))]
     if others and not table.find("start_time"):
         return (f"{quoted(others[0])} is not read; times of day come from a column 'start_time'",)
     return ()
@@ -154,8 +164,11 @@ def _gathered(
     for name in filter(table.find, (total or "", "start_time", *_FRACTIONS)):
         cells = table.frame[name].where(table.text(name) != "")  # which may be filled in just once
         first = cells.groupby(trip).transform("first")
-        if name == total and (odd := cells.notna() & (cells != first)).any():
-            raise table.fault(int(odd.argmax()), f"{name} must be the whole trip's, on every row")
+        if name == total and (cells.notna() & (cells != first)).any():
+            seconds = pd.Series(table.seconds(name, _SECONDS[name], strict=False))
+            if (odd := (seconds - seconds.groupby(trip).transform("first")).abs() > 0).any():
+                message = f"{name} must be the whole trip's, on every row"
+                raise table.fault(int(odd.argmax()), message)
         frame[name] = first.iloc[offsets[:-1]]
     return replace(table, frame=frame), lists, np.where(np.isnan(shares), 1.0, shares)
 

@@ -22,7 +22,16 @@ from tadoru.sums.hierarchy.noise import FIRST_TRAIT
 FORMAT_VERSION = 1
 _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
-_POSTERIOR_ARRAYS = ("first_level", "keys", "effects", "sds", "noise", "steps")
+_POSTERIOR_ARRAYS = (
+    "first_level",
+    "keys",
+    "effects",
+    "sds",
+    "noise",
+    "steps",
+    "misfits",
+    "misfit_ratios",
+)
 _LABELS = ("classes", "limits")
 
 
@@ -123,6 +132,7 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
     chains, thin, draws = int(header["chains"]), int(header["thin"]), sds.shape[1]
     if min(chains, thin, draws) < 1 or draws % chains or (np.diff(first_level) < 0).any():
         raise ValueError("its draws do not match its header")
+    misfits = as_indices(stored["misfits"], "misfits", structure.layout.network.links)
     return Posterior(
         structure.factors,
         first_level,
@@ -134,4 +144,6 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
         structure.layout.scales.total,
         chains,
         thin,
+        misfits,
+        _shaped(stored, "misfit_ratios", np.float64, len(misfits)),
     )

@@ -56,7 +56,8 @@ class Reading(NamedTuple):
     trips: Trips
     ids: pd.Index  # of them all, in order
     skipped: pd.DataFrame  # trip_id, reason and detail, indexed by place in `ids`
-    timezone: str | None
+    timezone: str | None  # that of `trips.minutes`, if it is known
+    named_timezone: str | None  # by the caller, rather than by the rows
     notes: tuple[str, ...]
     network: RoadNetwork
 

@@ -17,6 +17,27 @@ def add_scaled(target: Floats, scale: float, row: Floats) -> None:
 
 
 @hot_kernel
+def add_product(target: Floats, left: Floats, right: Floats) -> None:
+    """target += left @ right, for a few rows. Numba's own product would import scipy.linalg."""
+    whole = left.shape[1] // 4 * 4
+    for k in range(0, whole, 4):  # four rows for each pass over the target
+        one, two, three, four = right[k], right[k + 1], right[k + 2], right[k + 3]
+        for row in range(len(target)):
+            out, a, b, c, d = (
+                target[row],
+                left[row, k],
+                left[row, k + 1],
+                left[row, k + 2],
+                left[row, k + 3],
+            )
+            for i in range(len(out)):
+                out[i] += a * one[i] + b * two[i] + c * three[i] + d * four[i]
+    for k in range(whole, left.shape[1]):
+        for row in range(len(target)):
+            add_scaled(target[row], left[row, k], right[k])
+
+
+@hot_kernel
 def dot(one: Floats, other: Floats) -> float:
     """Over as many entries as `one` has, in its precision."""
     total = one.dtype.type(0)
@@ -31,12 +52,12 @@ def sum_of_squares(values: Floats) -> float:
 
 
 @hot_kernel
-def transpose(matrix: Floats, out: Floats) -> None:
-    """Write matrix' into the top left of `out`."""
+def transpose(matrix: Floats, out: Floats, column: int) -> None:
+    """Write matrix' into the top of `out`, from this column on."""
     for first in range(0, len(matrix), _TILE):
         tile = matrix[first : first + _TILE]
         for j in range(matrix.shape[1]):
-            target = out[j, first : first + len(tile)]
+            target = out[j, column + first : column + first + len(tile)]
             for i in range(len(tile)):
                 target[i] = tile[i, j]
 

@@ -11,17 +11,12 @@ from tadoru.roads.formats.tables import (
     LINK_COLUMNS,
     METRES,
     NODE_COLUMNS,
+    UNIT_NAMES,
     Units,
     network_from_tables,
 )
 from tadoru.roads.network import RoadNetwork
 
-_UNIT_NAMES = {
-    **dict.fromkeys(["m", "meter", "meters", "metre", "metres"], "m"),
-    **dict.fromkeys(["km", "kilometer", "kilometers", "kilometre", "kilometres"], "km"),
-    **dict.fromkeys(["ft", "foot", "feet"], "ft"),
-    **dict.fromkeys(["mi", "mile", "miles"], "mi"),
-}
 _LONGEST_USUAL_LINK_M = 30_000
 
 
@@ -38,7 +33,7 @@ def read_gmns(folder: Path, nodes: Source | None, units: Units, spelling: Spelli
     if config_file.exists():
         table = read_table(config_file, ("short_length", "long_length", "crs"), spelling)
         config = {str(name): "".join(table.text(str(name))[:1]).lower() for name in table.frame}
-    long, short = (_UNIT_NAMES.get(config.get(f"{kind}_length", "")) for kind in ("long", "short"))
+    long, short = (UNIT_NAMES.get(config.get(f"{kind}_length", "")) for kind in ("long", "short"))
     if long and short and not units.length and links.find("length"):
         # The specification says long_length, but its own example, Lima, is in short_length.
         lengths = links.numbers("length")
@@ -53,4 +48,4 @@ def read_gmns(folder: Path, nodes: Source | None, units: Units, spelling: Spelli
         None if nodes is None else read_table(nodes, NODE_COLUMNS, spelling),
         Units(units.length or long, units.crs or config.get("crs")),
     )
-    return replace(network, notes=tuple(notes))
+    return replace(network, notes=(*network.notes, *notes))

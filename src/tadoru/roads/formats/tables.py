@@ -14,10 +14,16 @@ from tadoru.files.table import Table
 from tadoru.roads.network import MOST_LINKS, RoadNetwork
 
 METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
+UNIT_NAMES = {
+    **dict.fromkeys(["m", "meter", "meters", "metre", "metres"], "m"),
+    **dict.fromkeys(["km", "kilometer", "kilometers", "kilometre", "kilometres"], "km"),
+    **dict.fromkeys(["ft", "foot", "feet"], "ft"),
+    **dict.fromkeys(["mi", "mile", "miles"], "mi"),
+}
 
 _FROM, _TO = ("from", "from_node_id", "from_node"), ("to", "to_node_id", "to_node")
 _CLASS = ("class", "facility_type", "highway", "link_type")
-_LENGTHS = tuple(f"length_{unit}" for unit in METRES)
+_LENGTHS = tuple(f"length_{unit}" for unit in UNIT_NAMES)
 _AXES = (("lon", "lat"), ("longitude", "latitude"), ("x_coord", "y_coord"), ("x", "y"))
 _OTHERS = ("link_id", "directed", "length", "free_flow", "free_speed", "maxspeed")
 LINK_COLUMNS = (*_OTHERS, *_FROM, *_TO, *_CLASS, *_LENGTHS)
@@ -64,8 +70,16 @@ def network_from_tables(links: Table, nodes: Table | None, units: Units) -> Road
         points=np.full((len(node_ids), 2), np.nan),
         geographic=False,
         zones=np.zeros(len(node_ids), bool),
+        notes=_notes(links),
     )
     return network if nodes is None else _with_nodes(network, nodes, units.crs)
+
+
+def _notes(links: Table) -> tuple[str, ...]:
+    others = [name for name in links.header if re.search("^len|length|^dist", name.lower())]
+    if others and not links.find(*_LENGTHS, "length"):
+        return (f"{quoted(others[0])} is not read; lengths come from a column such as 'length_m'",)
+    return ()
 
 
 def _without_total_row(links: Table) -> Table:
@@ -99,7 +113,7 @@ def _lengths(links: Table, unit: str | None) -> Floats:
             f"{links.name}: the unit of 'length' is not stated; call it length_m, length_km, "
             "length_ft or length_mi, or give --length-unit"
         )
-    return lengths * METRES[unit]
+    return lengths * METRES[UNIT_NAMES[unit]]
 
 
 def _free_flow(links: Table, length_m: Floats) -> Floats:

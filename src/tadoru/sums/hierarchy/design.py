@@ -75,7 +75,7 @@ def build_design(
         traits=np.ascontiguousarray(sums.traits.T, np.float64),
         log_typical=float(np.log(typical)),
         noise_directions=noise_directions(np.log(totals / typical), sums.traits.T),
-        base=np.ascontiguousarray(sums.base.T, np.float64),
+        base=np.array(sums.base.T, np.float64, order="C"),
         two_parts=two_parts,
         uses=_lists(uses),
         weights=uses.data,

@@ -54,3 +54,5 @@ class Posterior(NamedTuple):
     typical: float  # the size of total at which the noise has its plain scale
     chains: int
     thin: int  # sweeps between draws
+    misfits: Ints  # the blocks, rising, that have a base of their own; see misfits.py
+    misfit_ratios: Floats  # to their usual bases

@@ -107,6 +107,12 @@ class Predictive:
         """Joint draws of the expected totals: (totals, draws)."""
         totals = np.zeros((len(sums.traits), self._posterior.sds.shape[1]), np.float32)
         uses = _transposed(sums.rows, len(sums.base))
+        if len(misfits := self._posterior.misfits):
+            places = misfits.searchsorted(sums.blocks).clip(max=len(misfits) - 1)
+            ratios = np.where(
+                misfits[places] == sums.blocks, self._posterior.misfit_ratios[places], 1
+            )
+            sums = sums._replace(base=sums.base * ratios[:, None])
         for first in range(0, len(sums.base), _BLOCK):
             block = slice(first, first + _BLOCK)
             costs = self._part(sums, FIRST_PART, block)

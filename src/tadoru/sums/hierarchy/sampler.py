@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from numpy.random import SFC64, Generator, SeedSequence
 from tadoru.arrays import Floats, Ints
 from tadoru.sums.hierarchy.design import Design, build_design
 from tadoru.sums.hierarchy.gibbs import State, run_sweeps, work_out
+from tadoru.sums.hierarchy.misfits import find_misfits, refit_bases
 from tadoru.sums.hierarchy.model import Factor, Posterior, Sums
 from tadoru.sums.hierarchy.noise import starting_noise
 
 Progress = Callable[[int, int], None]
 
 _WARMUP_SHARE, _REWARM_SHARE = 0.5, 0.1  # of the sweeps that follow it
+_SCREENINGS = (0.15, 0.3, 0.5)  # shares of warm-up after which misfits are looked for
 _FIRST_STEP = 0.05
 _TUNING = 0.2
 _SCOUTING_SWEEPS = 4
@@ -50,6 +53,8 @@ class Sampler:
         self.factors, self.typical, self._seeds = factors, typical, SeedSequence(seed)
         self.design, self.keys = build_design(factors, sums, totals, typical)
         self._workers = workers or os.cpu_count() or 1
+        self._blocks = sums.blocks[self.design.first_item[:-1]]
+        self._ratios = np.ones(len(self._blocks))  # of each block's base to its usual one
 
     @property
     def work(self) -> int:
@@ -67,9 +72,12 @@ class Sampler:
         warmup = math.ceil((_REWARM_SHARE if warm else _WARMUP_SHARE) * draws * thin)
         early, sweeps = len(states) * warmup, len(states) * (warmup + draws * thin)
         starts = [(self._generator(), self.design, state) for state in states]
-        _run_chains(
-            [_warmup(*start, warmup) for start in starts], 0, sweeps, self._workers, progress
-        )
+        for first, last in pairwise([0, *(int(share * warmup) for share in _SCREENINGS), warmup]):
+            if first:
+                for block, ratio in refit_bases(self.design, states).items():
+                    self._ratios[block] *= ratio
+            chains = [_warmup(*start, first, last, warmup) for start in starts]
+            _run_chains(chains, len(states) * first, sweeps, self._workers, progress)
         anchors = np.mean([state.anchors for state in states], axis=0)
         for state in states:  # or else each chain would have a slightly different posterior
             state.anchors[:] = anchors
@@ -82,8 +90,7 @@ class Sampler:
 
         The draws start as far apart as they were, so they need no warm-up and no thinning.
         """
-        count = earlier.sds.shape[1]
-        places = _places(earlier, self.design.first_level, self.keys)
+        count, places = earlier.sds.shape[1], self._inherit(earlier)
         chains = [
             _refreshed(self._generator(), self.design, earlier, places, draws, sweeps)
             for draws in np.split(np.arange(count), earlier.chains)
@@ -93,9 +100,22 @@ class Sampler:
 
     def resume(self, earlier: Posterior) -> list[State]:
         """The last draw of each chain of a posterior from less data."""
-        places = _places(earlier, self.design.first_level, self.keys)
+        places = self._inherit(earlier)
         chains = np.split(np.arange(earlier.sds.shape[1]), earlier.chains)
         return [_carried(self._generator(), self.design, earlier, places, c[-1]) for c in chains]
+
+    def has_misfits(self, state: State) -> bool:
+        """Whether it takes a warm-up to bring this state to the data."""
+        return bool(find_misfits(self.design, state))
+
+    def _inherit(self, earlier: Posterior) -> Ints:
+        """Take over its misfits' bases, and say where each of its levels is now."""
+        ratios = np.ones(len(self._blocks))
+        ratios[self._blocks.searchsorted(earlier.misfits)] = earlier.misfit_ratios
+        items = np.diff(self.design.first_item).astype(np.int64)
+        self.design.base[:] *= (ratios / self._ratios).repeat(items)
+        self._ratios = ratios
+        return _places(earlier, self.design.first_level, self.keys)
 
     def _generator(self) -> Generator:
         return Generator(SFC64(self._seeds.spawn(1)[0]))
@@ -103,7 +123,10 @@ class Sampler:
     def _posterior(self, found: list[Draw], steps: Floats, chains: int, thin: int) -> Posterior:
         effects, sds, noise = (np.stack(part, axis=1) for part in zip(*found, strict=True))
         layout = self.factors, self.design.first_level, self.keys
-        return Posterior(*layout, effects, sds, noise, steps.copy(), self.typical, chains, thin)
+        misfits = self._blocks[self._ratios != 1], self._ratios[self._ratios != 1]
+        return Posterior(
+            *layout, effects, sds, noise, steps.copy(), self.typical, chains, thin, *misfits
+        )
 
 
 def _from_prior(rng: Generator, design: Design, sds: Floats, levels: Ints) -> Floats:
@@ -126,9 +149,11 @@ def _draw_of(state: State) -> Draw:
     return Draw(state.effects.astype(np.float32), state.sds.copy(), state.noise.copy())
 
 
-def _warmup(rng: Generator, design: Design, state: State, warmup: int) -> Chain:
-    for sweep in range(0, warmup, _MOST_SWEEPS_AT_ONCE):
-        count = min(_MOST_SWEEPS_AT_ONCE, warmup - sweep)
+def _warmup(
+    rng: Generator, design: Design, state: State, first: int, last: int, warmup: int
+) -> Chain:
+    for sweep in range(first, last, _MOST_SWEEPS_AT_ONCE):
+        count = min(_MOST_SWEEPS_AT_ONCE, last - sweep)
         # The anchors keep up at first, and average over the second half.
         following = 1 / (1 + max(sweep - warmup // 2, 0) / 2)
         run_sweeps(rng, design, state, sweep, count, following, _TUNING * following**0.25)
@@ -195,6 +220,8 @@ def _run_chains(
                 progress(done, sweeps)
         return draws
 
+    if min(workers, len(chains)) == 1:
+        return [draw for chain in chains for draw in collect(chain)]
     with ThreadPoolExecutor(workers) as pool:
         try:
             return [draw for draws in pool.map(collect, chains) for draw in draws]

@@ -15,10 +15,19 @@ from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.sums.factors import HIGH, PRECISION, SHIFT
 from tadoru.sums.lines.running import accumulate, to_steps, write_running, write_values
 from tadoru.sums.lines.sites import match_site
-from tadoru.sums.vectors import add_rows, add_scaled, dot, row_dot, sum_of_squares, transpose
+from tadoru.sums.vectors import (
+    add_product,
+    add_rows,
+    add_scaled,
+    dot,
+    row_dot,
+    sum_of_squares,
+    transpose,
+)
 
 # Rounding must not make a sum look certain; this is a share of its deviations' prior variance.
 _LEAST_VARIANCE_SHARE = 1e-3
+_BATCH = 16  # sums that are worked out before they are turned into columns; they stay in cache
 
 
 class Belief(NamedTuple):
@@ -37,14 +46,14 @@ class Focus(NamedTuple):
     """The sums that matter to a decision: the rows of a matrix F."""
 
     steps: Rows
-    covariances: Floats  # (unknowns, sums): Sigma F' as it was before any update; running sums
-    gains: Floats  # (room, sums): F f for each update
+    covariances: Floats  # (unknowns, sums): (s^2 I - s^4 G) F', as running sums
+    loadings: Floats  # (room, sums): F f for each draw, then each update
 
 
 @kernel
 def summarise_draws(starts: Ints, values: Floats, factors: Floats) -> tuple[Floats, Floats]:
     """The draws' means and variances. Their scaled differences from the mean go to `factors`."""
-    transpose(values, factors)
+    transpose(values, factors, 0)
     draws, unknowns = values.shape
     means, variances = np.empty(unknowns), np.empty(unknowns)
     real = factors.dtype.type
@@ -159,28 +168,27 @@ def update(belief: Belief, focus: Focus, one_sum: Rows, site: Floats) -> None:
         belief.variances[unknown] = max(
             belief.variances[unknown] - (gain * values[unknown]) ** 2, 0
         )
-    for row in range(focus.gains.shape[1]):
-        focus.gains[belief.updates, row] = gain * row_dot(focus.steps, row, running)
+    for row in range(focus.loadings.shape[1]):
+        focus.loadings[len(loadings), row] = gain * row_dot(focus.steps, row, running)
 
 
 @kernel
-def _focus_parts(belief: Belief, sums: Rows) -> tuple[Rows, Floats, Floats]:
-    """The sums' steps, their loadings, and their deviations' covariance with each unknown."""
-    steps, count = to_steps(belief.starts, sums), len(sums.offsets) - 1
-    loadings = np.zeros((count, belief.draws + belief.updates), belief.factors.dtype)
-    deviations = np.empty((count, len(belief.means)), belief.factors.dtype)
-    for row in range(count):
-        add_rows(loadings[row], 1.0, steps, row, belief.factors)
-        _write_deviation_covariance(belief, sums, steps, row, deviations[row])
-    turned = np.empty((len(belief.means), count), belief.factors.dtype)
-    transpose(deviations, turned)
-    return steps, loadings, turned
-
-
 def focus_on(belief: Belief, sums: Rows) -> Focus:
-    steps, loadings, covariances = _focus_parts(belief, sums)
-    covariances += belief.factors[:, : belief.draws] @ loadings[:, : belief.draws].T
-    return Focus(steps, covariances, np.ascontiguousarray(loadings[:, belief.draws :].T))
+    steps, count, real = to_steps(belief.starts, sums), len(sums.offsets) - 1, belief.factors.dtype
+    used, unknowns = belief.draws + belief.updates, len(belief.means)
+    focus = Focus(
+        steps, np.empty((unknowns, count), real), np.empty((belief.factors.shape[1], count), real)
+    )
+    loadings, deviations = np.empty((_BATCH, used), real), np.empty((_BATCH, unknowns), real)
+    for first in range(0, count, _BATCH):
+        size = min(_BATCH, count - first)
+        for k in range(size):
+            loadings[k] = 0
+            add_rows(loadings[k], 1.0, steps, first + k, belief.factors)
+            _write_deviation_covariance(belief, sums, steps, first + k, deviations[k])
+        transpose(loadings[:size], focus.loadings, first)
+        transpose(deviations[:size], focus.covariances, first)
+    return focus
 
 
 @kernel
@@ -190,16 +198,21 @@ def appraise(belief: Belief, focus: Focus, sums: Rows) -> tuple[Floats, Floats, 
     Seeing a sum through noise of variance r would cut the focus's total variance by
     (the third) / (the second + r).
     """
-    steps, (line_start, loadings) = to_steps(belief.starts, sums), _workspace(belief)
+    steps, (line_start, one) = to_steps(belief.starts, sums), _workspace(belief)
     count = len(sums.offsets) - 1
     means, variances, reaches = np.empty(count), np.empty(count), np.empty(count)
-    covariance = np.empty_like(focus.covariances[0])
-    for row in range(count):
-        means[row] = row_dot(sums, row, belief.means)
-        variances[row] = _sum_variance(belief, steps, row, line_start, loadings)
-        covariance[:] = 0
-        add_rows(covariance, 1.0, steps, row, focus.covariances)
-        for i in range(belief.updates):
-            add_scaled(covariance, -loadings[belief.draws + i], focus.gains[i])
-        reaches[row] = sum_of_squares(covariance)
+    loadings = np.empty((_BATCH, len(one)), one.dtype)
+    covariances = np.empty((_BATCH, focus.covariances.shape[1]), one.dtype)
+    for first in range(0, count, _BATCH):
+        size = min(_BATCH, count - first)
+        for k in range(size):
+            means[first + k] = row_dot(sums, first + k, belief.means)
+            variances[first + k] = _sum_variance(belief, steps, first + k, line_start, loadings[k])
+            for i in range(belief.draws, len(one)):
+                loadings[k, i] = -loadings[k, i]
+            covariances[k] = 0
+            add_rows(covariances[k], 1.0, steps, first + k, focus.covariances)
+        add_product(covariances[:size], loadings, focus.loadings)
+        for k in range(size):
+            reaches[first + k] = sum_of_squares(covariances[k])
     return means, variances, reaches

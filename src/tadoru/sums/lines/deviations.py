@@ -109,7 +109,7 @@ def _sandwich(starts: Ints, by_unknown: Rows, inverse: Floats, space: Floats, ou
     half = space[0, : unknowns * totals].reshape(unknowns, totals)
     turned = space[1, : unknowns * totals].reshape(totals, unknowns)
     _spread_rows(starts, by_unknown, inverse, np.empty(totals, out.dtype), half)
-    transpose(half, turned)
+    transpose(half, turned, 0)
     _spread_rows(starts, by_unknown, turned, np.empty(unknowns, out.dtype), out)
 
 

@@ -99,14 +99,9 @@ class LineTracker:
         one_sum = as_sum(unknowns, weights, self._chain.unknowns)
         site = likelihood_of(total, noise)
         belief, focus = self._belief, self._focus
-        if belief.updates == len(focus.gains):
-            focus = self._focus = focus._replace(
-                gains=with_room(focus.gains, belief.updates + 1, 0)
-            )
-        if belief.draws + belief.updates == belief.factors.shape[1]:
-            belief = belief._replace(
-                factors=with_room(belief.factors, 0, belief.factors.shape[1] + 1)
-            )
+        if (used := belief.draws + belief.updates) == belief.factors.shape[1]:
+            belief = belief._replace(factors=with_room(belief.factors, 0, used + 1))
+            focus = self._focus = focus._replace(loadings=with_room(focus.loadings, used + 1, 0))
         if self._seen == len(self._sites):
             self._sites = with_room(self._sites, self._seen + 1, 0)
         self._sites[self._seen] = site
@@ -138,8 +133,7 @@ class LineTracker:
         self._belief = Belief(
             chain.starts, means, variances, precision, variance, factors, draws, 0, trust
         )
-        empty = np.empty((0, 0), precision.dtype)
-        self._focus = Focus(NO_ROWS, empty.reshape(chain.unknowns, 0), empty)
+        self._focus = focus_on(self._belief, NO_ROWS)
 
     def focus(self, sums: Rows) -> None:
         """Name the sums that matter until the next refit."""
