@@ -29,7 +29,7 @@ from tadoru.ahc003.summary import mean_and_error
 EDGES = Uniform(rules.SHORTEST_EDGE, rules.LONGEST_EDGE)
 SPREAD = Uniform(rules.LEAST_D, rules.GREATEST_D)
 TYPICAL_D = (3 * article.DEVIATION_VARIANCE) ** 0.5
-LIMITS = (1.5, 2, 4, 8)
+LIMITS = (1.5, 2, 3, 6)
 
 
 class OtherModel(BestSolver):

@@ -24,12 +24,13 @@ from tadoru.compiled.kernels import hot_kernel
 from tadoru.compiled.native import address_of, call_c, pack, unpacker
 from tadoru.compiled.user_code import code_key, compiled_copy, jit
 from tadoru.errors import InputError
-from tadoru.mcmc.chain import RNG_TYPE, DensityError
+from tadoru.mcmc.chain import RNG_TYPE, VECTOR_TYPE, DensityError
 
 Function = Callable[..., Any]
 Adapter = Callable[[Generator, Any], float]
 
 _ADAPTER_ARGUMENTS = (RNG_TYPE, types.int64)
+_ARRAY_TYPES = (*[VECTOR_TYPE.copy(readonly=True)] * 2, VECTOR_TYPE)  # of a frame
 _COMPILED: dict[Hashable, tuple[int, Any]] = {}  # an address, and the object that owns its code
 
 
@@ -228,7 +229,7 @@ class Frame:
         frame = (*self._arrays, _data_argument(role, function, self._data))
         if not self._compiled:
             return Prepared(address_of(_call_python, _ADAPTER_ARGUMENTS), bool(frame[-1]))
-        kind = numba.typeof(frame)
+        kind = types.Tuple([*_ARRAY_TYPES, numba.typeof(frame[-1])])
 
         def build(copy: Any) -> tuple[int, Any]:
             known = [_ADAPTER_ARGUMENTS[0] if name == "rng" else kind[0] for name in role.arguments]

@@ -25,6 +25,7 @@ from tadoru.mcmc.steps.shape import (
     Shape,
     add_axis,
     clear_window,
+    colour,
     ease_bounds,
     initial_shape,
     move_bounds,
@@ -52,7 +53,8 @@ _AXIS_MOVE_CHANCE, _WIDE_MOVE_CHANCE = 0.08, 0.15
 _WIDE_TAIL = 3.0
 # A proposal then has a correlation of -0.4 with its start. More would help means, but hurt sds.
 _LONGEST_STRIDE = 3.06
-_PARAMETERS_FITTED_BY_ONE_DRAW = 10  # a fresh one in each iteration of warm-up
+_PARAMETERS_FITTED_BY_ONE_DRAW = 13  # a fresh one in each iteration of warm-up
+_LEAST_DRAWS_WANTED = 0.5
 _MOST_REPEATS_PER_PARAMETER = 25
 _FURTHEST = 1e100
 
@@ -120,8 +122,9 @@ def _propose_whole(chain: Chain, shape: Shape, walk: bool, wide: bool) -> float:
     """A move of every parameter. Returns log q(back) - log q(forth)."""
     size, stride, tail = len(shape.free), shape.numbers[STRIDE], shape.numbers[TAIL]
     keep, spread, radius, new_radius = 1.0, stride, 0.0, 0.0
-    # The fitted t has unit variance, and the wide one unit scale.
-    tail, softening = (_WIDE_TAIL, _WIDE_TAIL) if wide else (tail, tail - 2)
+    # The wide t has unit scale. The fitted one has a variance of 1 + 1 / size, since a chain sticks
+    # where its proposal is too narrow, and only loses a few moves where it is too broad.
+    tail, softening = (_WIDE_TAIL, _WIDE_TAIL) if wide else (tail, (tail - 2) * (1 + 1 / size))
     if wide:  # only a short move gets out of a corner that the fit all but misses
         stride *= chain.rng.random() ** 2
     if not walk:
@@ -130,11 +133,9 @@ def _propose_whole(chain: Chain, shape: Shape, walk: bool, wide: bool) -> float:
         keep, precision = _correlation(stride), chain.rng.standard_gamma(0.5 * (tail + size))
         spread = math.sqrt(0.5 * (1 - keep * keep) * (softening + radius) / precision)
     for k in range(size):
-        shape.new_white[k] = keep * shape.white[k] + spread * chain.rng.standard_normal()
-        new_radius += shape.new_white[k] ** 2
-        shape.new_free[k] = shape.centre[k]
-    for axis in range(size):
-        add_axis(shape, axis, shape.new_white[axis], shape.new_free)
+        shape.new_white[k] = white = keep * shape.white[k] + spread * chain.rng.standard_normal()
+        new_radius += white * white
+    colour(shape)
     return (
         0.0
         if walk
@@ -199,7 +200,7 @@ def _end_iteration(chain: Chain, shape: Shape, walk: bool) -> None:
             size, effort = len(shape.free), math.inf
             if share > _AXES_ONLY_UNTIL:
                 refit_tail(shape)
-                wanted = max((size / _PARAMETERS_FITTED_BY_ONE_DRAW) ** 2, 1.0)
+                wanted = max((size / _PARAMETERS_FITTED_BY_ONE_DRAW) ** 2, _LEAST_DRAWS_WANTED)
                 effort = wanted * moves_per_independent_draw(shape)
             settled = refit(shape)
             if share == _EASE_BOUNDS_AT:
@@ -212,8 +213,10 @@ def _end_iteration(chain: Chain, shape: Shape, walk: bool) -> None:
 
 
 @hot_kernel
-def _choose_move(chain: Chain, size: int) -> int:
-    choice = chain.rng.random()
+def _choose_move(chain: Chain, shape: Shape) -> int:
+    choice, size = chain.rng.random(), len(shape.free)
+    if shape.numbers[STRIDE] > 2:  # the fit is good, so the moves that make up for it can be fewer
+        choice *= 2
     if choice < _AXIS_MOVE_CHANCE:
         return min(int(choice / _AXIS_MOVE_CHANCE * size), size - 1)
     return _WIDE if choice < _AXIS_MOVE_CHANCE + _WIDE_MOVE_CHANCE else _FITTED
@@ -231,10 +234,8 @@ def adaptive_moves(chain: Chain, block: Ints, memory: Floats, walk: bool) -> Non
     for k in range(size):
         log_jacobian += from_line(shape.free[k], shape.low[k], shape.high[k])[1]
 
-    tuning, axes_only = (
-        chain.iteration < chain.warmup,
-        chain.iteration < _AXES_ONLY_UNTIL * chain.warmup,
-    )
+    tuning = chain.iteration < chain.warmup
+    axes_only = chain.iteration < _AXES_ONLY_UNTIL * chain.warmup
     left = int(shape.numbers[EFFORT] if tuning else 1 if walk else shape.numbers[REPEATS])
     while left > 0:
         moves = min(left, size) if tuning else left
@@ -242,7 +243,7 @@ def adaptive_moves(chain: Chain, block: Ints, memory: Floats, walk: bool) -> Non
         for move in range(moves):
             axis = move if axes_only else _FITTED
             if not (axes_only or walk):
-                axis = _choose_move(chain, size)
+                axis = _choose_move(chain, shape)
             log_jacobian = _move(chain, block, shape, walk, axis, log_jacobian)
         if tuning:
             note_position(shape)

@@ -17,6 +17,7 @@ from tadoru.mcmc.steps.unbounded import from_line, line_slope, to_line
 STRIDE, TAIL, REPEATS, EFFORT, COUNT, MOVES, RADIUS_SUM, RADIUS_SQUARES = range(8)
 _NUMBERS, _VECTORS = 8, 12
 
+_TOO_SHORT_FOR_VECTORS = 16  # entries of an axis
 _FIRST_TAIL = 8.0
 _NEAR = 2.5  # as a ratio of sds, and as a distance in sds
 _HEAVIEST_TAIL, _LIGHTEST_TAIL = 4.0, 24.0
@@ -82,6 +83,20 @@ def add_axis(shape: Shape, axis: int, amount: float, free: Floats) -> None:
 
 
 @hot_kernel
+def colour(shape: Shape) -> None:
+    """Work the proposed u out from the proposed z."""
+    size = np.uint64(len(shape.free))
+    few = min(size, np.uint64(_TOO_SHORT_FOR_VECTORS))
+    for k in range(size):
+        free = shape.centre[k]
+        for axis in range(size - few, k + np.uint64(1)):
+            free += shape.new_white[axis] * shape.axes[axis * size + k]
+        shape.new_free[k] = free
+    for axis in range(size - few):
+        add_axis(shape, np.int64(axis), shape.new_white[axis], shape.new_free)
+
+
+@hot_kernel
 def whiten(shape: Shape) -> None:
     """Work z out from u."""
     white, size = shape.white, len(shape.white)
@@ -98,9 +113,9 @@ def note_position(shape: Shape) -> None:
     """Add z to the window."""
     white, size, radius = shape.white, len(shape.white), 0.0
     for i in range(size):
-        row, rest = shape.products[i * size + i : (i + 1) * size], white[i:]
-        for j in range(len(rest)):
-            row[j] += white[i] * rest[j]
+        row, here = np.uint64(i * size), white[i]
+        for j in range(np.uint64(i), np.uint64(size)):
+            shape.products[row + j] += here * white[j]
         shape.total[i] += white[i]
         shape.cubes[i] += (shape.free[i] - shape.centre[i]) ** 3
         radius += white[i] ** 2

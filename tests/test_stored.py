@@ -1,0 +1,39 @@
+"""Files of every released format version, in tests/stored. They are never written again."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tadoru
+from tadoru import roads
+from tadoru.ahc003.results import read_results
+from tadoru.ahc003.settings_file import read_settings
+from tadoru.ahc003.tuning_log import TuningLog
+
+STORED = Path(__file__).parent / "stored"
+
+
+def standard_normal(x):
+    return -0.5 * x[0] ** 2
+
+
+def test_a_model_predicts_as_it_did_and_can_be_updated():
+    model, trips = roads.load(STORED / "v1.model"), pd.read_csv(STORED / "v1.predicted.csv")
+    columns = ["estimate", "low", "high"]
+    np.testing.assert_allclose(roads.predict(model, trips)[columns], trips[columns], rtol=1e-4)
+    assert len(roads.update(model, trips[:1]).trips) == len(model.trips) + 1
+
+
+def test_a_run_keeps_its_draws_and_goes_on():
+    run = tadoru.load(STORED / "v1.run.npz", standard_normal)
+    assert run.draws.shape == (2, 20, 1)
+    assert run.extend(2000)["x"].std() == pytest.approx(1, abs=0.1)
+
+
+def test_the_contest_s_files():
+    assert read_results(STORED / "v1.results.csv")[0][:5] == (1, 696, 2, 970_000_000, "ok")
+    assert read_settings(STORED / "v1.settings.json").settings["optimism"] == 0.5
+    task = {"strategy": "best", "seeds": [1, 2], "time_limit": 2.0}
+    assert TuningLog(STORED / "v1.tuning.json", task).trials[0].scores == {1: 900, 2: 800}
