@@ -189,6 +189,8 @@ def test_ctrl_c_keeps_the_draws_and_the_run_goes_on(calls_before):
 
 def test_a_long_run_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr("tadoru.progress._QUIET_S", 0)
+    monkeypatch.setattr("tadoru.progress._QUIET_AFTER_COMPILING_S", 0)
+    monkeypatch.setattr("tadoru.progress._quiet_until", 1.0)
     sample(progress=False)
     assert not capsys.readouterr().err
     sample()
