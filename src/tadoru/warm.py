@@ -1,5 +1,6 @@
 """Compile ahead of time."""
 
+from tadoru.ahc003.generator import generate
 from tadoru.ahc003.strategies import STRATEGIES, warm_strategy
 from tadoru.graph.warm import warm_kernels as warm_graph
 from tadoru.mcmc.warm import warm_kernels as warm_steps
@@ -10,6 +11,7 @@ from tadoru.sums.noisy.warm import warm_kernels as warm_sums
 
 def warm() -> None:
     """Compile the kernels and cache them on disk, so that no later call waits for that."""
+    generate(0)
     for strategy in STRATEGIES:
         warm_strategy(strategy)
     for warm_part in (warm_graph, warm_steps, warm_lines, warm_sums, warm_roads):

@@ -11,7 +11,6 @@ from tadoru.ahc003.belief import Belief
 from tadoru.ahc003.deadline import Deadline
 from tadoru.ahc003.grid import grid_network, spell_path
 from tadoru.ahc003.rules import (
-    EDGES,
     GREATEST_D,
     LEAST_D,
     LEAST_QUERY_DISTANCE,
@@ -109,10 +108,8 @@ class BestSolver:
                 deadline.refit_done()
 
     def belief(self) -> Belief:
-        each = np.arange(EDGES + 1)
-        means, variances, _ = self.tracker.appraise(Rows(each, each[:-1], np.ones(EDGES)))
         draws = self.tracker.draws
-        return Belief(means, np.sqrt(variances), draws.splits, draws.spreads)
+        return Belief(self.tracker.means, self.tracker.sds, draws.splits, draws.spreads)
 
     def observe(self, edges: Ints, total: float) -> None:
         self.tracker.observe(edges, total, noise=Within(NOISE))

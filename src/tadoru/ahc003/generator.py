@@ -11,20 +11,20 @@ from tadoru.ahc003.seeds import check_seed
 from tadoru.ahc003.stream import Stream
 from tadoru.ahc003.terrain import Parameters, draw_terrain
 from tadoru.files.atomic import write_text
-from tadoru.graph.shortest import shortest_path
+from tadoru.graph.shortest import pair_distances
 
 
 def generate(seed: int) -> tuple[Case, Parameters]:
     """The case that the official generator makes from a seed, with its D and M."""
     stream = Stream(check_seed(seed))
     parameters, edges = draw_terrain(stream)
-    costs = np.array(edges, dtype=np.float64)
-    turns = []
-    for _ in range(QUERIES):
-        query = _draw_query(stream)
-        shortest = shortest_path(grid_network(), costs, query.source, query.target).cost
-        turns.append(Turn(query, int(shortest), stream.real(1 - NOISE, 1 + NOISE)))
-    return Case(edges, turns), parameters
+    drawn = [(_draw_query(stream), stream.real(1 - NOISE, 1 + NOISE)) for _ in range(QUERIES)]
+    sources, targets = np.array([(query.source, query.target) for query, _ in drawn]).T.copy()
+    shortest = pair_distances(grid_network(), np.array(edges, np.float64), sources, targets)
+    pairs = zip(drawn, shortest.tolist(), strict=True)
+    return Case(
+        edges, [Turn(query, int(cost), noise) for (query, noise), cost in pairs]
+    ), parameters
 
 
 def write_case(seed: int, folder: Path) -> Path:

@@ -94,6 +94,15 @@ def _search(network: Network, costs: Floats, source: int, target: int) -> tuple[
 
 
 @kernel
+def pair_distances(network: Network, costs: Floats, sources: Ints, targets: Ints) -> Floats:
+    """The least cost from each source to its target."""
+    found = np.empty(len(sources))
+    for k in range(len(found)):
+        found[k] = grow_tree(network, costs, sources[k], targets[k]).distance[targets[k]]
+    return found
+
+
+@kernel
 def nodes_along(network: Network, source: int, links: Ints) -> Ints:
     """The nodes that a route visits, from `source` on."""
     nodes = np.full(len(links) + 1, source)

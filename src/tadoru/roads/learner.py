@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Rows, as_floats, whole_number
+from tadoru.arrays import Floats, Ints, Rows, as_floats, whole_number
 from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
 from tadoru.roads.formats.detect import read_network
 from tadoru.roads.network import filled
 from tadoru.roads.trips import offsets_of
-from tadoru.sums.hierarchy.model import FIRST_PART, Factor, Posterior, Sums
+from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, Factor, Posterior, Sums
 from tadoru.sums.hierarchy.predictive import Predictive
 from tadoru.sums.hierarchy.sampler import Sampler
 
@@ -70,8 +70,11 @@ class RouteLearner:
         self._totals: list[float] = []
         self._posterior: Posterior | None = None
         self._sampled = 0  # totals that the draws allow for
-        self._draws: Floats = self._guess[:, None]
-        self._means, self._sds = self._guess, 0 * self._guess
+        self._classes = self.network.classes.codes.astype(np.int64)
+        self._means, self._shares = (
+            self._guess,
+            np.nan * self._guess,
+        )  # a share is an sd over a mean
 
     def _in_link_order(self, costs: dict[str, float]) -> list[float]:
         try:
@@ -85,10 +88,11 @@ class RouteLearner:
         if len(self._totals) >= self._sampled * _RESAMPLE_GROWTH:
             self._resample()
         costs = self._means
-        if self._strategy == "thompson":
-            costs = self._draws[:, self._rng.integers(self._draws.shape[1])]
-        elif self._strategy == "lcb":
-            costs = lower_bounds(costs, self._sds, self._optimism, _LEAST_SHARE * costs)
+        if self._sampled and self._strategy == "thompson":
+            costs = self._one_draw()
+        elif self._sampled and self._strategy == "lcb":
+            allowances = self._shares * costs.mean()
+            costs = lower_bounds(costs, allowances, self._optimism, _LEAST_SHARE * costs)
         links, nodes, _ = network.shortest_path(costs, source, target)
         names = network.link_names[links].tolist(), network.node_names[nodes].tolist()
         return Proposal(*names, float(self._means[links].sum()))
@@ -114,12 +118,12 @@ class RouteLearner:
     def costs(self) -> pd.DataFrame:
         """Each link's posterior mean and sd, given every total so far."""
         self._resample()
-        sds = self._draws.std(axis=1, dtype=np.float64) if self._totals else np.nan
+        sds = self._shares * self._means
         return pd.DataFrame({"link_id": self.network.link_ids, "estimate": self._means, "sd": sds})
 
     def _sums(self, rows: Rows, links: np.ndarray) -> Sums:
         base = np.column_stack([self._guess[links], np.zeros(len(links))])
-        keys = [0 * links, self.network.classes.codes[links].astype(np.int64), links]
+        keys = [0 * links, self._classes[links], links]
         return Sums(rows, base, links, keys, np.empty((len(rows.offsets) - 1, 0)))
 
     def _resample(self) -> None:
@@ -131,9 +135,34 @@ class RouteLearner:
         sampler = Sampler(_FACTORS, self._sums(rows, used), totals, totals[0], seed, workers=1)
         states = sampler.resume(self._posterior) if self._posterior else sampler.start(1)
         self._posterior = sampler.run(states, _DRAWS, _THIN, lambda done, total: None)
-        every = np.arange(self.network.links)
-        alone = Rows(np.arange(len(every) + 1), every, np.ones(len(every)))
-        self._draws = Predictive(self._posterior).expected(self._sums(alone, every))
-        self._means = self._draws.mean(axis=1, dtype=np.float64)
-        self._sds = (self._draws / self._draws.mean(axis=0)).std(axis=1) * self._means.mean()
+        self._summarise(self._posterior, used)
         self._sampled = len(totals)
+
+    def _summarise(self, posterior: Posterior, used: Ints) -> None:
+        """Draws are of multipliers: a row for each class, for its unseen links, then the others."""
+        count, classes = len(self.network.classes.categories), self._classes
+        each = np.arange(count + len(used))
+        keys = [
+            0 * each,
+            np.append(each[:count], classes[used]),
+            np.append([NO_LEVEL] * count, used),
+        ]
+        alone = Rows(np.append(each, len(each)), each, np.ones(len(each)))
+        base = np.tile([1.0, 0.0], (len(each), 1))
+        # Only a misfit is known by its block, and it is a link that was used.
+        sums = Sums(alone, base, keys[-1], keys, np.empty((len(each), 0)))
+        self._draws, self._link_sds = Predictive(posterior).expected(sums), posterior.sds[-1]
+        self._rows = classes.copy()
+        self._rows[used] = each[count:]
+        means = self._draws.mean(axis=1, dtype=np.float64)
+        squares = np.square(self._draws / means[:, None])
+        squares[:count] *= np.exp(self._link_sds**2)
+        self._means = self._guess * means[self._rows]
+        self._shares = np.sqrt(np.maximum(squares.mean(axis=1) - 1, 0))[self._rows]
+
+    def _one_draw(self) -> Floats:
+        draw = self._rng.integers(len(self._link_sds))
+        sd, unseen = self._link_sds[draw], self._rows == self._classes
+        costs: Floats = self._guess * self._draws[self._rows, draw]
+        costs[unseen] *= self._rng.lognormal(-(sd**2) / 2, sd, np.count_nonzero(unseen))
+        return costs

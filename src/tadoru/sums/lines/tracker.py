@@ -20,6 +20,7 @@ from tadoru.sums.lines.belief import (
 )
 from tadoru.sums.lines.chain import LineChain, LineDraws
 from tadoru.sums.lines.deviations import ObservedSums
+from tadoru.sums.lines.running import to_steps
 from tadoru.sums.lines.sites import revise_sites
 from tadoru.sums.lines.spread import SpreadModel, trace_and_curvature
 from tadoru.sums.noise import Noise, likelihood_of
@@ -91,6 +92,13 @@ class LineTracker:
     def level_sds(self) -> Floats:
         """How unsure each unknown is because its level is: the part that few totals can settle."""
         return np.sqrt(self._belief.variances)
+
+    @property
+    def sds(self) -> Floats:
+        """How unsure each unknown is, its own deviation included."""
+        each = np.arange(self._chain.unknowns + 1)
+        steps = to_steps(self._chain.starts, Rows(each, each[:-1], np.ones(len(each) - 1)))
+        return np.sqrt(predict_steps(self._belief, steps)[1])
 
     def observe(
         self, unknowns: ArrayLike, total: float, *, noise: Noise, weights: ArrayLike = 1.0
