@@ -21,8 +21,8 @@ PEERS = ("tadoru", "jags", "jags_glm", "nutpie", "blackjax", "emcee")
 PYTHON_PEERS = ("tadoru", "nutpie", "blackjax", "emcee")
 # The others, and coal in JAGS, run at the first length only: they would take minutes.
 ALL_LENGTHS = ("heights", "eight_schools", "coal")
-SEEDS = range(1, 6)
-ENOUGH_S = 3  # no more seeds for a model once it has taken this long
+SEEDS = range(1, 42)  # one run's rate varies by a factor of two with what warm-up happens to learn
+ENOUGH_S = 2  # no more seeds for a model once it has taken this long
 
 # The model of the README, as a user would first write it.
 OUR_COLD_START = """

@@ -92,8 +92,8 @@ def colour(shape: Shape) -> None:
         for axis in range(size - few, k + np.uint64(1)):
             free += shape.new_white[axis] * shape.axes[axis * size + k]
         shape.new_free[k] = free
-    for axis in range(size - few):
-        add_axis(shape, np.int64(axis), shape.new_white[axis], shape.new_free)
+    for axis in range(len(shape.free) - _TOO_SHORT_FOR_VECTORS):
+        add_axis(shape, axis, shape.new_white[axis], shape.new_free)
 
 
 @hot_kernel
