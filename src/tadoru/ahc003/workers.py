@@ -1,6 +1,7 @@
 """Play games in parallel, on this machine's cores or on a Dask cluster."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -90,11 +91,19 @@ def _leave_stopping_to_parent() -> None:
 
 def _play_in_process(entrant: Entrant, seed: int) -> Result:
     # Being terminated must unwind the judge, so that it kills the solver.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return entrant.play(seed)
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, _unwind)
+        try:
+            return entrant.play(seed)
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    except KeyboardInterrupt:
+        os._exit(1)  # or the pool would have it wait for a lock that a dead worker holds
+
+
+def _unwind(*_: object) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the pool sends another
+    raise KeyboardInterrupt
 
 
 @contextmanager

@@ -91,8 +91,7 @@ class RouteLearner:
         if self._sampled and self._strategy == "thompson":
             costs = self._one_draw()
         elif self._sampled and self._strategy == "lcb":
-            allowances = self._shares * costs.mean()
-            costs = lower_bounds(costs, allowances, self._optimism, _LEAST_SHARE * costs)
+            costs = lower_bounds(costs, self._shares * costs, self._optimism, _LEAST_SHARE * costs)
         links, nodes, _ = network.shortest_path(costs, source, target)
         names = network.link_names[links].tolist(), network.node_names[nodes].tolist()
         return Proposal(*names, float(self._means[links].sum()))
