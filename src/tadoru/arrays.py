@@ -1,6 +1,7 @@
 """Array types, and the checks that stand between a caller's arrays and unchecked compiled code."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,13 @@ def whole_number(value: int, name: str, least: int, most: float = np.inf) -> int
         return int(value)
     limits = f"of at least {least}" if most == np.inf else f"from {least} to {most:,}"
     raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
+
+
+def interval_ends(level: float, name: str = "interval") -> tuple[float, float]:
+    """The quantiles that bound a central interval of this probability."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"{name} must be between 0 and 1, such as 0.9, not {level!r}")
+    return (1 - level) / 2, (1 + level) / 2
 
 
 def as_floats(values: ArrayLike, name: str, length: int | None = None) -> Floats:

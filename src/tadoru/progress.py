@@ -13,7 +13,7 @@ _quiet_until = 0.0
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
     """Give a function of (done, total), which shows nothing unless the job turns out to be long.
 
     It draws a bar on a terminal, and writes occasional lines anywhere else.
@@ -23,7 +23,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
     def report(done: int, total: int) -> None:
         nonlocal due, draw
-        if time.monotonic() < max(due, _quiet_until):
+        if not shown or time.monotonic() < max(due, _quiet_until):
             return
         if sys.stderr.isatty():
             draw = draw or stack.enter_context(_terminal_bar(label))
