@@ -7,21 +7,22 @@ if TYPE_CHECKING:
     from tadoru import logpdf as logpdf
     from tadoru.errors import InputError as InputError
     from tadoru.mcmc.chain import Chain as Chain
+    from tadoru.mcmc.density.sampling import load as load
+    from tadoru.mcmc.density.sampling import sample as sample
+    from tadoru.mcmc.density.search import climb as climb
+    from tadoru.mcmc.density.search import grid as grid
+    from tadoru.mcmc.density.steps.adaptive import Adaptive as Adaptive
+    from tadoru.mcmc.density.steps.enumerate import Enumerate as Enumerate
+    from tadoru.mcmc.density.steps.gibbs import Gibbs as Gibbs
+    from tadoru.mcmc.density.steps.hastings import MetropolisHastings as MetropolisHastings
+    from tadoru.mcmc.density.steps.random_walk import RandomWalk as RandomWalk
+    from tadoru.mcmc.density.steps.slice import Slice as Slice
+    from tadoru.mcmc.density.steps.step import Step as Step
     from tadoru.mcmc.export import to_arviz as to_arviz
     from tadoru.mcmc.run import Run as Run
     from tadoru.mcmc.run import SamplingError as SamplingError
-    from tadoru.mcmc.sampling import load as load
-    from tadoru.mcmc.sampling import sample as sample
-    from tadoru.mcmc.search import climb as climb
-    from tadoru.mcmc.search import grid as grid
-    from tadoru.mcmc.steps.adaptive import Adaptive as Adaptive
-    from tadoru.mcmc.steps.enumerate import Enumerate as Enumerate
-    from tadoru.mcmc.steps.gibbs import Gibbs as Gibbs
-    from tadoru.mcmc.steps.hastings import MetropolisHastings as MetropolisHastings
-    from tadoru.mcmc.steps.random_walk import RandomWalk as RandomWalk
-    from tadoru.mcmc.steps.slice import Slice as Slice
-    from tadoru.mcmc.steps.step import Step as Step
     from tadoru.mcmc.summary import Summary as Summary
+    from tadoru.mcmc.verdict import ConvergenceWarning as ConvergenceWarning
     from tadoru.report.plots import plot_autocorrelation as plot_autocorrelation
     from tadoru.report.plots import plot_histogram as plot_histogram
     from tadoru.report.plots import plot_pairs as plot_pairs
@@ -43,18 +44,19 @@ _HOMES = {
     "to_arviz": "mcmc.export",
     "Run": "mcmc.run",
     "SamplingError": "mcmc.run",
-    "load": "mcmc.sampling",
-    "sample": "mcmc.sampling",
-    "climb": "mcmc.search",
-    "grid": "mcmc.search",
-    "Adaptive": "mcmc.steps.adaptive",
-    "Enumerate": "mcmc.steps.enumerate",
-    "Gibbs": "mcmc.steps.gibbs",
-    "MetropolisHastings": "mcmc.steps.hastings",
-    "RandomWalk": "mcmc.steps.random_walk",
-    "Slice": "mcmc.steps.slice",
-    "Step": "mcmc.steps.step",
+    "load": "mcmc.density.sampling",
+    "sample": "mcmc.density.sampling",
+    "climb": "mcmc.density.search",
+    "grid": "mcmc.density.search",
+    "Adaptive": "mcmc.density.steps.adaptive",
+    "Enumerate": "mcmc.density.steps.enumerate",
+    "Gibbs": "mcmc.density.steps.gibbs",
+    "MetropolisHastings": "mcmc.density.steps.hastings",
+    "RandomWalk": "mcmc.density.steps.random_walk",
+    "Slice": "mcmc.density.steps.slice",
+    "Step": "mcmc.density.steps.step",
     "Summary": "mcmc.summary",
+    "ConvergenceWarning": "mcmc.verdict",
     "plot_autocorrelation": "report.plots",
     "plot_histogram": "report.plots",
     "plot_pairs": "report.plots",

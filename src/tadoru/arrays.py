@@ -29,6 +29,10 @@ class Rows(NamedTuple):
 NO_ROWS = Rows(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
+def identity_rows(count: int) -> Rows:
+    return Rows(np.arange(count + 1), np.arange(count), np.ones(count))
+
+
 def whole_number(value: int, name: str, least: int, most: float = np.inf) -> int:
     if isinstance(value, int | np.integer) and least <= value <= most:
         return int(value)
@@ -96,6 +100,12 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
         np.concatenate([part.columns for part in parts]),
         np.concatenate([part.weights for part in parts]),
     )
+
+
+def read_only(array: Floats) -> Floats:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def with_room(array: NDArray[Any], *shape: int) -> NDArray[Any]:

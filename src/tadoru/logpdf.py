@@ -10,7 +10,7 @@ import numpy as np
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.mcmc.broadcast import at, common_length, sum_of_logs
+from tadoru.mcmc.density.broadcast import at, common_length, sum_of_logs
 
 Values = float | Floats
 

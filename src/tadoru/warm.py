@@ -3,7 +3,7 @@
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.strategies import STRATEGIES, warm_strategy
 from tadoru.graph.warm import warm_kernels as warm_graph
-from tadoru.mcmc.warm import warm_kernels as warm_steps
+from tadoru.mcmc.density.warm import warm_kernels as warm_steps
 from tadoru.roads.warm import warm_roads
 from tadoru.sums.lines.warm import warm_kernels as warm_lines
 from tadoru.sums.noisy.warm import warm_kernels as warm_sums

@@ -1,1 +1,1 @@
-"""Chains, steps, random draws and diagnostics."""
+"""What every sampler uses: the driver, the Metropolis test, random draws and the verdict."""

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.compiled.native import call
+from tadoru.mcmc.metropolis import metropolis_accepts
 
 
 class DensityError(Exception):
@@ -30,7 +31,6 @@ class Chain(NamedTuple):
     density: tuple[int, int]  # each function is its address, and that of its arguments
     first_function: tuple[int, int]
     second_function: tuple[int, int]
-    arrays: int  # the address of the step's own arrays, as a table of words
 
 
 class Plan(NamedTuple):
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
     memory: Floats
 
 
-TRANSITION, BLOCK_OFFSET, MEMORY_OFFSET, ARRAYS, FUNCTIONS = range(5)
+TRANSITION, BLOCK_OFFSET, MEMORY_OFFSET, FUNCTIONS = range(4)
 PLAN_COLUMNS = FUNCTIONS + 4
 
 # Spelt out because Numba takes longer to work them out at each call than a short run takes.
@@ -54,7 +54,6 @@ CHAIN_TYPE = types.NamedTuple(
         *[types.int64] * 2,
         *[VECTOR_TYPE] * 2,
         *[types.UniTuple(types.int64, 2)] * 3,
-        types.int64,
     ],
     Chain,
 )
@@ -123,7 +122,7 @@ def reject(chain: Chain, block: Ints) -> None:
 @hot_kernel
 def settle(chain: Chain, block: Ints, log_density: float, log_ratio: float) -> bool:
     """Accept `trial` with probability exp(log_ratio), and say whether that happened."""
-    if log_ratio >= 0 or log_ratio + chain.rng.standard_exponential() > 0:
+    if metropolis_accepts(chain.rng, log_ratio):
         accept(chain, block, log_density)
         return True
     reject(chain, block)
@@ -133,7 +132,10 @@ def settle(chain: Chain, block: Ints, log_density: float, log_ratio: float) -> b
 @hot_kernel
 def advance(start: Chain, plan: Plan, thin: int, out: Floats, done: Ints) -> None:
     """Fill each row of `out` with a draw. `done` counts them, in case a function raises."""
-    rng, position, trial, lower, upper, first, warmup, known, output, density, _, _, _ = start
+    rng, position, trial, lower, upper, first, warmup, known, output, density, _, _ = start
+    known[0] = math.nan  # the driver may have put the chain back to an earlier position
+    for i in range(len(position)):
+        trial[i] = position[i]
     for draw in range(len(out)):
         for iteration in range(first + draw * thin, first + (draw + 1) * thin):
             for k in range(len(plan.table) - 1):
@@ -153,7 +155,6 @@ def advance(start: Chain, plan: Plan, thin: int, out: Floats, done: Ints) -> Non
                     density,
                     one,
                     two,
-                    row[ARRAYS],
                 )
                 block = plan.blocks[row[BLOCK_OFFSET] : end[BLOCK_OFFSET]]
                 memory = plan.memory[row[MEMORY_OFFSET] : end[MEMORY_OFFSET]]

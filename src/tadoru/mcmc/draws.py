@@ -106,8 +106,8 @@ def draw_log_quadratic(
         at_low = at_high = shift
     width, falling = high - low, at_low <= 0
     rate = abs(at_low) if falling else max(at_high, 0.0)
-    reach = min(width, 1 / rate) if rate else width
-    if precision * reach * reach > _NEGLIGIBLE_CURVATURE:
+    extent = min(width, 1 / rate) if rate else width  # of most of the mass
+    if precision * extent * extent > _NEGLIGIBLE_CURVATURE:
         return draw_truncated_normal(rng, shift / precision, 1 / math.sqrt(precision), low, high)
     if rate * width < _NEGLIGIBLE_CURVATURE:
         return low + width * rng.random()

@@ -1,188 +1,232 @@
-"""Run chains side by side in short rounds, so that a stop or a failure leaves them all in step."""
+"""Run any sampler's chains side by side, in short rounds.
 
-import os
+A sampler says how one chain advances. The seeds, threads, progress and Ctrl-C are all here, and a
+stop or a failure leaves every chain at the same draw.
+"""
+
+import math
 import signal
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.random import SFC64, Generator, SeedSequence
 
-from tadoru.arrays import Floats
-from tadoru.compiled.kernels import with_types
+from tadoru.arrays import Floats, whole_number
+from tadoru.cores import usable_cores
 from tadoru.errors import InputError
-from tadoru.mcmc.chain import ADVANCE_TYPES, CHAIN_TYPE, DensityError, advance, checked_log_density
-from tadoru.mcmc.functions import CallbackError
-from tadoru.mcmc.model import ChainState, LiveChain, Model
 from tadoru.progress import progress_bar
 
+CHAINS = 4  # by default
+MOST_CHAINS = 10_000
 MOST_VALUES = 500_000_000  # chains x draws x parameters: 4 GB
 
 _ROUND_S = 0.1  # Ctrl-C is seen only when compiled code returns
 _ROUND_GROWTH = 64
 _WORTH_THREADS_S = 0.002
 
+# A named tuple. Its arrays, the position first, are all that changes as the chain moves.
+State = TypeVar("State", bound=tuple[Any, ...])
+_Taken = TypeVar("_Taken", contravariant=True)
 
-class Failure(NamedTuple):
-    draw: int  # how many the chain had finished in this call
-    chain: int
+
+class Sampler(Protocol[_Taken]):
+    """A Markov transition for one posterior. Chains share it, so it must not change."""
+
+    size: int  # of a draw
+    dtype: Any
+    sweep_s: float  # about how long a sweep takes, reckoned and not timed; infinite if unknown
+
+    def advance(self, rng: Generator, state: _Taken, first: int, thin: int, out: Floats, /) -> None:
+        """Make `thin` sweeps, counted from `first`, for each row of `out`, and write a draw there.
+
+        How the sweeps are split between calls must make no difference.
+        """
+
+
+class ChainFailure(Exception):  # noqa: N818
+    """What `advance` raises when its chain cannot go on from `position`, after `draw` rows."""
+
+    def __init__(self, message: str, position: Floats, draw: int = 0) -> None:
+        super().__init__(message)
+        self.position, self.draw, self.chain = position, draw, 0
+
+
+class Snapshot(NamedTuple):
+    """All that a chain needs in order to go on."""
+
     position: Floats
-    error: Exception
+    memory: Floats  # the state's other arrays, end to end
+    rng: dict[str, Any]  # the state of an SFC64 generator
 
 
 class Stretch(NamedTuple):
     """What one call made."""
 
     draws: Floats  # (chain, draw, parameter)
-    states: list[ChainState]
-    densities: Floats  # the log density at each chain's last position
-    failure: Failure | None
+    failure: ChainFailure | None
     interrupted: bool
 
 
-@cache
-def _entries() -> tuple[Callable[..., float], Callable[..., None]]:
-    return with_types(checked_log_density, (CHAIN_TYPE,)), with_types(advance, ADVANCE_TYPES)
+def chosen_seed(seed: int | Generator | None) -> int:
+    """The caller's; or one from the caller's own generator; or else a fresh one."""
+    if seed is None or isinstance(seed, Generator):
+        return int(np.random.default_rng(seed).integers(2**63))
+    return whole_number(seed, "seed", 0)
 
 
-def failure_of(live: LiveChain, number: int, draw: int, error: Exception) -> Failure:
-    raised = live.frame.raised if isinstance(error, CallbackError) else error
-    if not isinstance(raised, Exception):
-        raise raised or error
-    return Failure(draw, number, live.chain.trial.copy(), raised)
+def generators(seed: int | Generator | None, chains: int) -> list[Generator]:
+    """One for each chain. Chain k's stream depends only on the seed and k."""
+    count = whole_number(chains, "chains", 1, MOST_CHAINS)
+    return [Generator(SFC64(stream)) for stream in SeedSequence(chosen_seed(seed)).spawn(count)]
 
 
-def log_densities(model: Model, chains: Sequence[LiveChain]) -> tuple[Floats, Failure | None]:
-    """The log density where each chain stands (0 if the model has none), and any failure."""
-    values, (evaluate, _) = np.zeros(len(chains)), _entries()
-    for number, live in enumerate(chains if model.log_density is not None else ()):
-        try:
-            values[number] = evaluate(live.chain)
-            if values[number] == -np.inf:
-                raise DensityError("this start is impossible: its log density is -inf")
-        except Exception as error:
-            return values, failure_of(live, number, 0, error)
-    return values, None
+def check_room(chains: int, draws: int, size: int) -> None:
+    if chains * draws * size > MOST_VALUES:
+        raise InputError(f"a run holds at most {MOST_VALUES:,} values; draw fewer, and use thin")
 
 
-def describe(failure: Failure, model: Model) -> str:
-    """What went wrong, and where."""
-    error, line = failure.error, ""
-    if isinstance(error, DensityError):
-        what = str(error)
-    else:
-        line = _failing_line(failure, model)
-        kind = (
-            "used an index out of range"
-            if isinstance(error, IndexError)
-            else f"raised {type(error).__name__}"
-        )
-        what = f"a function of the model {kind} ({error})"
-    return f"chain {failure.chain}, at {model.layout.describe(failure.position)}: {what}{line}"
+def _arrays(state: tuple[Any, ...]) -> list[Any]:
+    return [field for field in state if isinstance(field, np.ndarray)]
 
 
-def _failing_line(failure: Failure, model: Model) -> str:
-    """Compiled code keeps no traceback, so try for the same failure in plain Python."""
-    density = getattr(model.log_density, "py_func", model.log_density)
-    if not model.compiled or density is None:
-        return ""
-    try:
-        with np.errstate(all="ignore"):
-            density(*(failure.position.copy(), model.data)[: density.__code__.co_argcount])
-    except type(failure.error) as again:
-        place = traceback.extract_tb(again.__traceback__)[-1]
-        return f"\n{place.filename}, line {place.lineno}\n    {place.line}\n{again}"
-    except Exception:
-        return ""
-    return ""
+def copied(state: State) -> State:
+    return type(state)(*(one.copy() if isinstance(one, np.ndarray) else one for one in state))
+
+
+class Chains(Generic[State]):
+    """Chains of one sampler. Neither `workers` nor the rounds' lengths affect their draws."""
+
+    def __init__(
+        self,
+        sampler: Sampler[State],
+        rngs: Sequence[Generator],
+        states: Sequence[State],
+        *,
+        workers: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.sampler, self.rngs, self.states, self.progress = sampler, rngs, states, progress
+        self.sweeps = 0  # made by each
+        wanted = usable_cores() if workers is None else whole_number(workers, "workers", 1)
+        self._threads = min(wanted, len(states))
+        self._sweep_s = sampler.sweep_s * len(states)
+
+    def snapshots(self) -> list[Snapshot]:
+        found = []
+        for rng, state in zip(self.rngs, self.states, strict=True):
+            position, *rest = _arrays(state)
+            memory = np.concatenate([np.empty(0), *rest], axis=None)
+            found.append(Snapshot(position.flatten(), memory, dict(rng.bit_generator.state)))
+        return found
+
+    def restore(self, snapshots: Sequence[Snapshot]) -> None:
+        for rng, state, snapshot in zip(self.rngs, self.states, snapshots, strict=True):
+            rng.bit_generator.state = snapshot.rng
+            values = np.concatenate([snapshot.position, snapshot.memory])
+            for array in _arrays(state):
+                array[...], values = values[: array.size].reshape(array.shape), values[array.size :]
+
+    def draw(self, draws: int, thin: int = 1, deadline: float = math.inf) -> Floats:
+        """As `run`, for a caller that has no use for the draws before a Ctrl-C."""
+        stretch = self.run(draws, thin, deadline)
+        if stretch.failure:
+            raise InputError(str(stretch.failure))
+        if stretch.interrupted:
+            raise KeyboardInterrupt
+        return stretch.draws
+
+    def run(self, draws: int, thin: int = 1, deadline: float = math.inf) -> Stretch:
+        """Make these draws in each chain, or as many as fit by `perf_counter`'s `deadline`."""
+        check_room(len(self.states), draws, self.sampler.size)
+        out = np.empty((len(self.states), draws, self.sampler.size), self.sampler.dtype)
+        origin, length, failure = self.sweeps, max(int(_ROUND_S / self._sweep_s), 1), None
+        with ExitStack() as stack:
+            interrupted = stack.enter_context(_deferred_interrupt())
+            report = stack.enter_context(progress_bar("Draws", self.progress))
+            in_threads = _thread_map(stack, self._threads)
+            while True:
+                made, into_draw = divmod(self.sweeps - origin, thin)
+                began = time.perf_counter()
+                if deadline < math.inf:
+                    length = min(length, int((deadline - began) / self._sweep_s))
+                if made == draws or interrupted or length < 1:
+                    break
+                if not into_draw:
+                    checkpoint = self.snapshots()
+                # A draw that takes longer than a round is spread over several.
+                spacing = min(length, thin - into_draw)
+                rows = out[:, made : made + (length // thin if spacing == thin else 1)]
+                sweeps = spacing * rows.shape[1]
+                run_all = in_threads if self._sweep_s * sweeps > _WORTH_THREADS_S else map
+                if failure := self._play(spacing, rows, run_all):
+                    self.sweeps = origin + made * thin
+                    failure = self._stop_short_of(failure, checkpoint, thin, rows)
+                    made = failure.draw = made + failure.draw
+                    return Stretch(out[:, :made], failure, False)
+                self._sweep_s = max(time.perf_counter() - began, 1e-7) / sweeps
+                length = max(min(int(_ROUND_S / self._sweep_s), _ROUND_GROWTH * length), 1)
+                report((self.sweeps - origin) // thin, draws)
+        if into_draw and interrupted:
+            self.sweeps -= into_draw
+            self.restore(checkpoint)
+        elif into_draw:  # time ran out, so the last draw follows the one before more closely
+            made += 1
+        return Stretch(out[:, :made], None, bool(interrupted))
+
+    def _play(self, thin: int, out: Floats, run_all: Callable[..., Any]) -> ChainFailure | None:
+        """One round. Returns the earliest failure in it."""
+
+        def advance(k: int) -> ChainFailure | None:
+            try:
+                self.sampler.advance(self.rngs[k], self.states[k], self.sweeps, thin, out[k])
+            except ChainFailure as failure:
+                failure.chain = k
+                return failure
+            return None
+
+        failures: list[ChainFailure] = list(filter(None, run_all(advance, range(len(out)))))
+        if not failures:
+            self.sweeps += thin * out.shape[1]
+        return min(failures, key=lambda failure: failure.draw, default=None)
+
+    def _stop_short_of(
+        self, failure: ChainFailure, checkpoint: list[Snapshot], thin: int, out: Floats
+    ) -> ChainFailure:
+        """Play a round again, as far as every chain can go."""
+        self.restore(checkpoint)
+        while failure.draw and (earlier := self._play(thin, out[:, : failure.draw], map)):
+            self.restore(checkpoint)
+            failure = earlier
+        return failure
+
+
+def _thread_map(stack: ExitStack, threads: int) -> Callable[..., Any]:
+    if threads == 1:
+        return map
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and the contest has one
+
+    return stack.enter_context(ThreadPoolExecutor(threads)).map
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into a flag. A second one interrupts as usual."""
-    flag = threading.Event()
+def _deferred_interrupt() -> Iterator[list[int]]:
+    """Note the first Ctrl-C in a list. A second one interrupts as usual."""
+    noted: list[int] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     if not (on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
-        yield flag
+        yield noted
         return
 
-    def note(*_: object) -> None:
-        flag.set()
+    def note(number: int, _frame: object) -> None:
+        noted.append(number)
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     signal.signal(signal.SIGINT, note)
     try:
-        yield flag
+        yield noted
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def _play_round(
-    chains: Sequence[LiveChain],
-    iteration: int,
-    thin: int,
-    out: Floats,
-    run_all: Callable[..., Iterator[Failure | None]],
-) -> Failure | None:
-    """Fill `out`; or, after a failure, take every chain to just before the earliest one."""
-    before, earliest = [live.state() for live in chains], None
-
-    _, fill = _entries()
-
-    def run_one(number: int) -> Failure | None:
-        live, done = chains[number], np.zeros(1, np.int64)
-        try:
-            fill(live.chain._replace(iteration=iteration), live.plan, thin, out[number], done)
-        except Exception as error:
-            return failure_of(live, number, int(done[0]), error)
-        return None
-
-    while failures := [failure for failure in run_all(run_one, range(len(chains))) if failure]:
-        earliest = min(failures, key=lambda failure: failure[:2])
-        out = out[:, : earliest.draw]
-        for live, state in zip(chains, before, strict=True):
-            live.restore(state)
-    return earliest
-
-
-def run_chains(
-    model: Model,
-    chains: Sequence[LiveChain],
-    *,
-    done: int,
-    draws: int,
-    thin: int,
-    workers: int | None,
-    progress: bool,
-) -> Stretch:
-    """Make `draws` more, after `done`. Neither the rounds' lengths nor `workers` affect them."""
-    if len(chains) * (done + draws) * model.layout.size > MOST_VALUES:
-        raise InputError(f"a run holds at most {MOST_VALUES:,} values; draw fewer, and use thin")
-    out = np.empty((len(chains), draws, model.layout.size))
-    threads = min(workers or ((os.cpu_count() or 1) if model.compiled else 1), len(chains))
-    made, length, expected_s = 0, 1, 0.0
-    _, failure = log_densities(model, chains)
-    with ExitStack() as stack:
-        interrupted = stack.enter_context(_deferred_interrupt())
-        pool = stack.enter_context(ThreadPoolExecutor(threads))
-        report = stack.enter_context(progress_bar("Draws"))
-        while made < draws and not (failure or interrupted.is_set()):
-            run_all = pool.map if threads > 1 and expected_s > _WORTH_THREADS_S else map
-            began, stretch = time.perf_counter(), out[:, made : made + length]
-            if failure := _play_round(chains, (done + made) * thin, thin, stretch, run_all):
-                failure = failure._replace(draw=made + failure.draw)
-                made = failure.draw
-                break
-            made += stretch.shape[1]
-            each_s = (time.perf_counter() - began) / length
-            length = max(min(int(_ROUND_S / each_s), _ROUND_GROWTH * length), 1)
-            expected_s = each_s * length
-            if progress:
-                report(made, draws)
-    states, (densities, _) = [live.state() for live in chains], log_densities(model, chains)
-    return Stretch(out[:, :made], states, densities, failure, made < draws and not failure)

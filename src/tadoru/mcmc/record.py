@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints, whole_number
 from tadoru.files.archive import reading_archive, write_archive
-from tadoru.mcmc.model import ChainState
+from tadoru.mcmc.driver import Snapshot
 from tadoru.mcmc.parameters import Layout
 
 FORMAT_VERSION = 1
+ENUMERATED = "Enumerate"  # as a step's name
 _KIND = "run"
 
 
@@ -21,11 +22,34 @@ class Record(NamedTuple):
     warmup: int  # draws, whether or not all have been made
     thin: int
     seed: int
-    steps: list[list[Any]]  # see Model.outline
-    states: list[ChainState]
+    steps: list[list[Any]]  # for each: its name, its block, and the length of its memory
+    states: list[Snapshot]
     # These two show whether a run goes on with its own model.
     densities: Floats  # at the states
     data_digest: str
+
+    @property
+    def discrete(self) -> Ints:
+        """The parameters that are drawn from a list of values."""
+        blocks = [block for name, block, _ in self.steps if name == ENUMERATED]
+        return np.array([place for block in blocks for place in block], np.int64)
+
+
+def begin_record(
+    layout: Layout,
+    bounds: Floats,
+    steps: list[list[Any]],
+    states: list[Snapshot],
+    *,
+    warmup: int,
+    thin: int,
+    seed: int,
+) -> Record:
+    """Of chains that have made no draw."""
+    history = np.empty((len(states), 0, layout.size))
+    warmup, thin = whole_number(warmup, "warmup", 0), whole_number(thin, "thin", 1, 10**9)
+    unsigned = np.zeros(len(states)), ""
+    return Record(layout, bounds, history, warmup, thin, seed, steps, states, *unsigned)
 
 
 def write_record(path: Path, record: Record) -> None:
@@ -67,7 +91,7 @@ def read_record(path: Path) -> Record:
             int(header["thin"]),
             int(header["seed"]),
             header["steps"],
-            [ChainState(*state) for state in zip(*parts, generators, strict=True)],
+            [Snapshot(*state) for state in zip(*parts, generators, strict=True)],
             floats("densities", chains),
             header["data_digest"],
         )

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from tadoru.arrays import Floats, whole_number
+from tadoru.arrays import Floats, read_only, whole_number
 from tadoru.errors import InputError
 from tadoru.mcmc.diagnostics import Diagnostics, diagnose
-from tadoru.mcmc.driver import Failure, describe, log_densities, run_chains
-from tadoru.mcmc.functions import data_digest, read_only
-from tadoru.mcmc.model import Model
+from tadoru.mcmc.driver import ChainFailure, Chains, check_room
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import Record, write_record
 from tadoru.mcmc.summary import Summary
@@ -23,16 +21,25 @@ from tadoru.mcmc.summary import Summary
 class SamplingError(InputError):
     """A chain could not go on. `run` holds the draws that were made before that."""
 
-    def __init__(self, message: str, run: "Run", failure: Failure) -> None:
+    def __init__(self, message: str, run: "Run", failure: ChainFailure) -> None:
         super().__init__(message)
         self.run, self.chain, self.position = run, failure.chain, failure.position
 
 
-def made_by(record: Record, model: Model) -> bool:
-    """Whether the model has the record's data, and its density where the chains stand."""
-    densities, failure = log_densities(model, model.start(record.states, 0))
-    same_density = not failure and np.allclose(densities, record.densities, rtol=1e-9)
-    return bool(same_density) and data_digest(model.data) == record.data_digest
+class Target(Protocol):
+    """The posterior that a run is of."""
+
+    def resume(self, record: Record) -> Chains[Any]:
+        """New chains that stand where the record's do."""
+
+    def check_unchanged(self, record: Record) -> None:
+        """Refuse to go on if this is no longer the posterior that the record was drawn from."""
+
+    def signed(self, record: Record, chains: Chains[Any]) -> Record:
+        """The record, with whatever `check_unchanged` needs."""
+
+    def with_data(self, data: Any) -> "Target":
+        """The same model, given other data; or, for None, given the same."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,9 +47,7 @@ class Run:
     """Draws from a posterior. A run never changes: `extend` and `update` return a new one."""
 
     _record: Record
-    _model: Model | None = None
-    _workers: int | None = None
-    _progress: bool = True
+    _target: Target | None = None
     interrupted: bool = False  # whether Ctrl-C cut it short
 
     @property
@@ -77,24 +82,19 @@ class Run:
 
     @cached_property
     def _diagnostics(self) -> Diagnostics:
-        return diagnose(self.draws)
+        return diagnose(self.draws, self._record.discrete)
 
     def summary(self, interval: float = 0.9) -> Summary:
-        """Each parameter's mean, sd and central interval, and whether they can be trusted."""
+        """Each parameter's mean, sd and credible interval, and whether they can be trusted."""
         if not self.draws.shape[1]:
             raise InputError("this run has no draws after warm-up yet; extend it first")
         return Summary(self.labels, self.draws, self._diagnostics, interval)
 
     def extend(self, draws: int) -> "Run":
         """This run with `draws` more in each chain, exactly as if it had never stopped."""
-        model, begun = self._resumable(), self._record.history.size > 0
-        # Uncompiled functions and their data are not copied, so only their values can tell.
-        if model.has_changed or (begun and not model.compiled and not made_by(self._record, model)):
-            raise InputError(
-                "a function of the model, or a global or data that it uses, has changed since "
-                "these draws were made. Call update() to go on with the new posterior"
-            )
-        return self._continued(model, self._record, draws)
+        target = self._resumable()
+        target.check_unchanged(self._record)
+        return self._continued(target, self._record, draws)
 
     def update(
         self, data: Any = None, *, draws: int | None = None, warmup: int | None = None
@@ -107,41 +107,34 @@ class Run:
         old, record = self._resumable(), self._record
         warmup = record.warmup if warmup is None else whole_number(warmup, "warmup", 0)
         emptied = record._replace(history=record.history[:, :0], warmup=warmup)
-        model = old.with_data(old.data if data is None else data)
-        return self._continued(model, emptied, self.draws.shape[1] if draws is None else draws)
+        target = old.with_data(data)
+        return self._continued(target, emptied, self.draws.shape[1] if draws is None else draws)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the draws and the chains' state, but no code or data. See `tadoru.load`."""
         write_record(Path(path), self._record)
 
-    def _resumable(self) -> Model:
-        if self._model is None:
+    def _resumable(self) -> Target:
+        if self._target is None:
             raise InputError("to go on with a saved run, give load() its density, data and steps")
-        return self._model
+        return self._target
 
-    def _continued(self, model: Model, record: Record, draws: int) -> "Run":
+    def _continued(self, target: Target, record: Record, draws: int) -> "Run":
         done = record.history.shape[1]
         wanted = max(record.warmup - done, 0) + whole_number(draws, "draws", 0)
-        chains = model.start(record.states, record.warmup * record.thin)
-        stretch = run_chains(
-            model,
-            chains,
-            done=done,
-            draws=wanted,
-            thin=record.thin,
-            workers=self._workers,
-            progress=self._progress,
+        check_room(len(record.states), done + wanted, record.layout.size)
+        chains = target.resume(record)
+        chains.sweeps = done * record.thin
+        history, failure, interrupted = chains.run(wanted, record.thin)
+        if done:
+            history = np.concatenate([record.history, history], axis=1)
+        record = record._replace(history=history, states=chains.snapshots())
+        run = replace(
+            self, _record=target.signed(record, chains), _target=target, interrupted=interrupted
         )
-        history = np.concatenate([record.history, stretch.draws], axis=1) if done else stretch.draws
-        record = record._replace(
-            history=history,
-            states=stretch.states,
-            densities=stretch.densities,
-            data_digest=data_digest(model.data),
-        )
-        run = replace(self, _record=record, _model=model, interrupted=stretch.interrupted)
-        if failure := stretch.failure:
-            raise SamplingError(describe(failure, model), run, failure) from failure.error
-        if run.interrupted:
+        if failure:
+            message = f"chain {failure.chain}, at {self.layout.describe(failure.position)}"
+            raise SamplingError(f"{message}: {failure}", run, failure) from failure.__cause__
+        if interrupted:
             warnings.warn(f"interrupted; kept {run!r}, which can be extended", stacklevel=3)
         return run

@@ -1,19 +1,15 @@
-"""A run's summary, and the verdict on whether it can be trusted."""
+"""A run's summary."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, interval_ends
 from tadoru.errors import InputError
-from tadoru.mcmc.diagnostics import FEWEST_DRAWS, Diagnostics
+from tadoru.mcmc.diagnostics import Diagnostics
+from tadoru.mcmc.verdict import FOR_SUMMARIES, judge, some_of
 
-# As Vehtari and others (2021) advise.
-HIGHEST_R_HAT = 1.01
-LEAST_ESS = 400
-
-_MOST_NAMED = 6
+_ADVICE = "Extend the run. If that does not help, check the start and steps, and for several modes."
 
 
 class Summary:
@@ -25,10 +21,8 @@ class Summary:
     def __init__(
         self, labels: list[str], draws: Floats, found: Diagnostics, interval: float
     ) -> None:
-        if not 0 < interval < 1:
-            raise InputError(f"interval must be between 0 and 1, such as 0.9, not {interval}")
-        pooled = draws.reshape(-1, len(labels))
-        low, high = np.quantile(pooled, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
+        self._ends, pooled = interval_ends(interval), draws.reshape(-1, len(labels))
+        low, high = np.quantile(pooled, self._ends, axis=0)
         self.labels, self.interval = labels, interval
         self.columns: dict[str, Floats] = {
             "mean": pooled.mean(axis=0),
@@ -40,8 +34,7 @@ class Summary:
                 for name in ("mcse", "ess_bulk", "ess_tail", "r_hat")
             },
         }
-        short = draws.shape[1] < FEWEST_DRAWS
-        self.problems = ["there are too few draws to tell"] if short else _problems(labels, found)
+        self.problems = judge(found, FOR_SUMMARIES, labels.__getitem__).problems
 
     @property
     def converged(self) -> bool:
@@ -50,13 +43,14 @@ class Summary:
 
     def __getitem__(self, label: str) -> dict[str, float]:
         if label not in self.labels:
-            raise InputError(f"there is no parameter {label!r}; there are {_some(self.labels)}")
+            known = some_of(range(len(self.labels)), self.labels.__getitem__)
+            raise InputError(f"there is no parameter {label!r}; there are {known}")
         return {
             name: float(column[self.labels.index(label)]) for name, column in self.columns.items()
         }
 
     def __repr__(self) -> str:
-        ends = {"low": f"{50 * (1 - self.interval):g}%", "high": f"{50 * (1 + self.interval):g}%"}
+        ends = {"low": f"{100 * self._ends[0]:g}%", "high": f"{100 * self._ends[1]:g}%"}
         rows = [["", *(ends.get(name, name) for name in self.columns)]]
         rows += [
             [label, *_cells(*figures)]
@@ -71,6 +65,7 @@ class Summary:
             lines += [
                 "NOT CONVERGED. Do not rely on these figures:",
                 *(f"- {p}" for p in self.problems),
+                _ADVICE,
             ]
         return "\n".join(lines)
 
@@ -83,29 +78,3 @@ def _cells(*figures: float) -> list[str]:
     return [
         "-" if math.isnan(v) else format(v, form) for v, form in zip(figures, forms, strict=True)
     ]
-
-
-def _problems(labels: list[str], found: Diagnostics) -> list[str]:
-    problems = []
-    if stuck := [
-        f"{label} (chains {chains})"
-        for label, chains in zip(labels, found.stuck, strict=True)
-        if chains
-    ]:
-        problems.append(f"stuck, never moving: {_some(stuck)}. Check the start and the steps")
-    if apart := [labels[k] for k in np.flatnonzero(found.r_hat >= HIGHEST_R_HAT)]:
-        problems.append(
-            f"the chains disagree (R-hat of {HIGHEST_R_HAT} or more) on {_some(apart)}. Lengthen "
-            "warmup and draws, or look for several modes"
-        )
-    if few := [
-        labels[k] for k in np.flatnonzero(np.fmin(found.ess_bulk, found.ess_tail) < LEAST_ESS)
-    ]:
-        problems.append(f"under {LEAST_ESS} effective draws of {_some(few)}. Extend the run")
-    return problems
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - _MOST_NAMED} more" if len(listed) > _MOST_NAMED else ""
-    return ", ".join(listed[:_MOST_NAMED]) + more

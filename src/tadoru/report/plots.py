@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from tadoru.arrays import Floats
 from tadoru.errors import InputError
-from tadoru.mcmc.diagnostics import autocovariance
 from tadoru.mcmc.parameters import Selection
 from tadoru.mcmc.run import Run
 from tadoru.report.colours import COLOURS
@@ -40,6 +39,13 @@ def _panels(
     if note:
         figure.suptitle(note)
     return figure, panels
+
+
+def _autocovariance(chains: Floats) -> Floats:
+    """Each chain's, at every lag, up to a common factor."""
+    length = chains.shape[1]
+    spectrum = np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), 2 * length)
+    return np.fft.irfft(abs(spectrum) ** 2)[:, :length]
 
 
 def _kept_draws(run: Run) -> Floats:
@@ -102,7 +108,7 @@ def plot_autocorrelation(
     figure, panels = _panels(run, parameters, across=3, width=3.4)
     for place, axes in panels.items():
         chains = draws[..., place]
-        for chain, covariance in enumerate(autocovariance(chains)[:, : lags + 1]):
+        for chain, covariance in enumerate(_autocovariance(chains)[:, : lags + 1]):
             moved = np.ptp(chains[chain]) > 0
             axes.plot(
                 covariance / covariance[0] if moved else np.ones_like(covariance),

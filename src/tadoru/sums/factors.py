@@ -16,7 +16,7 @@ _DEPTH = 18.0  # a density is integrated as far as where its log has fallen by t
 _POINTS = 32
 
 
-class Factor(NamedTuple):
+class SumFactor(NamedTuple):
     precision: float = 0.0
     shift: float = 0.0
     low: float = -math.inf
@@ -42,8 +42,8 @@ def moments_about(
     peak = slope / precision if precision > 0 else slope * math.inf if slope else 0.0
     peak = min(max(peak, low), high)
     slope -= precision * peak
-    reach = 2 * _DEPTH / (abs(slope) + math.sqrt(slope * slope + 2 * _DEPTH * precision))
-    low, high = max(low - peak, -reach), min(high - peak, reach)
+    extent = 2 * _DEPTH / (abs(slope) + math.sqrt(slope * slope + 2 * _DEPTH * precision))
+    low, high = max(low - peak, -extent), min(high - peak, extent)
     middle, radius = (low + high) / 2, (high - low) / 2
     mass = first = second = 0.0
     for i in range(_POINTS):

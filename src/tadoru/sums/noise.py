@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats
 from tadoru.errors import InputError
-from tadoru.sums.factors import Factor
+from tadoru.sums.factors import SumFactor
 
 _LEAST_SD, _LARGEST = 1e-75, 1e75  # so that squares and their ratios stay finite
 
@@ -39,19 +39,19 @@ def _checked_sd(noise: object) -> float:
     return float(noise)
 
 
-def likelihood_of(total: float, noise: Noise) -> Factor:
+def likelihood_of(total: float, noise: Noise) -> SumFactor:
     """The likelihood of the true sum, given a total."""
     if not (isinstance(total, Real) and abs(float(total)) < _LARGEST):
         raise InputError(f"a total must be a finite number, not {total!r}")
     total = float(total)
     if not isinstance(noise, Within):
         precision = _checked_sd(noise) ** -2
-        return Factor(precision, total * precision)
+        return SumFactor(precision, total * precision)
     fraction, width = noise.fraction or 0.0, noise.absolute or 0.0
     low, high = sorted([total / (1 + fraction) - width, total / (1 - fraction) + width])
     if not math.nextafter(low, high) < high:
         raise InputError(f"a total of {total} leaves no room for noise of {noise}")
-    return Factor(low=low, high=high, relative=bool(fraction))
+    return SumFactor(low=low, high=high, relative=bool(fraction))
 
 
 def add_noise(rng: Generator, sums: Floats, noise: Noise) -> Floats:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from tadoru.errors import InputError
-from tadoru.sums.factors import Factor
+from tadoru.sums.factors import SumFactor
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Normal:
         if not (math.isfinite(self.mean) and 0 < self.sd < math.inf):
             raise InputError(f"{self} needs a finite mean and a finite sd above 0")
 
-    def factor(self) -> Factor:
-        return Factor(1 / self.sd**2, self.mean / self.sd**2)
+    def factor(self) -> SumFactor:
+        return SumFactor(1 / self.sd**2, self.mean / self.sd**2)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class TruncatedNormal:
         if not (math.isfinite(self.mean) and 0 < self.sd < math.inf and self.low < self.high):
             raise InputError(f"{self} needs a finite mean, a finite sd above 0, and low below high")
 
-    def factor(self) -> Factor:
+    def factor(self) -> SumFactor:
         return Normal(self.mean, self.sd).factor()._replace(low=self.low, high=self.high)
 
 
@@ -50,8 +50,8 @@ class Uniform:
         if not -math.inf < self.low < self.high < math.inf:
             raise InputError(f"{self} needs finite ends, with low below high")
 
-    def factor(self) -> Factor:
-        return Factor(low=self.low, high=self.high)
+    def factor(self) -> SumFactor:
+        return SumFactor(low=self.low, high=self.high)
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Exponential:
         if not 0 < self.mean < math.inf:
             raise InputError(f"{self} needs a finite mean above 0")
 
-    def factor(self) -> Factor:
-        return Factor(shift=-1 / self.mean, low=0.0)
+    def factor(self) -> SumFactor:
+        return SumFactor(shift=-1 / self.mean, low=0.0)
 
 
 Prior = Normal | TruncatedNormal | Uniform | Exponential

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tadoru.arrays import NO_ROWS, Floats, Rows, as_rows, as_sum, with_room
 from tadoru.errors import InputError
-from tadoru.sums.factors import PRECISION, SHIFT, Factor
+from tadoru.sums.factors import PRECISION, SHIFT, SumFactor
 from tadoru.sums.lines.belief import (
     Belief,
     Focus,
@@ -80,7 +80,7 @@ class LineTracker:
             raise InputError("the spread can be learnt only with a Uniform prior")
         self._spread_range = float(least), float(greatest)
         self._sums = ObservedSums(self._chain.starts, dtype)
-        self._sites: Floats = np.zeros((0, len(Factor())))
+        self._sites: Floats = np.zeros((0, len(SumFactor())))
         self._seen = 0
         self._sample(_checked_draws(draws), (least + greatest) / 2, (least + greatest) ** 2 / 12)
 

@@ -8,7 +8,8 @@ from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.sums.factors import HIGH, LOW
-from tadoru.sums.noisy.terms import END, Terms, first_broken, holds, prior_variance
+from tadoru.sums.noisy.centre import find_centre
+from tadoru.sums.noisy.terms import END, Terms, as_matrix, first_broken, holds, prior_variance
 from tadoru.sums.vectors import row_dot
 
 _LEAST_DEPTH = 1e-6  # inside a bound, in prior sds
@@ -50,11 +51,11 @@ def _reflect(terms: Terms, term: int, point: Floats) -> None:
 
 
 @kernel
-def _relax(terms: Terms, point: Floats, first: int) -> bool:
+def relax(terms: Terms, point: Floats, first: int, visits_per_term: int) -> bool:
     """Reflect in broken terms, and recheck their neighbours (Motzkin and Schoenberg, 1954)."""
     count, sums = len(terms.factors), terms.sums
     queue, queued = np.empty(count, np.int64), np.zeros(count, np.bool_)
-    head, tail, budget = 0, count - first, _VISITS_PER_TERM * count
+    head, tail, budget = 0, count - first, visits_per_term * count
     for term in range(first, count):
         queue[term - first], queued[term] = term, True
     while head < tail and budget > 0:
@@ -77,9 +78,7 @@ def _deepest_point(terms: Terms, near: Floats) -> tuple[Floats, Ints]:
     """The point furthest inside the bounds, and the terms that keep it from being further."""
     from scipy import optimize, sparse  # slow to import, and seldom needed
 
-    (offsets, columns, weights), size = terms.sums, len(near)
-    entries = weights[: offsets[-1]], columns[: offsets[-1]], offsets
-    matrix = sparse.csr_array(entries, (len(offsets) - 1, size))
+    matrix, size = as_matrix(terms), len(near)
     low, high, values = terms.factors[:, LOW], terms.factors[:, HIGH], matrix @ near
     matrix = matrix @ sparse.diags_array(terms.prior_sds)
     units = np.minimum(np.sqrt(matrix.power(2).sum(axis=1)), high - low)
@@ -102,8 +101,10 @@ def _deepest_point(terms: Terms, near: Floats) -> tuple[Floats, Ints]:
 def find_feasible(terms: Terms, near: Floats, first: int) -> Floats:
     """A point strictly within all the bounds, given one within those of the `first` terms."""
     point = near.copy()
-    if _relax(terms, point, first):
+    if relax(terms, point, first, _VISITS_PER_TERM):
         return point
+    if (centre := find_centre(terms, near, any_inside=True)) is not None:
+        return centre.point
     point, blocking = _deepest_point(terms, near)
     if first_broken(terms, point, 0) == END:
         return point

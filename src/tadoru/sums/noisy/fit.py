@@ -1,6 +1,6 @@
 """A normal distribution fitted to the posterior, by expectation propagation (T. Minka, 2001).
 
-Each term has a normal stand-in, its *site*, which is matched again and again to move its sum's mean
+Each term has a normal approximation, its *site*, which is matched again and again to move its sum's mean
 and variance as the term itself would. A normal term is its own site, so a normal posterior is
 fitted exactly. The covariance is kept as a square root, which rounding cannot make negative.
 """
@@ -33,15 +33,15 @@ def fit_to_priors(terms: Terms) -> Fit:
 
 
 @hot_kernel
-def sharpen(root: Floats, loadings: Floats, precision: float, means: Floats, pull: float) -> None:
+def sharpen(root: Floats, loadings: Floats, precision: float, means: Floats, scale: float) -> None:
     """Add precision to the sum whose weights times `root` are `loadings` (J. E. Potter, 1963).
 
-    Each mean moves by `pull` times its unknown's covariance with the sum.
+    Each mean moves by `scale` times its unknown's covariance with the sum.
     """
     gain = math.sqrt(1 + precision * sum_of_squares(loadings))
     for unknown in range(len(root)):
         covariance = dot(loadings, root[unknown])
-        means[unknown] += pull * covariance
+        means[unknown] += scale * covariance
         add_scaled(root[unknown], -covariance * precision / (gain * (1 + gain)), loadings)
 
 
@@ -52,11 +52,11 @@ def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: floa
     add_rows(loadings, 1.0, terms.sums, term, fit.root)
     mean, variance = row_dot(terms.sums, term, fit.means), sum_of_squares(loadings)
     more = factor[PRECISION] - site[PRECISION]
-    slope = factor[SHIFT] - site[SHIFT] - more * mean
-    offset = slope * variance / (1 + more * variance)
+    gradient = factor[SHIFT] - site[SHIFT] - more * mean
+    offset = gradient * variance / (1 + more * variance)
     if is_bounded(factor):
         offset, new_variance = moments_about(
-            mean, max(1 / variance + more, 0.0), slope, factor[LOW], factor[HIGH], factor[RELATIVE]
+            mean, max(1 / variance + more, 0.0), gradient, factor[LOW], factor[HIGH], factor[RELATIVE]
         )
         least = _LEAST_PRIOR_SHARE / terms.prior_sds[term] ** 2 if term < len(fit.means) else 0.0
         more = max(1 / new_variance - 1 / variance, least - site[PRECISION])
@@ -88,7 +88,7 @@ def revisit(terms: Terms, fit: Fit, first: int, visits: int) -> None:
 
 
 @kernel
-def pull_inside(terms: Terms, fit: Fit, passes: int) -> bool:
+def move_inside(terms: Terms, fit: Fit, passes: int) -> bool:
     """Match the terms that rule the means out, until none does. A match mends its own term."""
     loadings = np.empty(len(fit.means))
     for _ in range(passes):

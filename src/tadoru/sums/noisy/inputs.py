@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Rows, as_floats
+from tadoru.arrays import Floats, Rows, as_floats, as_rows
 from tadoru.errors import InputError
 from tadoru.sums.noise import Noise, Within, likelihood_of
 from tadoru.sums.priors import Prior
@@ -38,9 +38,8 @@ def matrix_rows(matrix: Any, unknowns: int) -> Rows:
     else:
         rows, columns = np.nonzero(matrix)
         offsets, weights = np.searchsorted(rows, np.arange(len(matrix) + 1)), matrix[rows, columns]
-    return Rows(
-        offsets.astype(np.int64), columns.astype(np.int64), as_floats(weights, "the weights").copy()
-    )
+    # SciPy does not check the entries of a matrix that is built from its three arrays.
+    return as_rows(Rows(offsets, columns, weights), "the matrix's columns", unknowns)
 
 
 def likelihoods(totals: ArrayLike, noise: Noise | Sequence[Noise] | Floats, count: int) -> Floats:

@@ -1,6 +1,7 @@
 """The front door for estimating unknowns from noisy sums."""
 
 import math
+import time
 from collections.abc import Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -8,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Rows, as_sum, whole_number
+from tadoru.arrays import Floats, Rows, as_sum, interval_ends, whole_number
 from tadoru.errors import InputError
-from tadoru.sums.factors import HIGH, LOW, Factor
+from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
+from tadoru.sums.factors import HIGH, LOW, SumFactor
 from tadoru.sums.noise import Noise, add_noise, likelihood_of
-from tadoru.sums.noisy.follower import DIRECTION_WORK, Follower
+from tadoru.sums.noisy.centre import normal_means
+from tadoru.sums.noisy.inference import Inference
 from tadoru.sums.noisy.inputs import likelihoods, matrix_rows, prior_factors
-from tadoru.sums.noisy.moves import normal_means
-from tadoru.sums.noisy.posterior import MOST_FITTED, Posterior
+from tadoru.sums.noisy.posterior import SumsPosterior
+from tadoru.sums.noisy.samplers import Point
 from tadoru.sums.priors import Prior
 
 if TYPE_CHECKING:
@@ -24,14 +27,13 @@ if TYPE_CHECKING:
 MOST_UNKNOWNS = 100_000
 MOST_DRAWN_VALUES = 250_000_000  # in one reading: 2 GB
 
-_POSITIVE = np.array([Factor(low=0.0)], np.float64)
-# The normal fit's means are seldom off by a tenth of an sd, so they count as this many draws.
-_FIT_WORTH = 100.0
-_UNFITTED_WORTH = 25.0  # draws behind a large model's default estimate
-# Beside a fit, a default estimate makes the sweeps that this much work buys, if they are enough.
-_DEFAULT_WORK, _FEWEST_SWEEPS = 300_000, 100
-_WARMUP_DRAWS = 100
-_DRAWS_PER_INDEPENDENT_ONE = 3
+_POSITIVE = np.array([SumFactor(low=0.0)], np.float64)
+_FIT_ESS = 100.0  # the normal fit's means are seldom off by a tenth of an sd
+# With this many unknowns times terms or fewer, these sweeps take a fraction of a millisecond.
+_TINY_MODEL, _TINY_MODEL_SWEEPS = 400, 1000
+_WARMUP_DRAWS = 25
+_DRAWS_PER_EFFECTIVE_ONE = 3
+_MOST_SWEEPS_PER_DRAW = 64
 
 
 class NoisySums:
@@ -42,12 +44,17 @@ class NoisySums:
     """
 
     def __init__(
-        self, unknowns: int, prior: Prior | Sequence[Prior], *, seed: int | None = None
+        self,
+        unknowns: int,
+        prior: Prior | Sequence[Prior],
+        *,
+        seed: int | None = None,
+        progress: bool = True,
     ) -> None:
         self.unknowns = whole_number(unknowns, "the number of unknowns", 1, MOST_UNKNOWNS)
-        self._rng = np.random.default_rng(None if seed is None else whole_number(seed, "seed", 0))
-        self._posterior = Posterior(prior_factors(self.unknowns, prior), self._rng)
-        self._chain = Follower(self._posterior, self._rng)
+        self._rng, self._progress = np.random.default_rng(chosen_seed(seed)), progress
+        self._posterior = SumsPosterior(prior_factors(self.unknowns, prior), self._rng)
+        self._inference: Inference | None = None
 
     @property
     def observations(self) -> int:
@@ -86,52 +93,42 @@ class NoisySums:
     def estimate(self, *, sweeps: int | None = None, milliseconds: float | None = None) -> Floats:
         """The posterior means, brought up to date from a warm start.
 
-        The chain makes `sweeps` more, or runs for `milliseconds`, whichever ends first. Budgets
-        add up until the next observation, and the answer tends to the exact one as they grow.
+        The chains make `sweeps` more between them, or run for `milliseconds`, whichever ends first.
+        Budgets add up until the next observation, and the answer tends to the exact one as they do.
         """
         most = math.inf if sweeps is None else whole_number(sweeps, "sweeps", 0)
         seconds = math.inf if milliseconds is None else _checked_time(milliseconds) / 1000
-        posterior, chain, fit = self._posterior, self._chain, self._posterior.fitted()
+        deadline, posterior = time.perf_counter() + seconds, self._posterior
+        fit = posterior.fitted()
         if posterior.normal:
-            if fit is None:
-                posterior.inside = normal_means(self._rng, posterior.terms, posterior.inside)
-            return (fit.means if fit else posterior.inside).copy()
+            return fit.means.copy() if fit else normal_means(posterior.terms, posterior.inside)
         if min(most, seconds) < math.inf:
-            chain.advance(most, seconds)
+            self._current().spend(most, deadline)
         elif fit is None:
-            chain.settle()
-            chain.advance(
-                math.ceil((_UNFITTED_WORTH - chain.worth) * chain.sweeps_per_draw), seconds
-            )
-        elif not chain.worth:
-            affordable = _DEFAULT_WORK // (self.unknowns * (posterior.store.count + DIRECTION_WORK))
-            if affordable >= _FEWEST_SWEEPS:
-                chain.advance(affordable, seconds)
+            self._current().converge()
+        elif not self._sampled:
+            if self.unknowns * posterior.store.count > _TINY_MODEL:
+                return self._within_priors(fit.means)
+            self._current().spend(_TINY_MODEL_SWEEPS, deadline)
+        means, ess = self._current().means()
         if fit is None:
-            return chain.means
-        share, priors = chain.worth / (chain.worth + _FIT_WORTH), posterior.terms.factors
-        means = fit.means + share * (chain.means - fit.means)
-        return means.clip(priors[: self.unknowns, LOW], priors[: self.unknowns, HIGH])
+            self._current().monitor.warn_if_unconverged(stacklevel=2)
+            return means
+        return self._within_priors(fit.means + ess / (ess + _FIT_ESS) * (means - fit.means))
 
     def draws(self, count: int = 400, *, approximate: bool = False) -> Floats:
         """(count, unknowns): nearly independent draws, which are kept until the next observation.
 
-        `approximate` ones come at once from a fitted normal, and may stray past a bound.
+        `approximate` ones come at once from a fitted normal, if there is one, and may stray past a
+        bound.
         """
-        whole_number(count, "count", 1, MOST_DRAWN_VALUES // self.unknowns)
-        if not approximate:
-            return self._chain.draws(count)
-        if (fit := self._posterior.fitted()) is None:
-            raise InputError(f"approximate draws are for up to {MOST_FITTED} unknowns")
-        return fit.means + self._rng.standard_normal((count, self.unknowns)) @ fit.root.T
+        return self._draws(count, approximate)
 
     def interval(
         self, level: float = 0.9, *, count: int = 400, approximate: bool = False
     ) -> tuple[Floats, Floats]:
-        """The low and the high ends of each unknown's central interval, from `count` draws."""
-        if not 0 < level < 1:
-            raise InputError(f"level must be between 0 and 1, such as 0.9, not {level}")
-        draws, ends = self.draws(count, approximate=approximate), [(1 - level) / 2, (1 + level) / 2]
+        """The low and the high ends of each unknown's credible interval, from `count` draws."""
+        ends, draws = interval_ends(level, "level"), self._draws(count, approximate)
         low, high = np.quantile(draws, ends, axis=0, method="weibull")  # which covers as it says
         return low, high
 
@@ -148,40 +145,62 @@ class NoisySums:
         one_sum = as_sum(unknowns, weights, self.unknowns)
         if noise is not None:
             likelihood_of(1.0, noise)  # to refuse it before anything is drawn
-        sums = self.draws(count, approximate=approximate)[:, one_sum.columns] @ one_sum.weights
+        sums = self._draws(count, approximate)[:, one_sum.columns] @ one_sum.weights
         return sums if noise is None else add_noise(self._rng, sums, noise)
 
     def sample(
         self,
         draws: int = 2000,
         *,
-        chains: int = 4,
+        chains: int = CHAINS,
         warmup: int | None = None,
         thin: int = 1,
         workers: int | None = None,
         seed: int | None = None,
-        progress: bool = True,
+        progress: bool | None = None,
     ) -> "Run":
         """A run like that of `tadoru.sample`, with one parameter `x`. Each chain starts warm."""
-        from tadoru.mcmc.sampling import sample
-        from tadoru.sums.noisy.steps import SumsStep
+        from tadoru.mcmc.fixed import FixedTarget  # slow to import, and a contest has no use for it
+        from tadoru.mcmc.parameters import Layout
 
-        starts = self._chain.draws(whole_number(chains, "chains", 1, 10_000))
-        sweeps = math.ceil(self._chain.sweeps_per_draw / _DRAWS_PER_INDEPENDENT_ONE)
+        whole_number(chains, "chains", 1, MOST_CHAINS)
+        inference, shown = self._current(), self._progress if progress is None else progress
+        with progress_shown(shown):
+            starts = list(map(Point, inference.draws(chains)))
+        sweeps = 1
+        if not self._posterior.normal:
+            sweeps = math.ceil(inference.monitor.autocorrelation_time / _DRAWS_PER_EFFECTIVE_ONE)
         if warmup is None:
             warmup = 0 if self._posterior.normal else _WARMUP_DRAWS
-        return sample(
-            None,
-            starts,
-            steps=SumsStep(self._chain.mover, sweeps),
-            chains=chains,
-            draws=draws,
+        return FixedTarget(inference.monitor.chains.sampler, starts, workers, shown).run(
+            Layout({"x": (self.unknowns,)}),
+            draws,
             warmup=warmup,
-            thin=thin,
-            workers=workers,
-            seed=int(self._rng.integers(2**63)) if seed is None else seed,
-            progress=progress,
+            thin=whole_number(thin, "thin", 1) * min(sweeps, _MOST_SWEEPS_PER_DRAW),
+            seed=chosen_seed(self._rng if seed is None else seed),
         )
+
+    @property
+    def _sampled(self) -> bool:
+        return self._inference is not None and self._inference.terms is self._posterior.terms
+
+    def _current(self) -> Inference:
+        if self._inference is None or not self._sampled:
+            self._inference = Inference(self._posterior, self._rng, self._progress, self._inference)
+        return self._inference
+
+    def _draws(self, count: int, approximate: bool) -> Floats:
+        whole_number(count, "count", 1, MOST_DRAWN_VALUES // self.unknowns)
+        if approximate and (fit := self._posterior.fitted()):
+            return fit.means + self._rng.standard_normal((count, self.unknowns)) @ fit.root.T
+        draws = self._current().draws(count)
+        if not self._posterior.normal:
+            self._current().monitor.warn_if_unconverged(stacklevel=3)
+        return draws
+
+    def _within_priors(self, values: Floats) -> Floats:
+        priors = self._posterior.terms.factors[: self.unknowns]
+        return values.clip(priors[:, LOW], priors[:, HIGH])
 
 
 def _checked_time(milliseconds: float) -> float:

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Rows, with_room
 from tadoru.sums.factors import HIGH, LOW, PRECISION
 from tadoru.sums.noisy.feasible import find_feasible
-from tadoru.sums.noisy.fit import Fit, fit_to_priors, pull_inside, revisit, take_in
+from tadoru.sums.noisy.fit import Fit, fit_to_priors, move_inside, revisit, take_in
 from tadoru.sums.noisy.terms import END, Terms, TermStore, first_broken
 
 MOST_FITTED = 500  # unknowns; each match of a site costs their square
@@ -16,7 +16,7 @@ _MOST_PASSES = 8  # over all the sites, for one reading
 _PASSES_TO_GET_INSIDE = 30
 
 
-class Posterior:
+class SumsPosterior:
     def __init__(self, priors: Floats, rng: Generator) -> None:
         self.store = TermStore(priors)
         self.terms: Terms = self.store.terms
@@ -51,7 +51,7 @@ class Posterior:
         take_in(terms, fit, first)
         if not ruled_out:
             return fit, self.inside
-        if pull_inside(terms, fit, _PASSES_TO_GET_INSIDE):
+        if move_inside(terms, fit, _PASSES_TO_GET_INSIDE):
             return fit, fit.means.copy()
         return fit, find_feasible(terms, self.inside, first)
 
@@ -63,8 +63,9 @@ class Posterior:
             self._next_visit, self._visits_owed = (self._next_visit + visits) % self.store.count, 0
         return self._fit
 
-    def centre(self) -> Floats:
-        """A point that the terms allow, as far from their bounds as can be had cheaply."""
-        if (fit := self.fitted()) and pull_inside(self.terms, fit, _PASSES_TO_GET_INSIDE):
+    def fitted_inside(self) -> Fit | None:
+        """The fit, if its means can be brought within every bound."""
+        if (fit := self.fitted()) and move_inside(self.terms, fit, _PASSES_TO_GET_INSIDE):
             self.inside = fit.means.copy()
-        return self.inside
+            return fit
+        return None

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from tadoru.arrays import Floats, Rows
-from tadoru.compiled.kernels import hot_kernel
+from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.mcmc.draws import draw_log_quadratic
+from tadoru.mcmc.metropolis import metropolis_accepts
 from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT
 from tadoru.sums.noisy.blocks import (
     BOUNDED,
@@ -22,7 +23,7 @@ from tadoru.sums.noisy.blocks import (
 )
 from tadoru.sums.vectors import add_scaled, row_dot
 
-_SCALE_STRIDE = 2.0
+_LOG_SCALE_STEP = 2.0
 _LEAST_RATE = 1e-200  # so that a sum which does not move needs no branch of its own
 
 
@@ -45,7 +46,7 @@ def _chord(values: Floats, rates: Floats, low: Floats, high: Floats) -> tuple[fl
 
 
 @hot_kernel
-def _bend(values: Floats, rates: Floats, precisions: Floats, shifts: Floats) -> tuple[float, float]:
+def _quadratic(values: Floats, rates: Floats, precisions: Floats, shifts: Floats) -> tuple[float, float]:
     """The precision and shift along the line."""
     precision = shift = 0.0
     for i in range(len(rates)):
@@ -66,8 +67,8 @@ def _growth(values: Floats, rates: Floats, step: float) -> float:
 @hot_kernel
 def _sweep_block(
     rng: Generator, blocks: Blocks, block: int, rates: Floats, values: Floats
-) -> float:
-    starts, factors, jumps = blocks.starts[block * KINDS :], blocks.factors, 0.0
+) -> None:
+    starts, factors = blocks.starts[block * KINDS :], blocks.factors
     first, end = starts[0], starts[KINDS]
     bounded, rough = starts[SMOOTH_AND_BOUNDED] - first, starts[BOUNDED] - first
     relative = starts[BOUNDED_AND_RELATIVE] - first
@@ -76,19 +77,17 @@ def _sweep_block(
     for direction in range(blocks.sizes[block]):
         along = rates[direction * len(values) : (direction + 1) * len(values)]
         back, forth = _chord(values[bounded:], along[bounded:], low, high)
-        precision, shift = _bend(values, along[:rough], precisions, shifts)
+        precision, shift = _quadratic(values, along[:rough], precisions, shifts)
         step = draw_log_quadratic(rng, precision, shift, back, forth)
         growth = _growth(values[relative:], along[relative:], step)
-        if abs(step) < np.inf and (growth <= 1 or growth * rng.random() < 1):
+        if abs(step) < np.inf and (growth <= 1 or metropolis_accepts(rng, -math.log(growth))):
             add_scaled(values, step, along)
-            jumps += step * step
-    return jumps
 
 
 @hot_kernel
 def _rescale(rng: Generator, factors: Floats, values: Floats, unknowns: int) -> None:
     """Try multiplying every unknown by one number, of which comparisons say nothing."""
-    log_scale = _SCALE_STRIDE * rng.standard_normal() / math.sqrt(unknowns)
+    log_scale = _LOG_SCALE_STEP * rng.standard_normal() / math.sqrt(unknowns)
     scale, log_ratio = math.exp(log_scale), unknowns * log_scale
     for term in range(len(factors) - 1, -1, -1):  # an observation is likelier to refuse
         factor, old, new = factors[term], values[term], scale * values[term]
@@ -96,40 +95,43 @@ def _rescale(rng: Generator, factors: Floats, values: Floats, unknowns: int) -> 
             return
         log_ratio += (new - old) * (factor[SHIFT] - factor[PRECISION] * (new + old) / 2)
         log_ratio -= factor[RELATIVE] * log_scale
-    if log_ratio + rng.standard_exponential() > 0:
+    if metropolis_accepts(rng, log_ratio):
         for term in range(len(factors)):
             values[term] *= scale
 
 
 @hot_kernel
+def _sweep(rng: Generator, blocks: Blocks, values: Floats, spare: Floats) -> None:
+    """`values` has every term's sum, and so begins with the unknowns."""
+    used = 0
+    for block in range(len(blocks.sizes)):
+        terms = blocks.terms[blocks.starts[block * KINDS] : blocks.starts[(block + 1) * KINDS]]
+        own = spare[: len(terms)]
+        for slot in range(len(terms)):
+            own[slot] = values[np.uint64(terms[slot])]
+        _sweep_block(rng, blocks, block, blocks.rates[used:], own)
+        for slot in range(len(terms)):
+            values[np.uint64(terms[slot])] = own[slot]
+        used += blocks.sizes[block] * len(terms)
+
+
+@kernel
 def sweep(
     rng: Generator,
     sums: Rows,
     factors: Floats,
     blocks: Blocks,
     position: Floats,
-    sweeps: int,
-    scratch: Floats,
-) -> float:
-    """Move `position`, and return the summed squared steps, which are in rough sds.
-
-    `scratch` has two entries for each term.
-    """
-    count, jumps = len(sums.offsets) - 1, 0.0
-    for term in range(count):
-        scratch[term] = row_dot(sums, term, position)
-    for _ in range(sweeps):
-        _rescale(rng, factors, scratch, len(position))
-        used = 0
-        for block in range(len(blocks.sizes)):
-            terms = blocks.terms[blocks.starts[block * KINDS] : blocks.starts[(block + 1) * KINDS]]
-            values = scratch[count : count + len(terms)]
-            for slot in range(len(terms)):
-                values[slot] = scratch[np.uint64(terms[slot])]
-            jumps += _sweep_block(rng, blocks, block, blocks.rates[used:], values)
-            for slot in range(len(terms)):
-                scratch[np.uint64(terms[slot])] = values[slot]
-            used += blocks.sizes[block] * len(terms)
-    for unknown in range(len(position)):
-        position[unknown] = scratch[unknown]
-    return jumps
+    thin: int,
+    out: Floats,
+) -> None:
+    """Make `thin` sweeps for each row of `out`, and write the position there."""
+    values, spare = np.empty(len(factors)), np.empty(len(factors))
+    for draw in range(len(out)):
+        for _ in range(thin):
+            for term in range(len(factors)):
+                values[term] = row_dot(sums, term, position)
+            _rescale(rng, factors, values, len(position))
+            _sweep(rng, blocks, values, spare)
+            for i in range(len(position)):  # rounding must not take one past its prior's bounds
+                position[i] = out[draw, i] = min(max(values[i], factors[i, LOW]), factors[i, HIGH])

@@ -4,11 +4,11 @@ The first terms are the priors, whose sums are the unknowns themselves. Observat
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, Rows, with_room
+from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, identity_rows, with_room
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.sums.factors import HIGH, LOW, PRECISION, SHIFT, moments_about
@@ -26,6 +26,15 @@ class Terms(NamedTuple):
     # For each unknown, a linked list of the entries of bounded sums that hold it.
     last_entry: Ints  # (unknowns,)
     links: Ints  # (entries, 2): the entry's term, and the entry before it or END
+
+
+def as_matrix(terms: Terms) -> Any:
+    """The sums, as SciPy's sparse matrix of (terms, unknowns)."""
+    from scipy import sparse  # slow to import, and small models seldom need it
+
+    offsets, columns, weights = terms.sums
+    entries = weights[: offsets[-1]], columns[: offsets[-1]], offsets
+    return sparse.csr_array(entries, (len(terms.factors), len(terms.prior_sds)), copy=True)
 
 
 @hot_kernel
@@ -57,6 +66,14 @@ def prior_variance(terms: Terms, term: int) -> float:
     for k in range(sums.offsets[term], sums.offsets[term + 1]):
         variance += (sums.weights[k] * terms.prior_sds[sums.columns[k]]) ** 2
     return variance
+
+
+@kernel
+def prior_variances(terms: Terms) -> Floats:
+    variances = np.empty(len(terms.factors))
+    for term in range(len(variances)):
+        variances[term] = prior_variance(terms, term)
+    return variances
 
 
 @kernel
@@ -102,12 +119,11 @@ class TermStore:
         means, sds = _prior_moments(priors)
         if not np.all((sds > 1e-75) & (sds < 1e75)):
             raise InputError("a prior's sd must be from 1e-75 to 1e75")
-        sums = Rows(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))
+        sums = Rows(*map(np.copy, NO_ROWS))
         links = np.full(self.unknowns, END), np.empty((0, 2), np.int32)
         self._room = Terms(sums, np.zeros((1, priors.shape[1])), means, sds, *links)
         self._pending = np.zeros(self.unknowns)
-        places = np.arange(self.unknowns + 1)
-        self.add(Rows(places, places[:-1], np.ones(self.unknowns)), priors)
+        self.add(identity_rows(self.unknowns), priors)
 
     @property
     def terms(self) -> Terms:

@@ -19,7 +19,7 @@ from tadoru.mcmc.chain import (
     DensityError,
     call_function,
 )
-from tadoru.mcmc.functions import Function, Role, compile_once
+from tadoru.mcmc.density.functions import Function, Role, compile_once
 from tadoru.mcmc.parameters import Selection
 
 Transition = Callable[[Chain, Ints, Floats], Any]
@@ -36,7 +36,6 @@ class Step:
     transition: Transition
     needs_density = True
     needs_interior_start = False  # true of steps that stretch the bounds out to infinity
-    arrays: tuple[Any, ...] = ()  # for the package's own steps, shared by the chains; see `pack`
 
     def __init__(self, parameters: Selection | None = None) -> None:
         self.parameters = parameters

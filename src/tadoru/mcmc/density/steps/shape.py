@@ -11,7 +11,7 @@ import numpy as np
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel
-from tadoru.mcmc.steps.unbounded import from_line, line_slope, to_line
+from tadoru.mcmc.density.steps.unbounded import from_line, line_slope, to_line
 
 # Entries of Shape.numbers.
 STRIDE, TAIL, REPEATS, EFFORT, COUNT, MOVES, RADIUS_SUM, RADIUS_SQUARES = range(8)

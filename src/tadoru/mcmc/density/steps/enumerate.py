@@ -9,10 +9,10 @@ from tadoru.arrays import Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, DensityError, accept, call_function, trial_log_density
+from tadoru.mcmc.density.functions import WEIGHTS, Function, Role
+from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.draws import draw_from_log_weights
-from tadoru.mcmc.functions import WEIGHTS, Function, Role
 from tadoru.mcmc.parameters import Selection
-from tadoru.mcmc.steps.step import Step
 
 
 @hot_kernel

@@ -15,7 +15,7 @@ from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, DensityError, checked_log_density, current_log_density, settle
-from tadoru.mcmc.steps.shape import (
+from tadoru.mcmc.density.steps.shape import (
     COUNT,
     EFFORT,
     MOVES,
@@ -36,8 +36,9 @@ from tadoru.mcmc.steps.shape import (
     view_shape,
     whiten,
 )
-from tadoru.mcmc.steps.step import Step
-from tadoru.mcmc.steps.unbounded import from_line, to_line
+from tadoru.mcmc.density.steps.step import Step
+from tadoru.mcmc.density.steps.unbounded import from_line, to_line
+from tadoru.mcmc.metropolis import ONE_DIMENSIONAL_ACCEPTANCE, adapt_step_size
 
 MOST_IN_A_BLOCK = 500  # memory and the time for a move both grow as the square
 
@@ -47,7 +48,7 @@ _WINDOW_ENDS = (0.04, 0.07, 0.1, 0.13, 0.16, 0.2, 0.25, 0.32, 0.48, 0.85)
 _AXES_ONLY_UNTIL, _EASE_BOUNDS_AT = 0.25, 0.48
 _SHORTEST_WINDOW = 4
 
-_AXIS_ACCEPTANCE, _WHOLE_ACCEPTANCE = 0.44, 0.25
+_WHOLE_ACCEPTANCE = 0.25
 _FITTED, _WIDE = -1, -2  # kinds of move; any other is the number of an axis
 _AXIS_MOVE_CHANCE, _WIDE_MOVE_CHANCE = 0.08, 0.15
 _WIDE_TAIL = 3.0
@@ -181,9 +182,11 @@ def _tune(chain: Chain, block: Ints, shape: Shape, walk: bool, axis: int, accept
                 raise DensityError("the chain ran off to infinity: the posterior seems improper")
     gain = 1 / math.sqrt(1 + 0.1 * shape.numbers[COUNT])
     if axis >= 0:
-        shape.strides[axis] *= math.exp(1.5 * gain * (accepted - _AXIS_ACCEPTANCE))
+        shape.strides[axis] = adapt_step_size(
+            shape.strides[axis], accepted, ONE_DIMENSIONAL_ACCEPTANCE, 1.5 * gain
+        )
     elif axis == _FITTED:
-        stride = shape.numbers[STRIDE] * math.exp(0.2 * gain * (accepted - _WHOLE_ACCEPTANCE))
+        stride = adapt_step_size(shape.numbers[STRIDE], accepted, _WHOLE_ACCEPTANCE, 0.2 * gain)
         shape.numbers[STRIDE] = stride if walk else min(stride, _LONGEST_STRIDE)
 
 

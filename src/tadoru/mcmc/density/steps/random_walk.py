@@ -6,9 +6,9 @@ from tadoru.arrays import Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, current_log_density, settle, trial_log_density
+from tadoru.mcmc.density.steps.adaptive import Adaptive, adaptive_moves
+from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.parameters import Selection
-from tadoru.mcmc.steps.adaptive import Adaptive, adaptive_moves
-from tadoru.mcmc.steps.step import Step
 
 
 @hot_kernel

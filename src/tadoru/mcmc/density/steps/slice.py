@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.mcmc.chain import Chain, accept, current_log_density, reject, trial_log_density
-from tadoru.mcmc.steps.step import Step
+from tadoru.mcmc.density.steps.step import Step
 
 _MOST_STEPS_OUT = 50
 _WIDTH_PER_JUMP = 3.0  # a jump within a slice averages a third of the slice's length

@@ -5,9 +5,9 @@ import math
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.mcmc.chain import Chain, DensityError, accept, within_bounds
-from tadoru.mcmc.functions import DRAW, Function, Role
+from tadoru.mcmc.density.functions import DRAW, Function, Role
+from tadoru.mcmc.density.steps.step import Step, draw_into_trial
 from tadoru.mcmc.parameters import Selection
-from tadoru.mcmc.steps.step import Step, draw_into_trial
 
 
 @hot_kernel

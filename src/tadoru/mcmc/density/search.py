@@ -17,12 +17,17 @@ from tadoru.mcmc.chain import (
     reject,
     trial_log_density,
 )
-from tadoru.mcmc.driver import MOST_VALUES, describe, failure_of
-from tadoru.mcmc.functions import Function
-from tadoru.mcmc.model import Model
+from tadoru.mcmc.density.functions import Function
+from tadoru.mcmc.density.model import DensityModel
+from tadoru.mcmc.density.sampling import sample
+from tadoru.mcmc.density.steps.step import Step
+from tadoru.mcmc.density.target import failure_of
+from tadoru.mcmc.driver import MOST_VALUES
+from tadoru.mcmc.metropolis import adapt_step_size
 from tadoru.mcmc.parameters import Bounds, Init, Layout, read_bounds
-from tadoru.mcmc.sampling import sample
-from tadoru.mcmc.steps.step import Step
+
+_SUCCESS_RATE, _GAIN = 0.2, 0.5  # Rechenberg's rule of one fifth
+_POINTS_AT_ONCE = 4096  # Ctrl-C is seen between calls
 
 
 class Summit(NamedTuple):
@@ -52,14 +57,18 @@ def grid(
     points = np.stack(np.meshgrid(*values, indexing="ij", copy=False), axis=-1).reshape(
         -1, len(axes)
     )
-    model = Model(log_density, layout, read_bounds(None, layout), data, _Climb(), compiled)
-    (live,) = model.start(model.first_states(np.zeros((1, len(axes))), seed=0), warmup=0)
+    model = DensityModel(log_density, layout, read_bounds(None, layout), data, _Climb(), compiled)
+    (live,) = model.bind(1, warmup=0)
     out = np.empty(len(points))
     try:
-        evaluate_rows(live.chain, np.ascontiguousarray(points), out)
+        for first in range(0, len(points), _POINTS_AT_ONCE):
+            batch = slice(first, first + _POINTS_AT_ONCE)
+            evaluate_rows(live.chain, np.ascontiguousarray(points[batch]), out[batch])
     except Exception as error:
-        failure = failure_of(live, 0, 0, error)
-        raise InputError(describe(failure, model)) from failure.error
+        failure = failure_of(model, live, error, 0)
+        raise InputError(
+            f"at {layout.describe(failure.position)}: {failure}"
+        ) from failure.__cause__
     return out.reshape(shape)
 
 
@@ -73,8 +82,7 @@ def _climb(chain: Chain, block: Ints, scales: Floats) -> float:
             accept(chain, one, proposed)
         else:
             reject(chain, one)
-        # Rechenberg's rule: the scale holds steady when one try in five succeeds.
-        scales[k] *= 1.5 if proposed > current else 1.5**-0.25
+        scales[k] = adapt_step_size(scales[k], proposed > current, _SUCCESS_RATE, _GAIN)
     return 0.0
 
 
@@ -96,6 +104,7 @@ def climb(
     steps: int = 2000,
     seed: int | None = None,
     compiled: bool = True,
+    progress: bool = True,
 ) -> Summit:
     """Hill climbing: try a random change to each parameter in turn, and keep it if it goes up.
 
@@ -109,6 +118,7 @@ def climb(
         chains=1,
         warmup=0,
         draws=whole_number(steps, "steps", 1),
+        progress=progress,
         **options,
     )
     return Summit(run.layout.named(run.draws[0, -1]), run.draws[0])

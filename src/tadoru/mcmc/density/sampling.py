@@ -1,23 +1,20 @@
 """The sampler's front door."""
 
-import secrets
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tadoru.arrays import whole_number
 from tadoru.errors import InputError
-from tadoru.mcmc.functions import Function
-from tadoru.mcmc.model import Model
+from tadoru.mcmc.density.functions import Function
+from tadoru.mcmc.density.model import DensityModel
+from tadoru.mcmc.density.steps.step import Step
+from tadoru.mcmc.density.target import DensityTarget
+from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
 from tadoru.mcmc.parameters import Bounds, Init, read_bounds, read_init
-from tadoru.mcmc.record import Record, read_record
-from tadoru.mcmc.run import Run, made_by
-from tadoru.mcmc.steps.step import Step
-
-MOST_CHAINS = 10_000
+from tadoru.mcmc.record import begin_record, read_record
+from tadoru.mcmc.run import Run
 
 
 def sample(
@@ -27,7 +24,7 @@ def sample(
     data: Any = None,
     bounds: Bounds | None = None,
     steps: Step | Sequence[Step] = (),
-    chains: int = 4,
+    chains: int = CHAINS,
     draws: int = 2000,
     warmup: int = 1000,
     thin: int = 1,
@@ -48,21 +45,13 @@ def sample(
     `compiled=False`, the density and conditionals run as ordinary Python.
     """
     layout, positions = read_init(init, whole_number(chains, "chains", 1, MOST_CHAINS))
-    model = Model(log_density, layout, read_bounds(bounds, layout), data, steps, compiled)
-    seed = secrets.randbits(64) if seed is None else whole_number(seed, "seed", 0)
-    record = Record(
-        layout,
-        model.bounds,
-        np.empty((chains, 0, layout.size)),
-        whole_number(warmup, "warmup", 0),
-        whole_number(thin, "thin", 1, 10**9),
-        seed,
-        model.outline,
-        model.first_states(positions, seed),
-        np.zeros(chains),
-        data_digest="",
+    model = DensityModel(log_density, layout, read_bounds(bounds, layout), data, steps, compiled)
+    seed = chosen_seed(seed)
+    states = model.first_states(positions, seed)
+    record = begin_record(
+        layout, model.bounds, model.outline, states, warmup=warmup, thin=thin, seed=seed
     )
-    return Run(record, model, _workers(workers), progress).extend(draws)
+    return Run(record, DensityTarget(model, workers, progress)).extend(draws)
 
 
 def load(
@@ -79,17 +68,14 @@ def load(
     record = read_record(Path(path))
     if log_density is None and not steps:
         return Run(record)
-    model = Model(log_density, record.layout, record.bounds, data, steps, compiled)
+    model = DensityModel(log_density, record.layout, record.bounds, data, steps, compiled)
     if model.outline != record.steps:
         names = ", ".join(str(name) for name, _, _ in record.steps)
         raise InputError(f"{path} was made with other steps: {names}")
-    if not made_by(record, model):
+    target = DensityTarget(model, workers, progress)
+    if not target.made(record):
         raise InputError(
             f"{path} was made with another density or other data. Load it with those, and then "
             "call update() to change the data"
         )
-    return Run(record, model, _workers(workers), progress)
-
-
-def _workers(workers: int | None) -> int | None:
-    return None if workers is None else whole_number(workers, "workers", 1)
+    return Run(record, target)

@@ -18,7 +18,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import overload
 from numpy.random import Generator
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, read_only
 from tadoru.compiled.explain import explain
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.compiled.native import address_of, call_c, pack, unpacker
@@ -151,12 +151,6 @@ def data_digest(data: Any) -> str:
         return hashlib.sha256(np.asarray(frozen_data(data), np.float64).tobytes()).hexdigest()
     except InputError:
         return ""
-
-
-def read_only(array: Floats) -> Floats:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def compile_once(key: Hashable, function: Function, build: Callable[[Any], tuple[int, Any]]) -> int:

@@ -12,9 +12,9 @@ from tadoru.mcmc.chain import (
     settle,
     trial_log_density,
 )
-from tadoru.mcmc.functions import DRAW, PROPOSAL_RATIO, Function, Role
+from tadoru.mcmc.density.functions import DRAW, PROPOSAL_RATIO, Function, Role
+from tadoru.mcmc.density.steps.step import Step, draw_into_trial
 from tadoru.mcmc.parameters import Selection
-from tadoru.mcmc.steps.step import Step, draw_into_trial
 
 
 @hot_kernel

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.native import pack
 from tadoru.compiled.user_code import code_key
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
-    ARRAYS,
     BLOCK_OFFSET,
     FUNCTIONS,
     MEMORY_OFFSET,
@@ -20,40 +18,27 @@ from tadoru.mcmc.chain import (
     Chain,
     Plan,
 )
-from tadoru.mcmc.functions import DENSITY, Frame, Function, Prepared, frozen_data
+from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared, frozen_data
+from tadoru.mcmc.density.steps.adaptive import Adaptive
+from tadoru.mcmc.density.steps.step import Step, transition_address
+from tadoru.mcmc.driver import Snapshot, generators
 from tadoru.mcmc.parameters import Layout
-from tadoru.mcmc.steps.adaptive import Adaptive
-from tadoru.mcmc.steps.step import Step, transition_address
 
 _NO_FUNCTION = (0, 0)
-_ANY_SEED = np.random.SeedSequence(0)  # for a generator whose state is about to be set
 _CACHE_LINE = 8  # float64s
 
 
-class ChainState(NamedTuple):
-    """All that a chain needs in order to go on."""
+class LiveChain(NamedTuple):
+    """A chain's state, bound to the compiled steps."""
 
     position: Floats
     memory: Floats  # its steps', end to end
-    rng: dict[str, Any]  # the state of an SFC64 generator
-
-
-class LiveChain(NamedTuple):
     chain: Chain
     plan: Plan
     frame: Frame
 
-    def state(self) -> ChainState:
-        rng = dict(self.chain.rng.bit_generator.state)
-        return ChainState(self.chain.position.copy(), self.plan.memory.copy(), rng)
 
-    def restore(self, state: ChainState) -> None:
-        self.chain.position[:] = self.chain.trial[:] = state.position
-        self.chain.known[:], self.plan.memory[:] = np.nan, state.memory
-        self.chain.rng.bit_generator.state = state.rng
-
-
-class Model:
+class DensityModel:
     """Parameters that no step names are given to the default step."""
 
     def __init__(
@@ -85,14 +70,15 @@ class Model:
                 name = layout.labels[block[0]]
                 raise InputError(f"the {type(step).__name__} step for {name} needs a log density")
             self._memories.append(np.array(step.initial_memory(len(block)), np.float64).ravel())
-        self._packed = [pack(step.arrays) for step in self.steps]
         self._built_from = self._code_key()
 
-    def with_data(self, data: Any) -> "Model":
+    def with_data(self, data: Any) -> "DensityModel":
         """The same model with other data, and with its functions' globals as they are now."""
         if data is not None and not (self.log_density or any(s.functions() for s in self.steps)):
             raise InputError("no function of this model takes data, so new data would do nothing")
-        return Model(self.log_density, self.layout, self.bounds, data, self.steps, self.compiled)
+        data = self.data if data is None else data
+        model = self.log_density, self.layout, self.bounds, data, self.steps, self.compiled
+        return DensityModel(*model)
 
     def _code_key(self) -> Hashable:
         functions = [function for step in self.steps for _, function in step.functions()]
@@ -110,8 +96,7 @@ class Model:
         parts = zip(self.steps, self.blocks, self._memories, strict=True)
         return [[type(step).__name__, block.tolist(), len(memory)] for step, block, memory in parts]
 
-    def first_states(self, positions: Floats, seed: int) -> list[ChainState]:
-        """Chain k's stream depends only on the seed and k."""
+    def first_states(self, positions: Floats, seed: int) -> list[Snapshot]:
         strict = np.zeros(self.layout.size, bool)
         for step, block in zip(self.steps, self.blocks, strict=True):
             strict[block] |= step.needs_interior_start
@@ -125,14 +110,14 @@ class Model:
                 f"({low[place]}, {high[place]})"
             )
         memory = np.concatenate(self._memories)
-        streams = np.random.SeedSequence(seed).spawn(len(positions))
+        rngs = generators(seed, len(positions))
         return [
-            ChainState(position, memory, dict(np.random.SFC64(stream).state))
-            for position, stream in zip(positions, streams, strict=True)
+            Snapshot(position, memory, dict(rng.bit_generator.state))
+            for position, rng in zip(positions, rngs, strict=True)
         ]
 
-    def start(self, states: Sequence[ChainState], warmup: int) -> list[LiveChain]:
-        """Chains at these states. Compiles whatever has not been compiled."""
+    def bind(self, count: int, warmup: int) -> list[LiveChain]:
+        """Chains whose states are yet to be set. Compiles whatever has not been compiled."""
         size, (lower, upper) = self.layout.size, self.bounds
         pairs = zip(self.steps, self.blocks, strict=True)
         outputs = max(step.output_size(len(block)) for step, block in pairs)
@@ -145,10 +130,9 @@ class Model:
                 cells.append((k, slice(FUNCTIONS + 2 * n, FUNCTIONS + 2 * n + 2)))
         prepared: list[Prepared] = []
         chains = []
-        for state in states:
-            sizes = [size, size, 1, outputs, len(state.memory)]
+        sizes = [size, size, 1, outputs, sum(map(len, self._memories))]
+        for rng in generators(0, count):
             position, trial, known, output, memory = _apart(sizes)
-            rng = np.random.Generator(np.random.SFC64(_ANY_SEED))
             frame = Frame(rng, position, trial, output, self.data, self.compiled)
             prepared = prepared or [frame.prepare(*pair) for pair in functions]
             bound = [frame.bind(*pair, one) for pair, one in zip(functions, prepared, strict=True)]
@@ -156,10 +140,9 @@ class Model:
             plan = Plan(table.copy(), blocks, memory)
             for cell, words in zip(cells, bound, strict=True):
                 plan.table[cell] = words
-            arrays, unset = (position, trial, lower, upper), (_NO_FUNCTION, _NO_FUNCTION, 0)
+            arrays, unset = (position, trial, lower, upper), (_NO_FUNCTION, _NO_FUNCTION)
             chain = Chain(rng, *arrays, 0, warmup, known, output, density, *unset)
-            chains.append(LiveChain(chain, plan, frame))
-            chains[-1].restore(state)
+            chains.append(LiveChain(position, memory, chain, plan, frame))
         return chains
 
     def _table(self) -> Ints:
@@ -168,7 +151,6 @@ class Model:
         table[1:, BLOCK_OFFSET] = list(accumulate(map(len, self.blocks)))
         table[1:, MEMORY_OFFSET] = list(accumulate(map(len, self._memories)))
         table[:-1, TRANSITION] = [transition_address(step) for step in self.steps]
-        table[:-1, ARRAYS] = [words.ctypes.data for words in self._packed]
         return table
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tadoru.arrays import Floats
-from tadoru.mcmc.sampling import sample
-from tadoru.mcmc.search import climb, grid
-from tadoru.mcmc.steps.enumerate import Enumerate
-from tadoru.mcmc.steps.gibbs import Gibbs
-from tadoru.mcmc.steps.hastings import MetropolisHastings
-from tadoru.mcmc.steps.random_walk import RandomWalk
-from tadoru.mcmc.steps.slice import Slice
+from tadoru.mcmc.density.sampling import sample
+from tadoru.mcmc.density.search import climb, grid
+from tadoru.mcmc.density.steps.enumerate import Enumerate
+from tadoru.mcmc.density.steps.gibbs import Gibbs
+from tadoru.mcmc.density.steps.hastings import MetropolisHastings
+from tadoru.mcmc.density.steps.random_walk import RandomWalk
+from tadoru.mcmc.density.steps.slice import Slice
 
 
 def warm_kernels() -> None:

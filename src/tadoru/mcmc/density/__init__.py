@@ -1,0 +1,1 @@
+"""Users' own densities, and the steps that sample them."""

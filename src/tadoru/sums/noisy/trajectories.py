@@ -1,0 +1,94 @@
+"""Exact Hamiltonian Monte Carlo, which moves along the whole posterior at once.
+
+It needs a normal distribution cut off by walls, and two auxiliary variables make the posterior one.
+Each bounded sum gets a noisy reading of itself, which lends it the precision of its barrier. Each
+factor 1 / |s| of relative noise becomes exp(-u |s|), for an exponential u of rate |s|.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from tadoru.arrays import Floats
+from tadoru.progress import progress_bar
+from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT
+from tadoru.sums.noisy.bounces import Walls, bounce
+from tadoru.sums.noisy.centre import Centre
+from tadoru.sums.noisy.normal import CALL_S, ENTRY_S
+from tadoru.sums.noisy.terms import END, Terms, first_broken
+
+_MOST_WALLS = 25_000  # their correlations take 2.5 GB
+# A bound further off than this many sds is not watched; a path that ends beyond it is rejected.
+_FURTHEST_WALL = 6.0
+_WALLS_AT_ONCE = 256
+_QUARTER_TURN = math.pi / 2  # after which a free path has forgotten its start
+EXPECTED_TRAJECTORIES = 1000
+
+
+class Trajectories:
+    """Construction only plans, and gives the costs. Call `prepare` before `move`."""
+
+    def __init__(self, terms: Terms, centre: Centre) -> None:
+        self._terms, self._normal = terms, centre.approximation
+        factors, sums = terms.factors, self._normal.sums(centre.point)
+        slacks = np.minimum(sums - factors[:, LOW], factors[:, HIGH] - sums)
+        distances = slacks * np.sqrt(self._normal.precisions)
+        nearest = np.argsort(distances, kind="stable")[:_MOST_WALLS]
+        self._walls = np.sort(nearest[distances[nearest] < _FURTHEST_WALL])
+        self._reading_precisions = self._normal.precisions - factors[:, PRECISION]
+        self._relative = np.flatnonzero(factors[:, RELATIVE])
+
+        walls = len(self._walls)
+        self._normal.prepare(walls + 3 * EXPECTED_TRAJECTORIES)
+        solve_s = self._normal.solve_s + 4 * ENTRY_S * self._normal.matrix.size
+        self.prepare_s = walls * solve_s / 4
+        self.move_s = 10 * CALL_S + 3 * solve_s + ENTRY_S * walls * min(walls, 2 * len(centre.point))
+
+    def prepare(self, progress: bool) -> None:
+        """Work out the walls' correlations, by which a bounce off one deflects the others."""
+        walls = self._walls
+        self._sds, matrix = np.empty(len(walls)), np.empty((len(walls), len(walls)), np.float32)
+        with progress_bar("Bounds", progress) as report:
+            for first in range(0, len(walls), _WALLS_AT_ONCE):
+                batch = np.arange(first, min(first + _WALLS_AT_ONCE, len(walls)))
+                units = np.zeros((len(self._terms.factors), len(batch)))
+                units[walls[batch], batch - first] = 1
+                covariances = self._normal.sums(self._normal.displacements(units))[walls]
+                self._sds[batch] = np.sqrt(np.abs(covariances[batch, batch - first]))
+                end = batch[-1] + 1
+                block = covariances[:end] / self._sds[:end, None] / self._sds[batch]
+                matrix[:end, first:end], matrix[first:end, :end] = block, block.T
+                report(end, len(walls))
+        self._correlations = matrix
+
+    def move(self, rng: Generator, position: Floats) -> None:
+        normal, factors, walls = self._normal, self._terms.factors, self._walls
+        sums = normal.sums(position)
+        gradients = np.column_stack([self._gradients(rng, sums), normal.random_gradients(rng, 1)])
+        to_mean, velocity = normal.displacements(gradients).T
+        duration = _QUARTER_TURN * rng.uniform(0.8, 1.2) if len(walls) else _QUARTER_TURN
+        end = position + (1 - math.cos(duration)) * to_mean + math.sin(duration) * velocity
+        if len(walls):
+            means = normal.sums(position + to_mean)[walls]
+            state = Walls(
+                (sums[walls] - means) / self._sds,
+                normal.sums(velocity)[walls] / self._sds,
+                (factors[walls, LOW] - means) / self._sds,
+                (factors[walls, HIGH] - means) / self._sds,
+            )
+            kicks, impulses = np.zeros(len(walls)), np.zeros((len(factors), 1))
+            if not bounce(state, self._correlations, duration, kicks):
+                return
+            impulses[walls, 0] = kicks / self._sds
+            end += normal.displacements(impulses)[:, 0]
+        if first_broken(self._terms, end, 0) == END:
+            position[:] = end
+
+    def _gradients(self, rng: Generator, sums: Floats) -> Floats:
+        """Of each term's log density in its sum, given new auxiliary variables."""
+        factors = self._terms.factors
+        gradients: Floats = factors[:, SHIFT] - factors[:, PRECISION] * sums
+        gradients += np.sqrt(self._reading_precisions) * rng.standard_normal(len(sums))
+        gradients[self._relative] -= rng.exponential(size=len(self._relative)) / sums[self._relative]
+        return gradients
