@@ -17,12 +17,13 @@ from functools import partial
 import numpy as np
 
 from tadoru import LineTracker, Normal, Uniform
-from tadoru.ahc003 import article, rules
-from tadoru.ahc003.best import BestSolver
+from tadoru.ahc003.contest import rules
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.referee import play
 from tadoru.ahc003.seeds import parse_seeds
-from tadoru.ahc003.settings import Settings, settings_for
+from tadoru.ahc003.solvers import article
+from tadoru.ahc003.solvers.best import BestSolver
+from tadoru.ahc003.solvers.settings import Settings, settings_for
 from tadoru.ahc003.strategies import warm_strategy
 from tadoru.ahc003.summary import mean_and_error
 

@@ -13,7 +13,7 @@ from support import run_tadoru
 
 import tadoru
 from tadoru import roads
-from tadoru.ahc003.settings import DEFAULTS
+from tadoru.ahc003.solvers.settings import DEFAULTS
 from tadoru.roads import generate_town
 
 ROOT = Path(__file__).parents[1]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import tadoru
 from tadoru import roads
 from tadoru.ahc003.case import format_case, read_case
+from tadoru.ahc003.experiments.tuning_log import Trial, TuningLog
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.protocol import serve
 from tadoru.ahc003.replay import read_paths, replay
@@ -18,10 +19,9 @@ from tadoru.ahc003.results import Result, read_results, write_results
 from tadoru.ahc003.seeds import parse_seeds
 from tadoru.ahc003.settings_file import read_settings, write_settings
 from tadoru.ahc003.strategies import Strategy
-from tadoru.ahc003.tuning_log import Trial, TuningLog
 from tadoru.errors import InputError
 from tadoru.files.export import write_table
-from tadoru.roads.clock import minute_of
+from tadoru.roads.trips.clock import minute_of
 
 CASE = generate(1)[0]
 TOWN = roads.generate_town(2, 6)

@@ -8,9 +8,9 @@ import pytest
 
 import tadoru
 from tadoru import roads
+from tadoru.ahc003.experiments.tuning_log import TuningLog
 from tadoru.ahc003.results import read_results
 from tadoru.ahc003.settings_file import read_settings
-from tadoru.ahc003.tuning_log import TuningLog
 
 STORED = Path(__file__).parent / "stored"
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from support import assert_refused, run_tadoru
 
 from tadoru.ahc003.case import format_case, read_case
+from tadoru.ahc003.contest.stream import Stream
+from tadoru.ahc003.contest.terrain import draw_terrain, estimate_parameters
 from tadoru.ahc003.seeds import parse_seeds
-from tadoru.ahc003.stream import Stream
-from tadoru.ahc003.terrain import draw_terrain, estimate_parameters
 from tadoru.errors import InputError
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 from support import TADORU, run_tadoru
 
-from tadoru.ahc003.entrant import Entrant
+from tadoru.ahc003.experiments.entrant import Entrant
 from tadoru.ahc003.results import read_results
 from tadoru.ahc003.settings_file import read_settings
 from tadoru.ahc003.strategies import Strategy

@@ -6,9 +6,9 @@ import psutil
 import pytest
 from support import assert_refused, run_tadoru
 
+from tadoru.ahc003.contest.rules import Query, round_half_up, score
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.referee import WrongAnswerError, follow_path
-from tadoru.ahc003.rules import Query, round_half_up, score
 from tadoru.errors import InputError
 
 PATIENT = 60

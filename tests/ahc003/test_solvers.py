@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from support import NOT_ON_ATCODER, assert_refused, run_tadoru
 
-from tadoru.ahc003 import article
-from tadoru.ahc003.best import BestSolver
-from tadoru.ahc003.deadline import Deadline
+from tadoru.ahc003.contest.stream import Stream
+from tadoru.ahc003.contest.terrain import draw_terrain
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.protocol import serve
 from tadoru.ahc003.referee import play
-from tadoru.ahc003.settings import Settings, settings_for
+from tadoru.ahc003.solvers import article
+from tadoru.ahc003.solvers.best import BestSolver
+from tadoru.ahc003.solvers.deadline import Deadline
+from tadoru.ahc003.solvers.settings import Settings, settings_for
 from tadoru.ahc003.strategies import STRATEGIES, make_solver, warm_strategy
-from tadoru.ahc003.stream import Stream
-from tadoru.ahc003.terrain import draw_terrain
 from tadoru.errors import InputError
 
 

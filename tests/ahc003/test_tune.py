@@ -9,11 +9,11 @@ import pytest
 from support import assert_refused, run_tadoru
 
 from tadoru.ahc003 import tune as tuning
+from tadoru.ahc003.experiments.workers import Workers
 from tadoru.ahc003.referee import play
 from tadoru.ahc003.results import Result, read_results
 from tadoru.ahc003.settings_file import read_settings, write_settings
 from tadoru.ahc003.strategies import Strategy, make_solver
-from tadoru.ahc003.workers import Workers
 from tadoru.errors import InputError
 
 SEEDS = range(40)

@@ -5,10 +5,10 @@ import pytest
 from playwright.sync_api import expect
 from support import assert_refused, run_tadoru
 
+from tadoru.ahc003.contest.rules import score
 from tadoru.ahc003.generator import generate, write_case
 from tadoru.ahc003.referee import Referee
 from tadoru.ahc003.replay import replay
-from tadoru.ahc003.rules import score
 from tadoru.ahc003.strategies import STRATEGIES, make_solver
 
 CASE = generate(1)[0]

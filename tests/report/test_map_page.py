@@ -5,7 +5,7 @@ from support import run_tadoru
 
 from tadoru import roads
 from tadoru.report.network_map import write_map
-from tadoru.roads.hours import hourly_times
+from tadoru.roads.answers.hours import hourly_times
 
 ODD_ID = "</script><img/src=x/onerror=alert(1)>\"'&amp;辿る"
 

@@ -12,7 +12,7 @@ from support import assert_refused, run_tadoru
 
 from tadoru import InputError, roads
 from tadoru.cli.main import tadoru
-from tadoru.roads import storage
+from tadoru.roads.model import storage
 from tadoru.sums.hierarchy import sampler
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import MOST_STANDARD_ERRORS
 
 from tadoru import InputError, roads
-from tadoru.roads import fitting
+from tadoru.roads.model import fitting
 
 
 def near_nine_tenths(inside):

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tadoru.ahc003.entrant import Entrant
+from tadoru.ahc003.contest.rules import TIME_LIMIT
+from tadoru.ahc003.experiments.entrant import Entrant
+from tadoru.ahc003.experiments.workers import open_workers
 from tadoru.ahc003.judge import check_run
 from tadoru.ahc003.results import Result, append_result, read_results, write_results
-from tadoru.ahc003.rules import TIME_LIMIT
 from tadoru.ahc003.seeds import check_seed
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy
-from tadoru.ahc003.workers import open_workers
 from tadoru.errors import InputError
 from tadoru.files.overwrite import check_writable
 from tadoru.files.text import is_packed

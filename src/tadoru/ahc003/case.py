@@ -4,8 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from tadoru.ahc003.contest.rules import (
+    EDGES,
+    LINE_LENGTH,
+    LONGEST_EDGE,
+    NOISE,
+    QUERIES,
+    SIZE,
+    Query,
+)
 from tadoru.ahc003.protocol import parse_query, parse_whole_numbers
-from tadoru.ahc003.rules import EDGES, LINE_LENGTH, LONGEST_EDGE, NOISE, QUERIES, SIZE, Query
 from tadoru.errors import InputError, quoted
 from tadoru.files.text import numbered_lines
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from tadoru.ahc003.case import Case, Turn, format_case
-from tadoru.ahc003.grid import grid_network
-from tadoru.ahc003.rules import LEAST_QUERY_DISTANCE, NOISE, QUERIES, SIZE, Query
+from tadoru.ahc003.contest.grid import grid_network
+from tadoru.ahc003.contest.rules import LEAST_QUERY_DISTANCE, NOISE, QUERIES, SIZE, Query
+from tadoru.ahc003.contest.stream import Stream
+from tadoru.ahc003.contest.terrain import Parameters, draw_terrain
 from tadoru.ahc003.seeds import check_seed
-from tadoru.ahc003.stream import Stream
-from tadoru.ahc003.terrain import Parameters, draw_terrain
 from tadoru.files.atomic import write_text
 from tadoru.graph.shortest import pair_distances
 

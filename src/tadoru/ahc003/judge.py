@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tadoru.ahc003.case import Case
-from tadoru.ahc003.process import SolverError, SolverProcess
+from tadoru.ahc003.contest.process import SolverError, SolverProcess
+from tadoru.ahc003.contest.rules import TIME_LIMIT, check_time_limit, score
+from tadoru.ahc003.contest.stream import Stream
+from tadoru.ahc003.contest.terrain import Parameters, draw_terrain, estimate_parameters
 from tadoru.ahc003.referee import Referee, WrongAnswerError
-from tadoru.ahc003.rules import TIME_LIMIT, check_time_limit, score
-from tadoru.ahc003.stream import Stream
-from tadoru.ahc003.terrain import Parameters, draw_terrain, estimate_parameters
 from tadoru.errors import InputError
 
 ACCEPTED = "ok"

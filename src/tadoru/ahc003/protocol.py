@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol, TextIO, TypeVar
 
-from tadoru.ahc003.rules import QUERIES, SIZE, Query
+from tadoru.ahc003.contest.rules import QUERIES, SIZE, Query
 from tadoru.errors import InputError, quoted
 
 Parsed = TypeVar("Parsed")

@@ -1,8 +1,8 @@
 """The judge's rules: check each path, report its noisy length, and keep the score."""
 
 from tadoru.ahc003.case import Case
+from tadoru.ahc003.contest.rules import MOVES, SIZE, Query, edge_ends, round_half_up, score
 from tadoru.ahc003.protocol import Solver
-from tadoru.ahc003.rules import MOVES, SIZE, Query, edge_ends, round_half_up, score
 from tadoru.errors import InputError, quoted
 
 

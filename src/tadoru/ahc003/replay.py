@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.ahc003.belief import Belief
 from tadoru.ahc003.case import Case
-from tadoru.ahc003.grid import grid_network
+from tadoru.ahc003.contest.grid import grid_network
+from tadoru.ahc003.contest.rules import QUERIES, TIME_LIMIT, score
 from tadoru.ahc003.referee import Referee, WrongAnswerError, follow_path
-from tadoru.ahc003.rules import QUERIES, TIME_LIMIT, score
+from tadoru.ahc003.solvers.belief import Belief
 from tadoru.ahc003.strategies import Strategy, make_solver
 from tadoru.errors import InputError
 from tadoru.files.text import numbered_lines

@@ -96,8 +96,8 @@ def _whole_rows(table: "Table") -> "Table":
 def _parameters(table: "Table", seeds: list[int]) -> tuple[list[int], list[int]]:
     if table.find("d") and table.find("m"):
         return table.whole_numbers("d", _MOST_SCORE), table.whole_numbers("m", 2)
-    from tadoru.ahc003.stream import Stream
-    from tadoru.ahc003.terrain import draw_parameters
+    from tadoru.ahc003.contest.stream import Stream
+    from tadoru.ahc003.contest.terrain import draw_parameters
 
     drawn = [draw_parameters(Stream(seed)) for seed in seeds]
     return [one.spread for one in drawn], [one.levels for one in drawn]

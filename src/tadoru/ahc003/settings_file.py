@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tadoru.ahc003.settings import DEFAULTS
+from tadoru.ahc003.solvers.settings import DEFAULTS
 from tadoru.ahc003.strategies import Strategy
 from tadoru.files.documents import reading_document, write_document
 

@@ -1,14 +1,18 @@
 """The built-in solvers, by name. Nothing heavy is imported until one is made."""
 
+import gc
+import os
 import re
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from tadoru.ahc003.deadline import Deadline
-from tadoru.ahc003.rules import TIME_LIMIT, Query
-from tadoru.ahc003.settings import (
+from tadoru.ahc003.contest.rules import TIME_LIMIT, Query
+from tadoru.ahc003.protocol import serve
+from tadoru.ahc003.solvers.deadline import Deadline
+from tadoru.ahc003.solvers.settings import (
     DEFAULTS,
     ArticleSettings,
     Settings,
@@ -18,7 +22,7 @@ from tadoru.ahc003.settings import (
 from tadoru.errors import InputError
 
 if TYPE_CHECKING:
-    from tadoru.ahc003.belief import OpenSolver
+    from tadoru.ahc003.solvers.belief import OpenSolver
 
 STRATEGIES = tuple(DEFAULTS)
 DEFAULT_STRATEGY = "best"
@@ -58,14 +62,29 @@ def make_solver(
     """
     strategy = as_strategy(strategy)
     if strategy.name == "article":
-        from tadoru.ahc003.article import ArticleSolver
+        from tadoru.ahc003.solvers.article import ArticleSolver
 
         return ArticleSolver(seed, ArticleSettings(**strategy.settings))
     settings = settings_for(time_limit, Settings(**strategy.settings))
     deadline = None if spent is None else Deadline(time_limit, settings.refit_turns(), spent=spent)
-    from tadoru.ahc003.best import BestSolver  # slow, so only once the clock is running
+    from tadoru.ahc003.solvers.best import BestSolver  # slow, so only once the clock is running
 
     return BestSolver(seed, settings, deadline)
+
+
+def solve_and_exit(
+    strategy: str | Strategy = DEFAULT_STRATEGY, *, seed: int = 0, time_limit: float = TIME_LIMIT
+) -> NoReturn:
+    """Play a game on standard input and output, as a process whose start and exit are timed too."""
+    # Read when NumPy is first imported. The contest allows one core.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    gc.disable()  # a game makes no cycles, and the imports make many objects to scan
+    solver = make_solver(strategy, seed=seed, time_limit=time_limit, spent=time.process_time())
+    with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as judge:
+        serve(solver, judge, sys.stdout)
+    sys.stderr.flush()
+    os._exit(0)  # tearing Numba down takes a tenth of a second
 
 
 def strategy_command(
@@ -80,7 +99,7 @@ def strategy_command(
 
 def warm_strategy(name: str) -> None:
     """Compile a solver's kernels, by playing as far as its first refit."""
-    from tadoru.ahc003.grid import grid_network
+    from tadoru.ahc003.contest.grid import grid_network
     from tadoru.compiled.cache import require_writable_cache
     from tadoru.graph.shortest import shortest_path
 

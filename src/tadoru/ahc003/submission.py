@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from tadoru.ahc003.rules import TIME_LIMIT, check_time_limit
+from tadoru.ahc003.contest.rules import TIME_LIMIT, check_time_limit
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, as_strategy
 from tadoru.compiled.bundle import bundle
 from tadoru.files.atomic import write_text
 
 _SCRIPT = """import sys
 
-from tadoru.ahc003.solve import solve_and_exit
-from tadoru.ahc003.strategies import Strategy, warm_strategy
+from tadoru.ahc003.strategies import Strategy, solve_and_exit, warm_strategy
 
 if sys.argv[1:] == ["ONLINE_JUDGE"]:  # AtCoder's compile phase
     warm_strategy({strategy.name!r})

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from tadoru.ahc003.compare import Difference
-from tadoru.ahc003.entrant import Entrant
+from tadoru.ahc003.contest.rules import TIME_LIMIT, check_time_limit
+from tadoru.ahc003.experiments.entrant import Entrant
+from tadoru.ahc003.experiments.tuning_log import Trial, TuningLog
+from tadoru.ahc003.experiments.workers import Workers, open_workers
 from tadoru.ahc003.judge import ACCEPTED
-from tadoru.ahc003.rules import TIME_LIMIT, check_time_limit
 from tadoru.ahc003.seeds import check_seed
-from tadoru.ahc003.settings import DEFAULTS
 from tadoru.ahc003.settings_file import write_settings
+from tadoru.ahc003.solvers.settings import DEFAULTS
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy
-from tadoru.ahc003.tuning_log import Trial, TuningLog
-from tadoru.ahc003.workers import Workers, open_workers
 from tadoru.arrays import whole_number
 from tadoru.errors import InputError, import_extra
 from tadoru.files.overwrite import check_writable

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, warm_for
+from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, solve_and_exit, warm_for
 from tadoru.cli.experiments import COMMANDS
 from tadoru.cli.options import FILE, SOLVER_FAILED, seed_option, strategy_options, time_limit_option
 from tadoru.files.overwrite import refuse_overwriting
@@ -43,8 +43,6 @@ def gen(seeds: str, out: Path) -> None:
 @seed_option
 def solve(strategy: Strategy | None, time_limit: float, seed: int) -> None:
     """Play one game on standard input and output. The default strategy is best."""
-    from tadoru.ahc003.solve import solve_and_exit
-
     solve_and_exit(strategy or DEFAULT_STRATEGY, seed=seed, time_limit=time_limit)
 
 

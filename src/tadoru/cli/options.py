@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tadoru.ahc003.rules import TIME_LIMIT
+from tadoru.ahc003.contest.rules import TIME_LIMIT
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
 from tadoru.files.overwrite import refuse_overwriting
 

@@ -10,7 +10,7 @@ from tadoru.files.overwrite import check_writable, refuse_overwriting
 
 if TYPE_CHECKING:
     from tadoru.roads import Model, Spelling
-    from tadoru.roads.trips import Reading
+    from tadoru.roads.trips.records import Reading
 
 _model = click.argument("model_file", metavar="MODEL", type=FILE)
 _trips = click.argument("trips", type=FILE)
@@ -37,7 +37,7 @@ def _tell(*notes: str) -> None:
 
 def _account_for(reading: "Reading", skipped: Path | None, most_skipped: float) -> None:
     from tadoru.files.export import write_table
-    from tadoru.roads.trips import describe
+    from tadoru.roads.trips.records import describe
 
     _tell(*reading.notes)
     if skipped:
@@ -86,7 +86,7 @@ def fit(
     trip_id,start_time,total_s,links; start_time is optional.
     """
     from tadoru import roads
-    from tadoru.roads.formats.detect import network_files
+    from tadoru.roads.network.detect import network_files
 
     refuse_overwriting(out, trips, nodes, *network_files(network))
     refuse_overwriting(skipped, out, trips, nodes, *network_files(network))

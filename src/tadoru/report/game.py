@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tadoru.ahc003.belief import Belief
+from tadoru.ahc003.contest.rules import LINE_LENGTH, LINES, SIZE
+from tadoru.ahc003.contest.terrain import Parameters, estimate_parameters
 from tadoru.ahc003.replay import BELIEF_EVERY, Replay
-from tadoru.ahc003.rules import LINE_LENGTH, LINES, SIZE
-from tadoru.ahc003.terrain import Parameters, estimate_parameters
+from tadoru.ahc003.solvers.belief import Belief
 from tadoru.report.page import packed, write_page
 
 _FULL = 255  # a chance of 1, as a byte

@@ -10,14 +10,14 @@ from tadoru.arrays import Floats
 from tadoru.errors import InputError
 from tadoru.progress import announcing
 from tadoru.report.page import packed, write_page
-from tadoru.roads.clock import DAY, HOUR, NO_TIME, When, is_weekend, minute_of
-from tadoru.roads.convergence import convergence
-from tadoru.roads.hours import hourly_times
-from tadoru.roads.links import link_times
-from tadoru.roads.model import Model
-from tadoru.roads.network import RoadNetwork
-from tadoru.roads.prediction import DEFAULT_INTERVAL, Evaluation
-from tadoru.roads.routing import Route
+from tadoru.roads.answers.hours import hourly_times
+from tadoru.roads.answers.links import link_times
+from tadoru.roads.answers.prediction import DEFAULT_INTERVAL, Evaluation
+from tadoru.roads.answers.routing import Route
+from tadoru.roads.model.convergence import convergence
+from tadoru.roads.model.fitted import Model
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, When, is_weekend, minute_of
 
 MOST_LINKS = 1_000_000  # about 100 MB of page
 _MOST_TRIPS_PLOTTED = 5000

@@ -1,18 +1,18 @@
 """Link times, ETAs and routes on a real network, from trips that give only a total."""
 
 from tadoru.files.cells import Spelling
-from tadoru.roads.convergence import Convergence, convergence
-from tadoru.roads.fitting import fit, update
-from tadoru.roads.formats.detect import read_network
-from tadoru.roads.learner import RouteLearner
-from tadoru.roads.links import link_times, write_links
-from tadoru.roads.model import Model
-from tadoru.roads.network import RoadNetwork
-from tadoru.roads.prediction import Evaluation, evaluate, predict
-from tadoru.roads.reading import read_trips
-from tadoru.roads.routing import Route, route
-from tadoru.roads.storage import load, save
-from tadoru.roads.town import Town, generate_town
+from tadoru.roads.answers.learner import RouteLearner
+from tadoru.roads.answers.links import link_times, write_links
+from tadoru.roads.answers.prediction import Evaluation, evaluate, predict
+from tadoru.roads.answers.routing import Route, route
+from tadoru.roads.model.convergence import Convergence, convergence
+from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.fitting import fit, update
+from tadoru.roads.model.storage import load, save
+from tadoru.roads.network.detect import read_network
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.reading import read_trips
+from tadoru.roads.trips.town import Town, generate_town
 
 __all__ = [
     "Convergence",

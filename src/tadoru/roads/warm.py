@@ -1,9 +1,9 @@
 """Compile this package's kernels ahead of time."""
 
-from tadoru.roads.fitting import fit
-from tadoru.roads.formats.detect import read_network
-from tadoru.roads.routing import route
-from tadoru.roads.town import generate_town
+from tadoru.roads.answers.routing import route
+from tadoru.roads.model.fitting import fit
+from tadoru.roads.network.detect import read_network
+from tadoru.roads.trips.town import generate_town
 
 
 def warm_roads() -> None:

@@ -1,0 +1,1 @@
+"""What the contest lays down: its rules and grid, its random cases, and how a solver is run."""

@@ -1,0 +1,1 @@
+"""What `bench` and `tune` need in order to play many games."""

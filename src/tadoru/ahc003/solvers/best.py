@@ -1,0 +1,142 @@
+"""The strongest solver: the generator's own model, and paths chosen for what they would teach.
+
+docs/model.md explains it.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from tadoru.ahc003.contest.grid import grid_network, spell_path
+from tadoru.ahc003.contest.rules import (
+    GREATEST_D,
+    LEAST_D,
+    LEAST_QUERY_DISTANCE,
+    LINE_LENGTH,
+    LINES,
+    LONGEST_EDGE,
+    NOISE,
+    QUERIES,
+    SCORE_DECAY,
+    SHORTEST_EDGE,
+    SIZE,
+    Query,
+)
+from tadoru.ahc003.solvers.belief import Belief
+from tadoru.ahc003.solvers.deadline import Deadline
+from tadoru.ahc003.solvers.settings import Settings
+from tadoru.arrays import Floats, Ints, Rows, join_rows
+from tadoru.graph.alternatives import alternative_routes
+from tadoru.graph.close_calls import close_calls
+from tadoru.graph.shortest import nodes_along, shortest_path
+from tadoru.sums.lines.tracker import LineTracker
+from tadoru.sums.noise import Within
+from tadoru.sums.priors import Uniform
+
+_LEAST_COST = SHORTEST_EDGE / 2
+_TARGETS_PER_TRIAL = 5
+_UNLEARNT_DEVIATION = 0.7  # the share of an edge's deviation that a game never uncovers
+_REFITS_POOLED = 4  # close calls stay true for a while, and more of them steady the appraisal
+# Overstated, which favours the routes that are least known; that scored best.
+_RELATIVE_NOISE_VARIANCE = 1.7 * NOISE**2 / 3
+_PRIOR_WORTH = 10  # in totals
+_CURIOSITY_AT = 250  # the query at which Settings.curiosity applies as it stands
+
+
+def _worth_of_lessons() -> Floats:
+    """For each query, how much later ones gain from a lesson, as later totals drown it out."""
+    turns = np.arange(QUERIES)
+    weights = SCORE_DECAY**-turns / (turns + _PRIOR_WORTH) ** 2
+    later: Floats = weights[::-1].cumsum()[::-1] / weights - 1
+    return later / float(later[_CURIOSITY_AT])
+
+
+class BestSolver:
+    """Does the same work, and gives the same paths, for the same seed, unless `deadline` acts."""
+
+    def __init__(
+        self, seed: int = 0, settings: Settings | None = None, deadline: Deadline | None = None
+    ) -> None:
+        self.settings, self._deadline = settings or Settings(), deadline
+        self._rng = np.random.default_rng([seed, 1])
+        self._refit_turns = set(self.settings.refit_turns())
+        self._curiosity = self.settings.curiosity * _worth_of_lessons()
+        self._turn = 0
+        self.path: Ints = np.empty(0, np.int64)
+        self.tracker = self.make_tracker(seed)
+        self._calls: deque[Rows] = deque(maxlen=_REFITS_POOLED)
+        if self.settings.curious_until:
+            self._refocus()
+
+    def make_tracker(self, seed: int) -> LineTracker:
+        edges, spread = Uniform(SHORTEST_EDGE, LONGEST_EDGE), Uniform(LEAST_D, GREATEST_D)
+        lines, draws = [LINE_LENGTH] * LINES, self.settings.first_draws
+        return LineTracker(lines, edges, spread, draws=draws, seed=seed, dtype=np.float32)
+
+    def answer(self, query: Query) -> str:
+        coasting = self._deadline is not None and self._deadline.coasting
+        optimism = 0.0 if coasting else self.settings.optimism_at(self._turn)
+        grid, tracker = grid_network(), self.tracker
+        bounds = np.maximum(tracker.means - optimism * tracker.level_sds, _LEAST_COST)
+        if coasting or self._turn >= self.settings.curious_until:
+            self.path, nodes, _ = shortest_path(grid, bounds, query.source, query.target)
+            return spell_path(nodes)
+        routes = alternative_routes(
+            grid, grid, bounds, query.source, query.target, most=self.settings.candidates
+        )
+        lengths, variances, reaches = tracker.appraise(routes)
+        lessons = reaches / (variances + _RELATIVE_NOISE_VARIANCE * lengths**2)
+        hoped = np.add.reduceat(bounds[routes.columns], routes.offsets[:-1])
+        lengths += self.settings.kept_optimism * (hoped - lengths)
+        values = lengths.min() / lengths + self._curiosity[self._turn] * lessons
+        self.path = routes.row(int(values.argmax()))
+        return spell_path(nodes_along(grid, query.source, self.path))
+
+    def learn(self, total: int) -> None:
+        self._turn += 1
+        deadline = self._deadline
+        if deadline and deadline.coasting:
+            return
+        # A hand-made case may report what the rules cannot, and the model has no room for that.
+        least, most = (1 - NOISE) * SHORTEST_EDGE, (1 + NOISE) * LONGEST_EDGE
+        self.observe(self.path, min(max(total, least * len(self.path)), most * len(self.path)))
+        if deadline:
+            deadline.query_done(self._turn)
+        if self._turn in self._refit_turns and (not deadline or deadline.allows_refit(self._turn)):
+            self.refit()
+            if deadline:
+                deadline.refit_done()
+
+    def belief(self) -> Belief:
+        draws = self.tracker.draws
+        return Belief(self.tracker.means, self.tracker.sds, draws.splits, draws.spreads)
+
+    def observe(self, edges: Ints, total: float) -> None:
+        self.tracker.observe(edges, total, noise=Within(NOISE))
+
+    def refit(self) -> None:
+        self.tracker.refit(self.settings.draws_at(self._turn), revision=self.settings.revision)
+        if self._turn < self.settings.curious_until:
+            self._refocus()
+
+    def _refocus(self) -> None:
+        """Focus the tracker on the close calls of later queries."""
+        draws, trials = self.tracker.draws, self.settings.trials
+        levels = draws.values[np.linspace(0, len(draws.values) - 1, trials).astype(int)]
+        reach = _UNLEARNT_DEVIATION * draws.spreads.mean()
+        possible = np.maximum(levels + self._rng.uniform(-reach, reach, levels.shape), _LEAST_COST)
+        expected = np.maximum(self.tracker.means, _LEAST_COST)
+        queries = self._imagine_queries(trials)
+        self._calls.append(close_calls(grid_network(), expected, possible, *queries))
+        calls = join_rows(self._calls)
+        self.tracker.focus(calls._replace(weights=calls.weights / len(self._calls) ** 0.5))
+
+    def _imagine_queries(self, trials: int) -> tuple[Ints, Ints]:
+        """Random sources, each with several targets that are as far away as the rules demand."""
+        sources, (rows, columns) = (
+            self._rng.integers(SIZE**2, size=trials),
+            np.divmod(np.arange(SIZE**2), SIZE),
+        )
+        apart = abs(rows - rows[sources, None]) + abs(columns - columns[sources, None])
+        keys = self._rng.random(apart.shape) + (apart < LEAST_QUERY_DISTANCE)
+        return sources, np.argpartition(keys, _TARGETS_PER_TRIAL)[:, :_TARGETS_PER_TRIAL]

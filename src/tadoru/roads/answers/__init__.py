@@ -1,0 +1,1 @@
+"""What a user asks for: ETAs, link times and routes."""

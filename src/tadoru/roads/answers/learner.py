@@ -1,0 +1,167 @@
+"""Learn a network's costs while routing on it, told only each route's total."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import Floats, Ints, Rows, as_floats, whole_number
+from tadoru.errors import InputError, quoted
+from tadoru.graph.choice import lower_bounds
+from tadoru.roads.network.detect import read_network
+from tadoru.roads.network.road_network import filled
+from tadoru.roads.trips.records import offsets_of
+from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, Factor, Posterior, Sums
+from tadoru.sums.hierarchy.predictive import Predictive
+from tadoru.sums.hierarchy.sampler import Sampler
+
+STRATEGIES = ("lcb", "thompson", "greedy")
+
+_FACTORS = [
+    Factor("level", FIRST_PART, 2.0, learnt=False),
+    Factor("class", FIRST_PART, 0.3),
+    Factor("link", FIRST_PART, 0.5),
+]
+_DRAWS, _THIN = 32, 2
+_RESAMPLE_GROWTH = 1.02  # so that the work for each total does not grow with their number
+_LEAST_SHARE = 0.2  # of its mean, under which no link's bound falls
+
+
+class Proposal(NamedTuple):
+    links: list[str]
+    nodes: list[str]
+    estimate: float  # the posterior mean of its cost
+
+
+class RouteLearner:
+    """Call `propose`, travel the route, and give its total to `observe`.
+
+    `network` is whatever `read_network` takes or gives. `prior` is a guess at each link's cost, in
+    any unit, in the links' order or by their ids; by default its free-flow time, or else its
+    length. The strategy "lcb" takes the shortest path when each link is `optimism` sds under its
+    mean, and "thompson" the shortest under one draw from the posterior.
+    """
+
+    def __init__(
+        self,
+        network: object,
+        *,
+        prior: ArrayLike | Mapping[Any, float] | None = None,
+        strategy: str = "lcb",
+        optimism: float = 0.5,
+        seed: int = 0,
+    ) -> None:
+        if strategy not in STRATEGIES:
+            raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}")
+        self.network = read_network(network)
+        self._guess = self.network.first_guess
+        if isinstance(prior, Mapping | pd.Series):
+            prior = self._in_link_order({str(link): cost for link, cost in prior.items()})
+        if prior is not None:
+            if ((given := as_floats(prior, "prior", self.network.links)) < 0).any():
+                raise InputError("prior must not be negative")
+            self._guess = filled(given)
+        self._strategy, self._optimism = strategy, float(as_floats(optimism, "optimism", 1)[0])
+        self._seed = whole_number(seed, "seed", 0)
+        self._rng = np.random.default_rng(seed)
+        self._paths: list[np.ndarray] = []
+        self._totals: list[float] = []
+        self._posterior: Posterior | None = None
+        self._sampled = 0  # totals that the draws allow for
+        self._classes = self.network.classes.codes.astype(np.int64)
+        self._means, self._shares = (
+            self._guess,
+            np.nan * self._guess,
+        )  # a share is an sd over a mean
+
+    def _in_link_order(self, costs: dict[str, float]) -> list[float]:
+        try:
+            return [costs[link] for link in self.network.link_names]
+        except KeyError as error:
+            raise InputError(f"prior is read by link id, and has no link {error}") from None
+
+    def propose(self, origin: object, destination: object) -> Proposal:
+        network = self.network
+        source, target = network.node_number(origin), network.node_number(destination)
+        if len(self._totals) >= self._sampled * _RESAMPLE_GROWTH:
+            self._resample()
+        costs = self._means
+        if self._sampled and self._strategy == "thompson":
+            costs = self._one_draw()
+        elif self._sampled and self._strategy == "lcb":
+            costs = lower_bounds(costs, self._shares * costs, self._optimism, _LEAST_SHARE * costs)
+        links, nodes, _ = network.shortest_path(costs, source, target)
+        names = network.link_names[links].tolist(), network.node_names[nodes].tolist()
+        return Proposal(*names, float(self._means[links].sum()))
+
+    def observe(self, route: Proposal | Iterable[object], total: float) -> None:
+        """`route` is a proposal, or any links' ids."""
+        if isinstance(route, str):
+            raise InputError("a route is a proposal or a list of link ids, not one string")
+        ids = route.links if isinstance(route, Proposal) else [str(link) for link in route]
+        links = self.network.link_ids.get_indexer(pd.Index(ids, dtype="str"))
+        if (links < 0).any():
+            raise InputError(f"the network has no link {quoted(ids[links.argmin()])}")
+        seen = float(as_floats(total, "the total", 1)[0])
+        if not len(links):
+            return  # from a node to itself
+        if seen <= 0:
+            raise InputError(f"a total must be positive, not {total}")
+        if not self._totals:  # the first total sets the unit
+            self._guess = self._guess * seen / self._guess[links].sum()
+        self._paths.append(links)
+        self._totals.append(seen)
+
+    def costs(self) -> pd.DataFrame:
+        """Each link's posterior mean and sd, given every total so far."""
+        self._resample()
+        sds = self._shares * self._means
+        return pd.DataFrame({"link_id": self.network.link_ids, "estimate": self._means, "sd": sds})
+
+    def _sums(self, rows: Rows, links: np.ndarray) -> Sums:
+        base = np.column_stack([self._guess[links], np.zeros(len(links))])
+        keys = [0 * links, self._classes[links], links]
+        return Sums(rows, base, links, keys, np.empty((len(rows.offsets) - 1, 0)))
+
+    def _resample(self) -> None:
+        if len(self._totals) == self._sampled:
+            return
+        used, items = np.unique(np.concatenate(self._paths), return_inverse=True)
+        rows = Rows(offsets_of(np.array([len(p) for p in self._paths])), items, np.ones(len(items)))
+        totals, seed = np.array(self._totals), [self._seed, len(self._totals)]
+        sampler = Sampler(_FACTORS, self._sums(rows, used), totals, totals[0], seed, workers=1)
+        states = sampler.resume(self._posterior) if self._posterior else sampler.start(1)
+        self._posterior = sampler.run(states, _DRAWS, _THIN, lambda done, total: None)
+        self._summarise(self._posterior, used)
+        self._sampled = len(totals)
+
+    def _summarise(self, posterior: Posterior, used: Ints) -> None:
+        """Draws are of multipliers: a row for each class, for its unseen links, then the others."""
+        count, classes = len(self.network.classes.categories), self._classes
+        each = np.arange(count + len(used))
+        keys = [
+            0 * each,
+            np.append(each[:count], classes[used]),
+            np.append([NO_LEVEL] * count, used),
+        ]
+        alone = Rows(np.append(each, len(each)), each, np.ones(len(each)))
+        base = np.tile([1.0, 0.0], (len(each), 1))
+        # Only a misfit is known by its block, and it is a link that was used.
+        sums = Sums(alone, base, keys[-1], keys, np.empty((len(each), 0)))
+        self._draws, self._link_sds = Predictive(posterior).expected(sums), posterior.sds[-1]
+        self._rows = classes.copy()
+        self._rows[used] = each[count:]
+        means = self._draws.mean(axis=1, dtype=np.float64)
+        squares = np.square(self._draws / means[:, None])
+        squares[:count] *= np.exp(self._link_sds**2)
+        self._means = self._guess * means[self._rows]
+        self._shares = np.sqrt(np.maximum(squares.mean(axis=1) - 1, 0))[self._rows]
+
+    def _one_draw(self) -> Floats:
+        draw = self._rng.integers(len(self._link_sds))
+        sd, unseen = self._link_sds[draw], self._rows == self._classes
+        costs: Floats = self._guess * self._draws[self._rows, draw]
+        costs[unseen] *= self._rng.lognormal(-(sd**2) / 2, sd, np.count_nonzero(unseen))
+        return costs

@@ -1,0 +1,116 @@
+"""Each link's time, as a table or as GeoJSON."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tadoru.arrays import Ints
+from tadoru.errors import InputError
+from tadoru.files.atomic import write_text
+from tadoru.files.export import write_table
+from tadoru.progress import announcing
+from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
+from tadoru.roads.model.fitted import Model, Times
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.clock import When, minute_of
+from tadoru.sums.hierarchy.predictive import check_interval
+
+UNSEEN, INSEPARABLE = "unseen", "inseparable"
+
+_KMH = 3.6  # in a metre a second
+
+
+@announcing("Working out the links' times")
+def link_times(
+    model: Model, *, at: When = None, interval: float = DEFAULT_INTERVAL
+) -> pd.DataFrame:
+    """A row for each link, with its posterior mean time in seconds, junction delay included.
+
+    The interval is for the link's usual time, not for one pass. `flag` marks a link that no trip
+    used, and one used by exactly the same trips as another, which `same_trips_as` names.
+    """
+    check_interval(interval)
+    network = model.network
+    estimate, low, high = times_at(model, minute_of(at, model.timezone), interval)
+    trips, twin = _use(model)
+    return pd.DataFrame(
+        {
+            "link_id": network.link_ids,
+            "estimate": estimate,
+            "low": low,
+            "high": high,
+            "trips": trips,
+            "speed_kmh": _KMH * network.length_m / estimate,
+            "flag": np.select([trips == 0, twin >= 0], [UNSEEN, INSEPARABLE], ""),
+            "same_trips_as": network.link_ids[twin].where(twin >= 0, ""),
+        }
+    )
+
+
+def times_at(model: Model, minute: int, interval: float) -> Times:
+    """Every link's mean and interval."""
+    draws = model.link_draws(np.arange(model.network.links), minute)
+    estimate, count = draws.mean(axis=1, dtype=np.float64), draws.shape[1]
+    draws.sort(axis=1)  # five times as quick as np.quantile
+    # Weibull's plotting positions, under which the ends hold their share however few the draws.
+    places = np.clip(np.array([1 - interval, 1 + interval]) / 2 * (count + 1) - 1, 0, count - 1)
+    below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
+    low, high = (below + places % 1 * (above - below)).T
+    return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
+
+
+def _use(model: Model) -> tuple[Ints, Ints]:
+    """How many trips use each link, and another link that just the same trips use, or -1."""
+    offsets, links, weights = model.trips.paths
+    shape = len(model.trips), model.network.links
+    used = sparse.csr_array((weights, links, offsets), shape).T.tocsr()
+    used.sum_duplicates()
+    used.eliminate_zeros()
+    tags = np.random.default_rng(0).integers(2**64, size=shape[0], dtype=np.uint64)
+    sums = np.append(np.uint64(0), np.cumsum(tags[used.indices]))  # a hash of a set of trips
+    hashes, trips = np.diff(sums[used.indptr]), np.diff(used.indptr)
+    order, twin = np.argsort(hashes, kind="stable"), np.full(len(trips), -1)
+    alike = np.flatnonzero((np.diff(hashes[order]) == 0) & (trips[order[1:]] > 0))
+    twin[order[alike]], twin[order[alike + 1]] = order[alike + 1], order[alike]
+    return trips, twin
+
+
+def write_links(
+    model: Model, path: str | PathLike[str], *, at: When = None, interval: float = DEFAULT_INTERVAL
+) -> pd.DataFrame:
+    """Write `link_times` as GeoJSON if the name ends so, or else as a table, and return it."""
+    network, as_map = model.network, Path(path).suffix.lower() in (".geojson", ".json")
+    if as_map and not network.geographic:
+        cause = "are not known to be degrees" if network.has_points else "are not known"
+        raise InputError(
+            f"GeoJSON needs longitudes and latitudes, and this network's coordinates {cause}; "
+            "write a CSV, or fit with --nodes and a table of node_id,lon,lat"
+        )
+    table = link_times(model, at=at, interval=interval)
+    if as_map:
+        write_text(Path(path), _geojson(network, table))
+    else:
+        write_table(Path(path), table)
+    return table
+
+
+@announcing("Writing GeoJSON")
+def _geojson(network: RoadNetwork, table: pd.DataFrame) -> str:
+    """As RFC 7946 has it: longitude first, and a null geometry where the place is not known."""
+    lines = network.points[network.ends.T]
+    placed = np.isfinite(lines.sum(axis=(1, 2)))
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "LineString", "coordinates": line} if known else None,
+            "properties": properties,
+        }
+        for line, known, properties in zip(
+            lines.tolist(), placed, json.loads(table.to_json(orient="records")), strict=True
+        )
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)

@@ -1,0 +1,109 @@
+"""Predict trips' times, and measure those predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tadoru.arrays import Floats
+from tadoru.files.cells import Spelling
+from tadoru.files.table import Source
+from tadoru.progress import progress_bar
+from tadoru.roads.model.fitted import Model, Times
+from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums, take_rows
+from tadoru.sums.hierarchy.predictive import check_interval
+
+DEFAULT_INTERVAL = 0.9
+
+_TRIPS_AT_ONCE = 25_000
+_GROUPS = 5
+
+
+def _times(model: Model, trips: Trips, interval: float) -> Floats:
+    """(3, trips). Trips of one period go together, as they share the most."""
+    times = np.empty((3, len(trips)))
+    order = np.argsort(model.structure.periods(trips.minutes), kind="stable")
+    with progress_bar("Trips") as progress:
+        for first in range(0, len(trips), _TRIPS_AT_ONCE):
+            chosen = order[first : first + _TRIPS_AT_ONCE]
+            paths = take_rows(trips.paths, chosen)
+            times[:, chosen] = model.trip_times(paths, trips.minutes[chosen], interval)
+            progress(first + len(chosen), len(trips))
+    return times
+
+
+def predict(
+    model: Model,
+    trips: Source | Reading,
+    *,
+    interval: float = DEFAULT_INTERVAL,
+    spelling: Spelling | None = None,
+) -> pd.DataFrame:
+    """trip_id, estimate, low and high in seconds, in the order given.
+
+    A trip that cannot be used keeps its row, with no figures and the reason under `problem`.
+    """
+    check_interval(interval)
+    reading = model.read(trips, spelling, with_totals=False)
+    times = np.full((3, len(reading.ids)), np.nan)
+    usable = np.delete(np.arange(len(reading.ids)), reading.skipped.index.to_numpy(np.int64))
+    times[:, usable] = _times(model, reading.checked(1.0), interval)
+    table = pd.DataFrame({"trip_id": reading.ids, **Times(*times)._asdict()})
+    return table.assign(problem=reading.skipped["reason"].reindex(table.index, fill_value=""))
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Print it. Errors are in seconds, and the other figures are shares."""
+
+    scores: pd.DataFrame  # `error`, `relative_error` and `coverage`, of `model` and `baseline`
+    by_length: pd.DataFrame  # the model's, in each fifth of the trips from the shortest up
+    trips: pd.DataFrame  # trip_id, total_s, estimate, low, high
+    interval: float
+    baseline: str
+
+    def __repr__(self) -> str:
+        labels = ["Tadoru", self.baseline, *(f"  fifth {k + 1}" for k in self.by_length.index)]
+        rows = [
+            f"{label:<22}{error:>9.4g} s{relative:>16.1%}{coverage:>14.1%}"
+            for label, (error, relative, coverage) in zip(
+                labels, np.vstack([self.scores, self.by_length]), strict=True
+            )
+        ]
+        title, covered = f"{len(self.trips):,} trips", f"in {100 * self.interval:g}% range"
+        header = f"{title:<14}mean absolute error  relative error{covered:>14}"
+        return "\n".join([header, *rows[:2], "Tadoru, from the shortest routes up:", *rows[2:]])
+
+
+def evaluate(
+    model: Model,
+    trips: Source | Reading,
+    *,
+    interval: float = DEFAULT_INTERVAL,
+    spelling: Spelling | None = None,
+    most_skipped: float = DEFAULT_MOST_SKIPPED,
+) -> Evaluation:
+    """Error and coverage on trips with known totals, beside those of one speed everywhere."""
+    check_interval(interval)
+    tested = model.read(trips, spelling).checked(most_skipped)
+    ours = Times(*_times(model, tested, interval))
+
+    sizes, learnt = (path_sums(t.paths, model.network.sizes) for t in (tested, model.trips))
+    paces = np.quantile(model.trips.totals / learnt, [(1 - interval) / 2, (1 + interval) / 2])
+    plain = Times(*np.outer([model.trips.totals.sum() / learnt.sum(), *paces], sizes))
+
+    def scored(times: Times) -> pd.DataFrame:
+        errors = np.abs(times.estimate - tested.totals)
+        inside = (times.low <= tested.totals) & (tested.totals <= times.high)
+        return pd.DataFrame(
+            {"error": errors, "relative_error": errors / tested.totals, "coverage": inside}
+        )
+
+    fifth = np.argsort(np.argsort(sizes, kind="stable")) * _GROUPS // len(sizes)
+    return Evaluation(
+        pd.DataFrame({"model": scored(ours).mean(), "baseline": scored(plain).mean()}).T,
+        scored(ours).groupby(fifth).mean(),
+        pd.DataFrame({"trip_id": tested.ids, "total_s": tested.totals, **ours._asdict()}),
+        interval,
+        "One speed" if model.network.has_lengths else "One time per link",
+    )

@@ -1,0 +1,1 @@
+"""The model of a trip's time: its effects, fitting, updating and storage."""

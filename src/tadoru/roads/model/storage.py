@@ -1,0 +1,149 @@
+"""A model's file."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tadoru.arrays import Rows, as_floats, as_indices, as_rows
+from tadoru.errors import InputError
+from tadoru.files.archive import reading_archive, write_archive
+from tadoru.progress import announcing
+from tadoru.roads.model.effects import Structure
+from tadoru.roads.model.features import Layout, Scales
+from tadoru.roads.model.fitted import Model
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.records import Trips
+from tadoru.sums.hierarchy.model import Posterior
+from tadoru.sums.hierarchy.noise import FIRST_TRAIT
+
+FORMAT_VERSION = 1
+_KIND = "network model"
+_NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
+_POSTERIOR_ARRAYS = (
+    "first_level",
+    "keys",
+    "effects",
+    "sds",
+    "noise",
+    "steps",
+    "misfits",
+    "misfit_ratios",
+)
+_LABELS = ("classes", "limits")
+
+
+@announcing("Writing the model")
+def save(model: Model, path: str | PathLike[str]) -> None:
+    """Write one file, atomically. It holds the network and the trips, which `update` needs."""
+    network, trips, posterior = model.network, model.trips, model.posterior
+    header = {
+        "link_ids": network.link_ids.tolist(),
+        "node_ids": network.node_ids.tolist(),
+        "trip_ids": trips.ids.tolist(),
+        "geographic": network.geographic,
+        "timezone": model.timezone,
+        "scales": model.structure.layout.scales._asdict(),
+        "factors": [factor.name for factor in posterior.factors],
+        "chains": posterior.chains,
+        "thin": posterior.thin,
+        **{name: getattr(network, name).categories.tolist() for name in _LABELS},
+    }
+    arrays = {
+        **{name: getattr(network, name) for name in _NETWORK_ARRAYS},
+        **{name: getattr(network, name).codes for name in _LABELS},
+        **{name: getattr(posterior, name) for name in _POSTERIOR_ARRAYS},
+        **trips.paths._replace(columns=trips.paths.columns.astype(np.int32))._asdict(),
+        "surroundings": model.structure.layout.surroundings,
+        "minutes": trips.minutes,
+        "totals": trips.totals,
+    }
+    write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
+
+
+@announcing("Reading the model")
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model. Every index in it is checked, since the kernels check none."""
+    with reading_archive(Path(path), _KIND, FORMAT_VERSION) as (header, stored):
+        try:
+            network = _network(header, stored)
+            scales = Scales(**{name: float(value) for name, value in header["scales"].items()})
+            layout = Layout(
+                network, scales, _shaped(stored, "surroundings", np.int64, network.links)
+            )
+            structure, trips = (
+                Structure.named(layout, header["factors"]),
+                _trips(header, stored, network),
+            )
+            posterior = _posterior(header, stored, structure, trips)
+        except InputError as error:
+            raise ValueError(error) from None
+        return Model(structure, trips, posterior, header["timezone"])
+
+
+def _shaped(stored: Any, name: str, kind: type, *shape: int) -> Any:
+    return np.ascontiguousarray(stored[name], kind).reshape(shape)
+
+
+def _network(header: Any, stored: Any) -> RoadNetwork:
+    link_ids, node_ids = (pd.Index(header[name], dtype="str") for name in ("link_ids", "node_ids"))
+    links, nodes = len(link_ids), len(node_ids)
+    classes, limits = (
+        pd.Categorical.from_codes(
+            as_indices(stored[n].reshape(links), n, len(header[n])), header[n]
+        )
+        for n in _LABELS
+    )
+    return RoadNetwork(
+        link_ids=link_ids,
+        node_ids=node_ids,
+        ends=as_indices(stored["ends"].ravel(), "ends", nodes).reshape(2, links if nodes else 0),
+        directed=_shaped(stored, "directed", bool, links),
+        length_m=_shaped(stored, "length_m", np.float64, links),
+        free_flow=_shaped(stored, "free_flow", np.float64, links),
+        classes=classes,
+        limits=limits,
+        points=_shaped(stored, "points", np.float64, nodes, 2),
+        geographic=bool(header["geographic"]),
+        zones=_shaped(stored, "zones", bool, nodes),
+    )
+
+
+def _trips(header: Any, stored: Any, network: RoadNetwork) -> Trips:
+    ids = pd.Index(header["trip_ids"], dtype="str")
+    paths = as_rows(Rows(*(stored[name] for name in Rows._fields)), "paths", network.links)
+    counts = np.diff(paths.offsets).reshape(len(ids))
+    if counts.min() < 1 or counts.sum() != len(paths.columns):
+        raise ValueError("its paths do not match its trips")
+    minutes = _shaped(stored, "minutes", np.int64, len(ids))
+    return Trips(ids, paths, minutes, as_floats(stored["totals"], "totals", len(ids)))
+
+
+def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> Posterior:
+    factors, first = len(structure.factors), trips.take(np.arange(1))
+    noises = FIRST_TRAIT + structure.sums_of_trips(first.paths, first.minutes).traits.shape[1]
+    keys, sds = (
+        _shaped(stored, "keys", np.int64, -1),
+        _shaped(stored, "sds", np.float64, factors, -1),
+    )
+    first_level = as_indices(stored["first_level"].reshape(factors + 1), "levels", len(keys) + 1)
+    chains, thin, draws = int(header["chains"]), int(header["thin"]), sds.shape[1]
+    if min(chains, thin, draws) < 1 or draws % chains or (np.diff(first_level) < 0).any():
+        raise ValueError("its draws do not match its header")
+    misfits = as_indices(stored["misfits"], "misfits", structure.layout.network.links)
+    return Posterior(
+        structure.factors,
+        first_level,
+        keys,
+        _shaped(stored, "effects", np.float32, len(keys), draws),
+        sds,
+        _shaped(stored, "noise", np.float64, noises, draws),
+        _shaped(stored, "steps", np.float64, factors + noises),
+        structure.layout.scales.total,
+        chains,
+        thin,
+        misfits,
+        _shaped(stored, "misfit_ratios", np.float64, len(misfits)),
+    )

@@ -1,0 +1,1 @@
+"""The road graph, and its readers. Each format is turned into the tables of `tables.py`."""

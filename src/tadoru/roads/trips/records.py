@@ -1,0 +1,116 @@
+"""Trips on a network, and the reasons for which some cannot be used."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tadoru.arrays import Flags, Floats, Ints, Rows
+from tadoru.errors import InputError, quoted
+from tadoru.roads.network.road_network import RoadNetwork
+
+MOST_TRIPS = 5_000_000
+MOST_STEPS = 100_000_000  # links, over all trips
+LONGEST_PATH = 100_000
+DEFAULT_MOST_SKIPPED = 0.1
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trips:
+    """Usable trips."""
+
+    ids: pd.Index
+    paths: Rows  # links in order, each weighted by the share of it that was driven
+    minutes: Ints  # start times; see clock.py
+    totals: Floats  # seconds; NaN if they were not asked for
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, chosen: Ints) -> "Trips":
+        paths = take_rows(self.paths, chosen)
+        return Trips(self.ids[chosen], paths, self.minutes[chosen], self.totals[chosen])
+
+    def spread(self, most: int) -> "Trips":
+        """Up to this many, evenly spaced."""
+        count = min(len(self), most)
+        return self.take(np.arange(count) * len(self) // count)
+
+    def joined(self, more: "Trips") -> "Trips":
+        paths = Rows(
+            np.append(self.paths.offsets, more.paths.offsets[1:] + self.paths.offsets[-1]),
+            np.append(self.paths.columns, more.paths.columns),
+            np.append(self.paths.weights, more.paths.weights),
+        )
+        check_counts(len(self) + len(more), len(paths.columns))
+        minutes, totals = np.append(self.minutes, more.minutes), np.append(self.totals, more.totals)
+        return Trips(self.ids.append(more.ids), paths, minutes, totals)
+
+
+class Reading(NamedTuple):
+    """What became of each trip in a table."""
+
+    trips: Trips
+    ids: pd.Index  # of them all, in order
+    skipped: pd.DataFrame  # trip_id, reason and detail, indexed by place in `ids`
+    timezone: str | None  # that of `trips.minutes`, if it is known
+    named_timezone: str | None  # by the caller, rather than by the rows
+    notes: tuple[str, ...]
+    network: RoadNetwork
+
+    def on(self, network: RoadNetwork, with_totals: bool = True) -> "Reading":
+        """Itself, if it is fit for this use."""
+        if network is not self.network and not network.link_ids.equals(self.network.link_ids):
+            raise InputError("these trips were read for another network")
+        if with_totals and np.isnan(self.trips.totals).any():
+            raise InputError("these trips were read without their totals")
+        return self
+
+    def checked(self, most_skipped: float) -> Trips:
+        """The trips, unless over this share of them were skipped."""
+        if not 0 <= most_skipped <= 1:
+            raise InputError(f"the share that may be skipped is from 0 to 1, not {most_skipped}")
+        if len(self.trips) and len(self.skipped) <= most_skipped * len(self.ids):
+            return self.trips
+        advice = f"\nOver {most_skipped:.0%} is too many; --most-skipped sets that share."
+        raise InputError(describe(self.skipped, len(self.ids)) + advice * bool(len(self.trips)))
+
+
+def describe(skipped: pd.DataFrame, count: int) -> str:
+    """How many trips were skipped for each reason, and the first few."""
+    reasons = ", ".join(f"{n:,} {reason}" for reason, n in skipped["reason"].value_counts().items())
+    lines = [f"{len(skipped):,} of {count:,} trips cannot be used: {reasons}"]
+    for trip_id, reason, detail in skipped.head(_MOST_LISTED).to_numpy():
+        lines.append(f"  trip {quoted(trip_id)}: {reason} ({detail})")
+    if len(skipped) > _MOST_LISTED:
+        lines.append(f"  and {len(skipped) - _MOST_LISTED:,} more")
+    return "\n".join(lines)
+
+
+def check_counts(trips: int, steps: int) -> None:
+    if trips > MOST_TRIPS or steps > MOST_STEPS:
+        raise InputError(f"the limit is {MOST_TRIPS:,} trips, with {MOST_STEPS:,} links in all")
+
+
+def offsets_of(counts: Ints | Flags) -> Ints:
+    return np.append(0, np.cumsum(counts, dtype=np.int64))
+
+
+def row_numbers(offsets: Ints) -> Ints:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def take_rows(rows: Rows, chosen: Ints) -> Rows:
+    counts = rows.offsets[chosen + 1] - rows.offsets[chosen]
+    offsets = offsets_of(counts)
+    entries = np.arange(offsets[-1]) + np.repeat(rows.offsets[chosen] - offsets[:-1], counts)
+    return Rows(offsets, rows.columns[entries], rows.weights[entries])
+
+
+def path_sums(paths: Rows, values: Floats) -> Floats:
+    """Each path's weighted sum of a figure for each link. No path may be empty."""
+    return np.add.reduceat(paths.weights * values[paths.columns], paths.offsets[:-1])
