@@ -4,12 +4,43 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import wraps
 from threading import Timer
+from typing import Any, TypeVar, cast
+
+Call = TypeVar("Call", bound=Callable[..., Any])
 
 _QUIET_S = 1.0
 _LOG_EVERY_S = 10.0
 _QUIET_AFTER_COMPILING_S = 3.0
 _quiet_until = 0.0
+# An entry for each block that has turned progress off. It is the whole process's, as standard
+# error is, and so holds in a sampler's threads too.
+_silencers: list[None] = []
+
+
+@contextmanager
+def showing_progress(shown: bool) -> Iterator[None]:
+    """Unless `shown`, silence every bar and announcement in this block, however deep."""
+    with ExitStack() as stack:
+        if not shown:
+            _silencers.append(None)
+            stack.callback(_silencers.pop)
+        yield
+
+
+def long_call(call: Call) -> Call:
+    """Make a function obey its keyword-only argument `progress: bool = True`.
+
+    It goes above any `announcing` of the same function.
+    """
+
+    @wraps(call)
+    def obeying(*arguments: Any, **options: Any) -> Any:
+        with showing_progress(options.get("progress", True)):
+            return call(*arguments, **options)
+
+    return cast(Call, obeying)
 
 
 @contextmanager
@@ -23,7 +54,7 @@ def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[[int, int]
 
     def report(done: int, total: int) -> None:
         nonlocal due, draw
-        if not shown or time.monotonic() < max(due, _quiet_until):
+        if not shown or _silencers or time.monotonic() < max(due, _quiet_until):
             return
         if sys.stderr.isatty():
             draw = draw or stack.enter_context(_terminal_bar(label))
@@ -52,7 +83,7 @@ def announcing(what: str) -> Iterator[None]:
     """For a step that cannot be counted: say what it is, if it turns out to be long."""
 
     def announce() -> None:
-        if time.monotonic() >= _quiet_until:
+        if not _silencers and time.monotonic() >= _quiet_until:
             _say(f"{what}...")
 
     timer = Timer(_QUIET_S, announce)
@@ -66,6 +97,8 @@ def announcing(what: str) -> Iterator[None]:
 def note_compiling() -> None:
     """Explain the wait once. The small job that set it off needs no progress of its own."""
     global _quiet_until
+    if _silencers:
+        return
     if not _quiet_until:
         _say("Compiling kernels. This happens once after each install or upgrade.")
     _quiet_until = time.monotonic() + _QUIET_AFTER_COMPILING_S

@@ -4,16 +4,17 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from support import assert_refused, run_tadoru
 
 from tadoru.ahc003 import tune as tuning
-from tadoru.ahc003.experiments.workers import Workers
 from tadoru.ahc003.referee import play
 from tadoru.ahc003.results import Result, read_results
 from tadoru.ahc003.settings_file import read_settings, write_settings
 from tadoru.ahc003.strategies import Strategy, make_solver
+from tadoru.cluster import Workers
 from tadoru.errors import InputError
 
 SEEDS = range(40)
@@ -35,11 +36,12 @@ def pretend(monkeypatch):
             return Result(seed, 0, 0, int(1e6 * (900 + seed % 50 + points)), "ok", 0, 0, "", "", "")
 
         @contextmanager
-        def open_workers(*_):
+        def parallel_games(*_):
             with ThreadPoolExecutor(workers) as pool:
-                yield Workers(pool, lambda: workers, task)
+                threads = Workers(pool.submit, lambda: workers)
+                yield lambda entrant, seeds: threads.map(partial(task, entrant), seeds)
 
-        monkeypatch.setattr(tuning, "open_workers", open_workers)
+        monkeypatch.setattr(tuning, "parallel_games", parallel_games)
         return games
 
     return install

@@ -1,11 +1,11 @@
 """Play one solver over many seeds in parallel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tadoru.ahc003.contest.rules import TIME_LIMIT
 from tadoru.ahc003.experiments.entrant import Entrant
-from tadoru.ahc003.experiments.workers import open_workers
+from tadoru.ahc003.experiments.workers import parallel_games
 from tadoru.ahc003.judge import check_run
 from tadoru.ahc003.results import Result, append_result, read_results, write_results
 from tadoru.ahc003.seeds import check_seed
@@ -13,8 +13,10 @@ from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy
 from tadoru.errors import InputError
 from tadoru.files.overwrite import check_writable
 from tadoru.files.text import is_packed
+from tadoru.progress import long_call, progress_bar
 
 
+@long_call
 def bench(
     seeds: Sequence[int],
     out: Path,
@@ -24,7 +26,7 @@ def bench(
     scheduler: str | None = None,
     time_limit: float = TIME_LIMIT,
     resume: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: bool = True,
 ) -> list[Result]:
     """Play every seed, adding each result to `out` as it arrives, and return them in order.
 
@@ -40,18 +42,23 @@ def bench(
     wanted = list(dict.fromkeys(map(check_seed, seeds)))
     kept = _earlier_results(out, entrant.label()) if resume and out.exists() else {}
     waiting = [seed for seed in wanted if seed not in kept]
-    progress(len(wanted) - len(waiting), len(wanted))
-    if waiting:
-        with open_workers(entrant, jobs, scheduler) as workers:
-            for played, result in enumerate(workers.play(entrant, waiting), 1):
-                kept[result.seed] = result
+    if not waiting:
+        return [kept[seed] for seed in wanted]
+    try:
+        with progress_bar("Cases") as report, parallel_games(entrant, jobs, scheduler) as play:
+            for played, result in enumerate(play(entrant, waiting), 1):
                 # The old file stays until there is something to replace it with.
                 if played == 1:
-                    write_results(out, kept.values())
+                    write_results(out, [*kept.values(), result])
                 else:
                     append_result(out, result)
-                progress(len(wanted) - len(waiting) + played, len(wanted))
-        write_results(out, sorted(kept.values()))
+                kept[result.seed] = result
+                report(len(wanted) - len(waiting) + played, len(wanted))
+    except KeyboardInterrupt as stop:
+        finished = f"Finished cases are in {out}; add --resume to go on."
+        stop.add_note(finished if kept else "No case had finished.")
+        raise
+    write_results(out, sorted(kept.values()))
     return [kept[seed] for seed in wanted]
 
 

@@ -15,7 +15,7 @@ from tadoru.ahc003.strategies import Strategy, make_solver
 from tadoru.errors import InputError
 from tadoru.files.text import numbered_lines
 from tadoru.graph.shortest import shortest_path
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 
 BELIEF_EVERY = 10  # queries
 _FILE_LIMIT_MIB = 2
@@ -42,6 +42,7 @@ def read_paths(path: Path) -> list[str]:
     return [line for _, line in lines]
 
 
+@long_call
 @announcing("Replaying the game")
 def replay(
     case: Case,
@@ -50,6 +51,7 @@ def replay(
     *,
     seed: int = 0,
     time_limit: float = TIME_LIMIT,
+    progress: bool = True,
 ) -> Replay:
     """A `strategy` is told these paths' totals. If they are its own, it believes as it did."""
     referee, costs = Referee(case), np.array(case.edges, np.float64)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tadoru.errors import InputError
 from tadoru.files.atomic import append_text, write_text
 from tadoru.files.formulas import guarded_cell
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 
 if TYPE_CHECKING:
     from tadoru.files.cells import Spelling
@@ -55,8 +55,11 @@ def append_result(path: Path, result: Result) -> None:
     append_text(path, _csv_text([(*result, FORMAT_VERSION)]))
 
 
+@long_call
 @announcing("Reading the results")
-def read_results(path: Path, spelling: "Spelling | None" = None) -> list[Result]:
+def read_results(
+    path: Path, spelling: "Spelling | None" = None, *, progress: bool = True
+) -> list[Result]:
     """Read any table with `seed` and `score`. A last row that a crash cut short is left out."""
     from tadoru.files.table import read_table  # and so pandas, which a worker does not need
 

@@ -14,7 +14,7 @@ from tadoru.ahc003.compare import Difference
 from tadoru.ahc003.contest.rules import TIME_LIMIT, check_time_limit
 from tadoru.ahc003.experiments.entrant import Entrant
 from tadoru.ahc003.experiments.tuning_log import Trial, TuningLog
-from tadoru.ahc003.experiments.workers import Workers, open_workers
+from tadoru.ahc003.experiments.workers import PlaySeeds, parallel_games
 from tadoru.ahc003.judge import ACCEPTED
 from tadoru.ahc003.seeds import check_seed
 from tadoru.ahc003.settings_file import write_settings
@@ -23,6 +23,7 @@ from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy
 from tadoru.arrays import whole_number
 from tadoru.errors import InputError, import_extra
 from tadoru.files.overwrite import check_writable
+from tadoru.progress import long_call, progress_bar
 
 # The settings that size the work are left to --time-limit: more would always win, until too late.
 SEARCHED: dict[str, dict[str, tuple[float, float]]] = {
@@ -70,6 +71,7 @@ def log_beside(out: Path) -> Path:
     return out.with_name(f"{out.stem}.tuning.json")
 
 
+@long_call
 def tune(
     seeds: Sequence[int],
     out: Path,
@@ -81,7 +83,7 @@ def tune(
     scheduler: str | None = None,
     time_limit: float = TIME_LIMIT,
     seed: int = 0,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: bool = True,
 ) -> Tuning:
     """Write the chosen settings to `out`. The first trial is the defaults.
 
@@ -100,22 +102,30 @@ def tune(
     log = TuningLog(log_beside(out), task)
     planned = max(trials, len(log.trials)) * len(shared) + 2 * len(others)
 
-    def report() -> None:
+    def games_done() -> int:
         over = sum(trial.value is not None for trial in log.trials) * len(shared)
         going = sum(len(trial.scores) for trial in log.trials if trial.value is None)
         confirming = sum(
             len(trial.scores.keys() - shared) for trial in log.trials if not trial.pruned
         )
-        progress(min(over + going + confirming, planned), planned)
+        return min(over + going + confirming, planned)
 
-    with _quiet_optuna() as optuna, open_workers(Entrant(defaults), jobs, scheduler) as workers:
-        search = _Search(optuna, _Games(workers, strategy, time_limit, log, report), shared, seed)
+    with (
+        _quiet_optuna() as optuna,
+        progress_bar("Games") as report,
+        parallel_games(Entrant(defaults), jobs, scheduler) as play,
+    ):
+        games = _Games(play, strategy, time_limit, log, lambda: report(games_done(), planned))
+        search = _Search(optuna, games, shared, seed)
         try:
             while len(log.trials) < trials or log.trials[-1].value is None:
                 search.run_trial()
             first, best = log.trials[0], search.best
             for trial in (first, best) if best is not first else ():
-                search.games.play(trial, others)
+                games.play(trial, others)
+        except KeyboardInterrupt as stop:
+            stop.add_note(f"The same command goes on from {log_beside(out)}.")
+            raise
         finally:
             log.save()
     winner = Strategy(strategy, best.settings)
@@ -148,7 +158,7 @@ def _quiet_optuna() -> Iterator[Any]:
 
 @dataclass
 class _Games:
-    workers: Workers
+    play_seeds: PlaySeeds
     strategy: str
     time_limit: float
     log: TuningLog
@@ -161,7 +171,7 @@ class _Games:
         entrant = Entrant(Strategy(self.strategy, trial.settings), self.time_limit)
         for last_chance in (False, True):
             missing = [seed for seed in seeds if seed not in trial.scores]
-            for result in self.workers.play(entrant, takewhile(lambda _: not stop(), missing)):
+            for result in self.play_seeds(entrant, takewhile(lambda _: not stop(), missing)):
                 if result.verdict != ACCEPTED and last_chance and trial is self.log.trials[0]:
                     raise InputError(
                         f"the defaults failed twice on seed {result.seed} ({result.reason}); "

@@ -16,7 +16,6 @@ from tadoru.cli.options import (
     worker_options,
 )
 from tadoru.files.overwrite import refuse_overwriting
-from tadoru.progress import progress_bar
 
 
 @click.command()
@@ -42,21 +41,7 @@ def bench(
     if strategy and command:
         raise click.UsageError("Give a strategy or a command, not both.")
     refuse_overwriting(out, Path(seeds), *map(Path, command))
-    wanted, counts = parse_seeds(seeds), []
-    try:
-        with progress_bar("Cases") as progress:
-
-            def count(done: int, total: int) -> None:
-                counts.append(done)
-                progress(done, total)
-
-            solver = command or strategy or DEFAULT_STRATEGY
-            results = bench(wanted, out, solver, progress=count, **options)
-    except KeyboardInterrupt:
-        # Until a case of this run is in the file, it may hold an older run's.
-        kept = f"Finished cases are in {out}; add --resume to go on." if any(counts) else ""
-        click.echo(f"Stopped. {kept or 'No case had finished.'}", err=True)
-        raise
+    results = bench(parse_seeds(seeds), out, command or strategy or DEFAULT_STRATEGY, **options)
     click.echo(summarise(results))
     if any(result.verdict != ACCEPTED for result in results):
         sys.exit(SOLVER_FAILED)
@@ -100,16 +85,11 @@ def tune(seeds: str, out: Path, confirm: str | None, **options: Any) -> None:
     The same command goes on from where it stopped.
     """
     from tadoru.ahc003.seeds import parse_seeds
-    from tadoru.ahc003.tune import log_beside, tune
+    from tadoru.ahc003.tune import tune
 
     refuse_overwriting(out, Path(seeds), Path(confirm) if confirm else None)
     fresh = parse_seeds(confirm) if confirm else None
-    try:
-        with progress_bar("Games") as progress:
-            tuning = tune(parse_seeds(seeds), out, fresh=fresh, progress=progress, **options)
-    except KeyboardInterrupt:
-        click.echo(f"Stopped. The same command goes on from {log_beside(out)}.", err=True)
-        raise
+    tuning = tune(parse_seeds(seeds), out, fresh=fresh, **options)
     click.echo(f"{tuning}\nWrote {out}, for --settings")
 
 

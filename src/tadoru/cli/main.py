@@ -9,6 +9,7 @@ import click
 
 from tadoru.cli.ahc003 import ahc003
 from tadoru.cli.bundle import bundle
+from tadoru.cli.options import offer_quiet
 from tadoru.cli.roads import COMMANDS
 from tadoru.errors import InputError, MissingExtraError
 
@@ -56,6 +57,9 @@ def warm() -> None:
     click.echo(f"The kernels are ready in {cache_root()}")
 
 
+offer_quiet(tadoru)
+
+
 def main() -> None:
     # Unwind as on Ctrl-C, so that solvers are killed and half-written files removed.
     for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
@@ -68,7 +72,9 @@ def main() -> None:
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.Abort:
+    except click.Abort as abort:
+        for note in getattr(abort.__cause__, "__notes__", ()):  # on how to go on
+            click.echo(f"Stopped. {note}", err=True)
         sys.exit(INTERRUPTED)
     except MemoryError:
         click.echo("Error: there is not enough memory for this input", err=True)

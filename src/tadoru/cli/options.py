@@ -11,6 +11,7 @@ import click
 from tadoru.ahc003.contest.rules import TIME_LIMIT
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
 from tadoru.files.overwrite import refuse_overwriting
+from tadoru.progress import showing_progress
 
 Command = Callable[..., None]
 
@@ -28,6 +29,23 @@ time_limit_option = click.option(
     metavar="SECONDS",
     help="Wall time allowed for a case. The best strategy sizes its work by it.",
 )
+
+
+_QUIET = click.Option(
+    ["--quiet"],
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, quiet: context.with_resource(showing_progress(not quiet)),
+    help="Show no progress. Results, warnings and errors still show.",
+)
+
+
+def offer_quiet(command: click.Command) -> None:
+    """Give --quiet to a command and to all below it, so that it can be typed at any level."""
+    command.params.append(_QUIET)
+    if isinstance(command, click.Group):
+        for below in command.commands.values():
+            offer_quiet(below)
 
 
 def _with(command: Command, *options: Callable[[Command], Command]) -> Command:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tadoru.arrays import Floats
 from tadoru.errors import InputError
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 from tadoru.report.page import packed, write_page
 from tadoru.roads.answers.hours import hourly_times
 from tadoru.roads.answers.links import link_times
@@ -23,6 +23,7 @@ MOST_LINKS = 1_000_000  # about 100 MB of page
 _MOST_TRIPS_PLOTTED = 5000
 
 
+@long_call
 @announcing("Making the map")
 def write_map(
     path: str | PathLike[str],
@@ -33,6 +34,7 @@ def write_map(
     route: Route | None = None,
     at: When = None,
     interval: float = DEFAULT_INTERVAL,
+    progress: bool = True,
 ) -> None:
     """The links on a map, if they have coordinates, with tables, charts and diagnostics.
 

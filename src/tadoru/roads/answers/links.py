@@ -12,7 +12,7 @@ from tadoru.arrays import Ints
 from tadoru.errors import InputError
 from tadoru.files.atomic import write_text
 from tadoru.files.export import write_table
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.fitted import Model, Times
 from tadoru.roads.network.road_network import RoadNetwork
@@ -24,9 +24,10 @@ UNSEEN, INSEPARABLE = "unseen", "inseparable"
 _KMH = 3.6  # in a metre a second
 
 
+@long_call
 @announcing("Working out the links' times")
 def link_times(
-    model: Model, *, at: When = None, interval: float = DEFAULT_INTERVAL
+    model: Model, *, at: When = None, interval: float = DEFAULT_INTERVAL, progress: bool = True
 ) -> pd.DataFrame:
     """A row for each link, with its posterior mean time in seconds, junction delay included.
 
@@ -79,8 +80,14 @@ def _use(model: Model) -> tuple[Ints, Ints]:
     return trips, twin
 
 
+@long_call
 def write_links(
-    model: Model, path: str | PathLike[str], *, at: When = None, interval: float = DEFAULT_INTERVAL
+    model: Model,
+    path: str | PathLike[str],
+    *,
+    at: When = None,
+    interval: float = DEFAULT_INTERVAL,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """Write `link_times` as GeoJSON if the name ends so, or else as a table, and return it."""
     network, as_map = model.network, Path(path).suffix.lower() in (".geojson", ".json")

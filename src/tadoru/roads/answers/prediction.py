@@ -8,7 +8,7 @@ import pandas as pd
 from tadoru.arrays import Floats
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source
-from tadoru.progress import progress_bar
+from tadoru.progress import long_call, progress_bar
 from tadoru.roads.model.fitted import Model, Times
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums, take_rows
 from tadoru.sums.hierarchy.predictive import check_interval
@@ -23,21 +23,23 @@ def _times(model: Model, trips: Trips, interval: float) -> Floats:
     """(3, trips). Trips of one period go together, as they share the most."""
     times = np.empty((3, len(trips)))
     order = np.argsort(model.structure.periods(trips.minutes), kind="stable")
-    with progress_bar("Trips") as progress:
+    with progress_bar("Trips") as report:
         for first in range(0, len(trips), _TRIPS_AT_ONCE):
             chosen = order[first : first + _TRIPS_AT_ONCE]
             paths = take_rows(trips.paths, chosen)
             times[:, chosen] = model.trip_times(paths, trips.minutes[chosen], interval)
-            progress(first + len(chosen), len(trips))
+            report(first + len(chosen), len(trips))
     return times
 
 
+@long_call
 def predict(
     model: Model,
     trips: Source | Reading,
     *,
     interval: float = DEFAULT_INTERVAL,
     spelling: Spelling | None = None,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """trip_id, estimate, low and high in seconds, in the order given.
 
@@ -75,6 +77,7 @@ class Evaluation:
         return "\n".join([header, *rows[:2], "Tadoru, from the shortest routes up:", *rows[2:]])
 
 
+@long_call
 def evaluate(
     model: Model,
     trips: Source | Reading,
@@ -82,6 +85,7 @@ def evaluate(
     interval: float = DEFAULT_INTERVAL,
     spelling: Spelling | None = None,
     most_skipped: float = DEFAULT_MOST_SKIPPED,
+    progress: bool = True,
 ) -> Evaluation:
     """Error and coverage on trips with known totals, beside those of one speed everywhere."""
     check_interval(interval)

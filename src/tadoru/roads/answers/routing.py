@@ -10,6 +10,7 @@ from tadoru.graph.alternatives import alternative_routes
 from tadoru.graph.choice import optimistic_route
 from tadoru.graph.network import reverse_network
 from tadoru.graph.shortest import nodes_along
+from tadoru.progress import long_call
 from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.road_network import RoadNetwork
@@ -51,6 +52,7 @@ class Route:
         return "\n".join(lines)
 
 
+@long_call
 def route(
     model: Model,
     origin: object,
@@ -59,6 +61,7 @@ def route(
     depart: When = None,
     prefer: str = "fastest",
     interval: float = DEFAULT_INTERVAL,
+    progress: bool = True,
 ) -> Route:
     """Each end is a node's id, or a place as (lon, lat) or "lon,lat".
 

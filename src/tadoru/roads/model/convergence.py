@@ -7,7 +7,7 @@ import pandas as pd
 
 from tadoru.arrays import Floats
 from tadoru.mcmc.diagnostics import diagnose
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 from tadoru.roads.model.fitted import Model
 from tadoru.sums.hierarchy.noise import SCALE
 
@@ -49,8 +49,9 @@ class Convergence:
         return "\n".join(lines)
 
 
+@long_call
 @announcing("Checking that the chains agree")
-def convergence(model: Model) -> Convergence:
+def convergence(model: Model, *, progress: bool = True) -> Convergence:
     """R-hat and effective draws, for a spread of the model's trips and of the links they use."""
     posterior, sample = model.posterior, model.sample
 

@@ -7,7 +7,7 @@ import numpy as np
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source
-from tadoru.progress import announcing, progress_bar
+from tadoru.progress import announcing, long_call, progress_bar
 from tadoru.roads.model.convergence import convergence
 from tadoru.roads.model.effects import Structure
 from tadoru.roads.model.features import Layout, scales_of, surroundings_of
@@ -30,6 +30,7 @@ _WATCHED, _SMALL_SHIFT = 200, 1.0
 _MOST_REFRESHED = 0.2  # new trips, as a share of the old, past which the chains are run anew
 
 
+@long_call
 def fit(
     network: object,
     trips: Source | Reading,
@@ -39,6 +40,7 @@ def fit(
     effort: float = 1.0,
     workers: int | None = None,
     seed: int = 0,
+    progress: bool = True,
 ) -> Model:
     """Learn every link's time. `network` is whatever `read_network` takes or gives.
 
@@ -56,6 +58,7 @@ def fit(
     return _converged(sampler, states, thin, effort, structure, usable, reading)
 
 
+@long_call
 def update(
     model: Model,
     trips: Source | Reading,
@@ -64,6 +67,7 @@ def update(
     most_skipped: float = DEFAULT_MOST_SKIPPED,
     workers: int | None = None,
     seed: int = 0,
+    progress: bool = True,
 ) -> Model:
     """A new model that has also learnt from these trips, starting from the old one's draws."""
     reading = model.read(trips, spelling)
@@ -79,8 +83,8 @@ def update(
     # The posterior moves by about sqrt(share) of its width, and `thin` sweeps cross that width.
     sweeps = math.ceil(earlier.thin * math.sqrt(share))
     while True:
-        with progress_bar("Sweeps") as progress:
-            posterior = sampler.refresh(model.posterior, sweeps, progress)
+        with progress_bar("Sweeps") as report:
+            posterior = sampler.refresh(model.posterior, sweeps, report)
         before = model
         model = Model(model.structure, every, posterior, reading.timezone, reading.skipped)
         sweeps *= _REFRESH_GROWTH
@@ -117,8 +121,8 @@ def _converged(
 ) -> Model:
     again = False
     while True:
-        with progress_bar("More sweeps, as the chains disagree" if again else "Sweeps") as progress:
-            posterior = sampler.run(states, DRAWS, thin, progress, warm=again)
+        with progress_bar("More sweeps, as the chains disagree" if again else "Sweeps") as report:
+            posterior = sampler.run(states, DRAWS, thin, report, warm=again)
         model = Model(structure, trips, posterior, reading.timezone, reading.skipped)
         thin, again = thin * _LONGER, True
         if CHAINS * DRAWS * thin * sampler.work > effort * _BUDGET or convergence(model).converged:

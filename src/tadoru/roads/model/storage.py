@@ -10,7 +10,7 @@ import pandas as pd
 from tadoru.arrays import Rows, as_floats, as_indices, as_rows
 from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 from tadoru.roads.model.effects import Structure
 from tadoru.roads.model.features import Layout, Scales
 from tadoru.roads.model.fitted import Model
@@ -35,8 +35,9 @@ _POSTERIOR_ARRAYS = (
 _LABELS = ("classes", "limits")
 
 
+@long_call
 @announcing("Writing the model")
-def save(model: Model, path: str | PathLike[str]) -> None:
+def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> None:
     """Write one file, atomically. It holds the network and the trips, which `update` needs."""
     network, trips, posterior = model.network, model.trips, model.posterior
     header = {
@@ -63,8 +64,9 @@ def save(model: Model, path: str | PathLike[str]) -> None:
     write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
 
 
+@long_call
 @announcing("Reading the model")
-def load(path: str | PathLike[str]) -> Model:
+def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
     """Read a model. Every index in it is checked, since the kernels check none."""
     with reading_archive(Path(path), _KIND, FORMAT_VERSION) as (header, stored):
         try:

@@ -8,13 +8,14 @@ import pandas as pd
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source, read_table
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 from tadoru.roads.network.gmns import gmns_files, read_gmns
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.tables import LINK_COLUMNS, NODE_COLUMNS, Units, network_from_tables
 from tadoru.roads.network.tntp import node_file_beside, read_tntp
 
 
+@long_call
 @announcing("Reading the network")
 def read_network(
     source: object,
@@ -23,6 +24,7 @@ def read_network(
     length_unit: str | None = None,
     crs: str | None = None,
     spelling: Spelling | None = None,
+    progress: bool = True,
 ) -> RoadNetwork:
     """From a table of links, a GMNS folder, a .tntp or .graphml file, or a NetworkX graph.
 

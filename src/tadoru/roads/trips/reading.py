@@ -12,7 +12,7 @@ from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
 from tadoru.files.sheets import plain_name
 from tadoru.files.table import Source, Table, read_table
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import NO_TIME, to_minutes
 from tadoru.roads.trips.paths import (
@@ -76,6 +76,7 @@ class _Problems:
         return np.delete(np.arange(count), list(self.found))
 
 
+@long_call
 @announcing("Reading the trips")
 def read_trips(
     source: Source,
@@ -84,6 +85,7 @@ def read_trips(
     *,
     with_totals: bool = True,
     pace: float | None = None,
+    progress: bool = True,
 ) -> Reading:
     """`pace` is the usual seconds for each metre, if other trips have shown it."""
     table, problems = read_table(source, _COLUMNS, spelling, _most_rows), _Problems()

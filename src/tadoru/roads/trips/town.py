@@ -14,6 +14,7 @@ from tadoru.errors import InputError
 from tadoru.files.export import write_table
 from tadoru.graph.network import build_network
 from tadoru.graph.shortest import shortest_path
+from tadoru.progress import announcing, long_call
 from tadoru.roads.network.road_network import METRES_PER_DEGREE
 
 _CORNER = (139.70, 35.65)
@@ -39,8 +40,15 @@ class Town(NamedTuple):
             write_table(folder / f"{name}.csv", getattr(self, name))
 
 
+@long_call
+@announcing("Making up a town")
 def generate_town(
-    side: int = 12, trips: int = 1500, *, seed: int = 0, informed: bool = True
+    side: int = 12,
+    trips: int = 1500,
+    *,
+    seed: int = 0,
+    informed: bool = True,
+    progress: bool = True,
 ) -> Town:
     """A grid of `side` by `side` junctions, with avenues, signals and two rush hours.
 
