@@ -81,5 +81,5 @@ def test_what_would_fail_on_atcoder_is_refused(source, message, tmp_path):
 
 def test_the_script_is_never_written_over(tmp_path):
     (script := tmp_path / "Main.py").write_text("print(1)")
-    assert_refused(run_tadoru("bundle", script, "--out", script), "the script itself")
+    assert_refused(run_tadoru("bundle", script, "--out", script), "also an input")
     assert script.read_text() == "print(1)"

@@ -6,7 +6,6 @@ from scipy import stats
 from support import BATCHES, MOST_STANDARD_ERRORS
 
 from tadoru.arrays import Rows
-from tadoru.sums.hierarchy.design import Lists
 from tadoru.sums.hierarchy.gibbs import run_sweeps
 from tadoru.sums.hierarchy.model import FIRST_PART, SECOND_PART, WHOLE_TOTAL, Factor, Sums
 from tadoru.sums.hierarchy.predictive import Predictive
@@ -92,8 +91,8 @@ def test_the_sweep_has_the_exact_posterior(sampler, exact):
 
 
 def test_a_sweep_whose_trades_change_the_totals_fails(sampler, exact):
-    starts, values = sampler.design.lowered
-    wrong = sampler.design._replace(lowered=Lists(0 * starts, values))
+    lowered = sampler.design.lowered
+    wrong = sampler.design._replace(lowered=lowered._replace(offsets=0 * lowered.offsets))
     assert errors_off(wrong, sampler.start(1)[0], exact) > MOST_STANDARD_ERRORS
 
 

@@ -10,13 +10,15 @@ from scipy.special import stdtrit
 
 from tadoru.ahc003.results import Result
 from tadoru.ahc003.summary import MILLION, groups
+from tadoru.arrays import interval_ends
 from tadoru.errors import InputError
 
 _MOVERS = 5  # each way
+_CONFIDENCE = 0.95
 
 
 class Difference(NamedTuple):
-    """A mean of paired differences, in points, and its 95% interval by Student's t."""
+    """A mean of paired differences, in points, and its 95% confidence interval by Student's t."""
 
     cases: int
     mean: float
@@ -25,10 +27,12 @@ class Difference(NamedTuple):
 
     @classmethod
     def of(cls, differences: Sequence[float]) -> "Difference":
-        count, mean, reach = len(differences), statistics.fmean(differences), math.inf
-        if count > 1:
-            reach = stdtrit(count - 1, 0.975) * statistics.stdev(differences) / math.sqrt(count)
-        return cls(count, mean, mean - reach, mean + reach)
+        count, mean = len(differences), statistics.fmean(differences)
+        if count == 1:
+            return cls(count, mean, -math.inf, math.inf)
+        standard_error = statistics.stdev(differences) / math.sqrt(count)
+        low, high = mean + standard_error * stdtrit(count - 1, interval_ends(_CONFIDENCE))
+        return cls(count, mean, float(low), float(high))
 
     @property
     def within_noise(self) -> bool:

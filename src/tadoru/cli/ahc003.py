@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, solve_and_exit, warm_for
+from tadoru.cli.bundle import report_bundle
 from tadoru.cli.experiments import COMMANDS
 from tadoru.cli.options import FILE, SOLVER_FAILED, seed_option, strategy_options, time_limit_option
 from tadoru.files.overwrite import refuse_overwriting
@@ -55,7 +56,7 @@ def bundle(out: Path, strategy: Strategy | None, time_limit: float) -> None:
     from tadoru.ahc003.submission import write_submission
 
     write_submission(out, strategy or DEFAULT_STRATEGY, time_limit)
-    click.echo(f"Wrote {out}. To run it here, first compile it: python {out} ONLINE_JUDGE")
+    report_bundle(out)
 
 
 @ahc003.command()

@@ -7,6 +7,10 @@ import click
 from tadoru.cli.options import FILE
 
 
+def report_bundle(out: Path) -> None:
+    click.echo(f"Wrote {out}. To run it here, first compile it: python {out} ONLINE_JUDGE")
+
+
 @click.command()
 @click.argument("script", type=FILE)
 @click.option("--out", type=FILE, required=True)
@@ -15,4 +19,4 @@ def bundle(script: Path, out: Path) -> None:
     from tadoru.compiled.bundle import bundle_script
 
     bundle_script(script, out)
-    click.echo(f"Wrote {out}. To run it here, first compile it: python {out} ONLINE_JUDGE")
+    report_bundle(out)

@@ -12,6 +12,7 @@ from tadoru.compiled.imports import imported_names, modules_named_in, with_depen
 from tadoru.compiled.sources import source_path, source_text
 from tadoru.errors import InputError
 from tadoru.files.atomic import write_text
+from tadoru.files.overwrite import refuse_overwriting
 from tadoru.files.text import read_text
 
 MOST_BYTES = 512 * 1024  # AtCoder's limit on a source file
@@ -68,8 +69,7 @@ def bundle_script(script: str | PathLike[str], out: str | PathLike[str]) -> None
     """
     script, out = Path(script), Path(out)
     source = read_text(script, limit_mib=1)
-    if out.exists() and out.samefile(script):
-        raise InputError(f"{out} is the script itself; name another file to write")
+    refuse_overwriting(out, script)
     try:
         compile(source, script, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:

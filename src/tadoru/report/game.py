@@ -9,9 +9,11 @@ from tadoru.ahc003.contest.rules import LINE_LENGTH, LINES, SIZE
 from tadoru.ahc003.contest.terrain import Parameters, estimate_parameters
 from tadoru.ahc003.replay import BELIEF_EVERY, Replay
 from tadoru.ahc003.solvers.belief import Belief
+from tadoru.arrays import interval_ends
 from tadoru.report.page import packed, write_page
 
 _FULL = 255  # a chance of 1, as a byte
+_INTERVAL = 0.9  # of D's credible interval
 
 
 def write_game_page(
@@ -54,7 +56,8 @@ def _beliefs(beliefs: list[Belief]) -> dict[str, Any]:
 
     places = np.arange(1, LINE_LENGTH + 1)  # the last stands for no split
     chances = [(one.splits[:, :, None] == places).mean(axis=0) for one in beliefs]
-    spreads = [np.quantile(b.spreads, [0.05, 0.5, 0.95]) for b in beliefs if b.spreads is not None]
+    low, high = interval_ends(_INTERVAL)
+    spreads = [np.quantile(b.spreads, [low, 0.5, high]) for b in beliefs if b.spreads is not None]
     split_lines = [(one.splits < LINE_LENGTH).sum(axis=1) for one in beliefs]
     return {
         "every": BELIEF_EVERY,

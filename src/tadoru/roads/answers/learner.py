@@ -12,7 +12,7 @@ from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.road_network import filled
-from tadoru.roads.trips.records import offsets_of
+from tadoru.roads.trips.records import whole_paths
 from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, Factor, Posterior, Sums
 from tadoru.sums.hierarchy.predictive import Predictive
 from tadoru.sums.hierarchy.sampler import Sampler
@@ -66,15 +66,16 @@ class RouteLearner:
         self._strategy, self._optimism = strategy, float(as_floats(optimism, "optimism", 1)[0])
         self._seed = whole_number(seed, "seed", 0)
         self._rng = np.random.default_rng(seed)
-        self._paths: list[np.ndarray] = []
+        self._paths: list[Ints] = []
         self._totals: list[float] = []
         self._posterior: Posterior | None = None
         self._sampled = 0  # totals that the draws allow for
         self._classes = self.network.classes.codes.astype(np.int64)
-        self._means, self._shares = (
-            self._guess,
-            np.nan * self._guess,
-        )  # a share is an sd over a mean
+        self._means = self._guess
+        self._relative_sds = np.full(self.network.links, np.nan)  # each over its mean
+        self._multipliers: Floats = np.empty((0, 0))  # of the guess; see _summarise
+        self._rows = self._classes  # each link's row of those
+        self._link_sds: Floats = np.empty(0)  # draws of the sd of links' random effects
 
     def _in_link_order(self, costs: dict[str, float]) -> list[float]:
         try:
@@ -91,7 +92,9 @@ class RouteLearner:
         if self._sampled and self._strategy == "thompson":
             costs = self._one_draw()
         elif self._sampled and self._strategy == "lcb":
-            costs = lower_bounds(costs, self._shares * costs, self._optimism, _LEAST_SHARE * costs)
+            costs = lower_bounds(
+                costs, self._relative_sds * costs, self._optimism, _LEAST_SHARE * costs
+            )
         links, nodes, _ = network.shortest_path(costs, source, target)
         names = network.link_names[links].tolist(), network.node_names[nodes].tolist()
         return Proposal(*names, float(self._means[links].sum()))
@@ -117,51 +120,48 @@ class RouteLearner:
     def costs(self) -> pd.DataFrame:
         """Each link's posterior mean and sd, given every total so far."""
         self._resample()
-        sds = self._shares * self._means
+        sds = self._relative_sds * self._means
         return pd.DataFrame({"link_id": self.network.link_ids, "estimate": self._means, "sd": sds})
-
-    def _sums(self, rows: Rows, links: np.ndarray) -> Sums:
-        base = np.column_stack([self._guess[links], np.zeros(len(links))])
-        keys = [0 * links, self._classes[links], links]
-        return Sums(rows, base, links, keys, np.empty((len(rows.offsets) - 1, 0)))
 
     def _resample(self) -> None:
         if len(self._totals) == self._sampled:
             return
-        used, items = np.unique(np.concatenate(self._paths), return_inverse=True)
-        rows = Rows(offsets_of(np.array([len(p) for p in self._paths])), items, np.ones(len(items)))
+        paths = whole_paths(self._paths)
+        used, items = np.unique(paths.columns, return_inverse=True)
+        sums = _sums(paths._replace(columns=items), self._guess[used], self._classes[used], used)
         totals, seed = np.array(self._totals), [self._seed, len(self._totals)]
-        sampler = Sampler(_FACTORS, self._sums(rows, used), totals, totals[0], seed, workers=1)
+        sampler = Sampler(_FACTORS, sums, totals, totals[0], seed, workers=1)
         states = sampler.resume(self._posterior) if self._posterior else sampler.start(1)
         self._posterior = sampler.run(states, _DRAWS, _THIN, lambda done, total: None)
         self._summarise(self._posterior, used)
         self._sampled = len(totals)
 
     def _summarise(self, posterior: Posterior, used: Ints) -> None:
-        """Draws are of multipliers: a row for each class, for its unseen links, then the others."""
-        count, classes = len(self.network.classes.categories), self._classes
-        each = np.arange(count + len(used))
-        keys = [
-            0 * each,
-            np.append(each[:count], classes[used]),
-            np.append([NO_LEVEL] * count, used),
-        ]
+        """Multipliers have a row for each class's unseen links, and then one for each used link."""
+        count = len(self.network.classes.categories)
+        classes = np.append(np.arange(count), self._classes[used])
+        links, each = np.append(np.full(count, NO_LEVEL), used), np.arange(len(classes))
         alone = Rows(np.append(each, len(each)), each, np.ones(len(each)))
-        base = np.tile([1.0, 0.0], (len(each), 1))
-        # Only a misfit is known by its block, and it is a link that was used.
-        sums = Sums(alone, base, keys[-1], keys, np.empty((len(each), 0)))
-        self._draws, self._link_sds = Predictive(posterior).expected(sums), posterior.sds[-1]
-        self._rows = classes.copy()
+        sums = _sums(alone, np.ones(len(each)), classes, links)
+        self._multipliers, self._link_sds = Predictive(posterior).expected(sums), posterior.sds[-1]
+        self._rows = self._classes.copy()
         self._rows[used] = each[count:]
-        means = self._draws.mean(axis=1, dtype=np.float64)
-        squares = np.square(self._draws / means[:, None])
+        means = self._multipliers.mean(axis=1, dtype=np.float64)
+        squares = np.square(self._multipliers / means[:, None])
         squares[:count] *= np.exp(self._link_sds**2)
         self._means = self._guess * means[self._rows]
-        self._shares = np.sqrt(np.maximum(squares.mean(axis=1) - 1, 0))[self._rows]
+        self._relative_sds = np.sqrt(np.maximum(squares.mean(axis=1) - 1, 0))[self._rows]
 
     def _one_draw(self) -> Floats:
         draw = self._rng.integers(len(self._link_sds))
         sd, unseen = self._link_sds[draw], self._rows == self._classes
-        costs: Floats = self._guess * self._draws[self._rows, draw]
+        costs: Floats = self._guess * self._multipliers[self._rows, draw]
         costs[unseen] *= self._rng.lognormal(-(sd**2) / 2, sd, np.count_nonzero(unseen))
         return costs
+
+
+def _sums(rows: Rows, guesses: Floats, classes: Ints, links: Ints) -> Sums:
+    """The last three have an entry for each column of `rows`. An unseen link is NO_LEVEL."""
+    base = np.column_stack([guesses, np.zeros(len(guesses))])
+    no_covariates = np.empty((len(rows.offsets) - 1, 0))
+    return Sums(rows, base, links, [0 * links, classes, links], no_covariates)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tadoru.arrays import Ints
+from tadoru.arrays import Ints, interval_ends
 from tadoru.errors import InputError
 from tadoru.files.atomic import write_text
 from tadoru.files.export import write_table
@@ -17,7 +17,6 @@ from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.fitted import Model, Times
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import When, minute_of
-from tadoru.sums.hierarchy.predictive import check_interval
 
 UNSEEN, INSEPARABLE = "unseen", "inseparable"
 
@@ -31,10 +30,9 @@ def link_times(
 ) -> pd.DataFrame:
     """A row for each link, with its posterior mean time in seconds, junction delay included.
 
-    The interval is for the link's usual time, not for one pass. `flag` marks a link that no trip
-    used, and one used by exactly the same trips as another, which `same_trips_as` names.
+    The credible interval is for the link's usual time, not for one pass. `flag` marks a link that
+    no trip used, and one used by exactly the same trips as another, which `same_trips_as` names.
     """
-    check_interval(interval)
     network = model.network
     estimate, low, high = times_at(model, minute_of(at, model.timezone), interval)
     trips, twin = _use(model)
@@ -53,12 +51,13 @@ def link_times(
 
 
 def times_at(model: Model, minute: int, interval: float) -> Times:
-    """Every link's mean and interval."""
+    """Every link's posterior mean and credible interval."""
+    ends = np.array(interval_ends(interval))
     draws = model.link_draws(np.arange(model.network.links), minute)
     estimate, count = draws.mean(axis=1, dtype=np.float64), draws.shape[1]
     draws.sort(axis=1)  # five times as quick as np.quantile
     # Weibull's plotting positions, under which the ends hold their share however few the draws.
-    places = np.clip(np.array([1 - interval, 1 + interval]) / 2 * (count + 1) - 1, 0, count - 1)
+    places = np.clip(ends * (count + 1) - 1, 0, count - 1)
     below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
     low, high = (below + places % 1 * (above - below)).T
     return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))

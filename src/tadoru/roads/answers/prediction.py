@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, interval_ends
 from tadoru.files.cells import Spelling
 from tadoru.files.table import Source
 from tadoru.progress import long_call, progress_bar
 from tadoru.roads.model.fitted import Model, Times
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums, take_rows
-from tadoru.sums.hierarchy.predictive import check_interval
 
 DEFAULT_INTERVAL = 0.9
 
@@ -43,9 +42,10 @@ def predict(
 ) -> pd.DataFrame:
     """trip_id, estimate, low and high in seconds, in the order given.
 
-    A trip that cannot be used keeps its row, with no figures and the reason under `problem`.
+    Low and high bound a posterior predictive interval, which allows for one trip's own noise. A
+    trip that cannot be used keeps its row, with no figures and the reason under `problem`.
     """
-    check_interval(interval)
+    interval_ends(interval)  # refuses a bad one before the trips are read
     reading = model.read(trips, spelling, with_totals=False)
     times = np.full((3, len(reading.ids)), np.nan)
     usable = np.delete(np.arange(len(reading.ids)), reading.skipped.index.to_numpy(np.int64))
@@ -88,12 +88,12 @@ def evaluate(
     progress: bool = True,
 ) -> Evaluation:
     """Error and coverage on trips with known totals, beside those of one speed everywhere."""
-    check_interval(interval)
+    ends = interval_ends(interval)
     tested = model.read(trips, spelling).checked(most_skipped)
     ours = Times(*_times(model, tested, interval))
 
     sizes, learnt = (path_sums(t.paths, model.network.sizes) for t in (tested, model.trips))
-    paces = np.quantile(model.trips.totals / learnt, [(1 - interval) / 2, (1 + interval) / 2])
+    paces = np.quantile(model.trips.totals / learnt, ends)
     plain = Times(*np.outer([model.trips.totals.sum() / learnt.sum(), *paces], sizes))
 
     def scored(times: Times) -> pd.DataFrame:

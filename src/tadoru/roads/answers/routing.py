@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, Rows
+from tadoru.arrays import Floats, Ints, interval_ends
 from tadoru.errors import InputError, quoted
 from tadoru.graph.alternatives import alternative_routes
 from tadoru.graph.choice import optimistic_route
@@ -15,8 +15,7 @@ from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import When, minute_of
-from tadoru.roads.trips.records import offsets_of
-from tadoru.sums.hierarchy.predictive import check_interval
+from tadoru.roads.trips.records import whole_paths
 
 PREFERENCES = ("fastest", "reliable")
 
@@ -68,7 +67,7 @@ def route(
     The fastest route has the least sum of mean link times. The most reliable has the lowest upper
     end to its interval, among that route and several good alternatives.
     """
-    check_interval(interval)
+    interval_ends(interval)  # refuses a bad one before any search
     if prefer not in PREFERENCES:
         raise InputError(f"prefer must be one of {', '.join(PREFERENCES)}, not {prefer!r}")
     network, minute = model.network, minute_of(depart, model.timezone)
@@ -80,9 +79,7 @@ def route(
         found = [network.shortest_path(means, source, target).links]
         if prefer == "reliable":
             found += _alternatives(network, means, sds, source, int(network.arrivals[target]))
-        steps = np.concatenate(found)
-        paths = Rows(offsets_of(np.array([len(f) for f in found])), steps, np.ones(len(steps)))
-        each = model.trip_times(paths, np.full(len(found), minute), interval)
+        each = model.trip_times(whole_paths(found), np.full(len(found), minute), interval)
         best = int(each.high.argmin())
         links, times = found[best], [float(figure[best]) for figure in each]
     nodes = nodes_along(network.graph, source, links)

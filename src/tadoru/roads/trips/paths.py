@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tadoru.arrays import Flags, Ints
+from tadoru.arrays import Flags, Ints, Rows
 from tadoru.compiled.kernels import kernel
 from tadoru.errors import InputError
 from tadoru.files.cells import as_text
@@ -22,15 +22,14 @@ _BRACKETED = r"^[\[(].*[\])]$"
 
 
 class IdLists(NamedTuple):
-    offsets: Ints
+    rows: Rows  # each word's place among the known ids, or UNKNOWN, with a weight of 1
     words: Any  # an Arrow array of text
-    numbers: Ints  # each word's place among the known ids, or UNKNOWN
 
 
 def look_up(offsets: Ints, words: Any, known: pd.Index) -> IdLists:
     check_counts(len(offsets) - 1, len(words))
     places = pc.index_in(words, value_set=_arrow(known)).fill_null(UNKNOWN)
-    return IdLists(offsets, words, places.to_numpy().astype(np.int64))
+    return IdLists(Rows(offsets, places.to_numpy().astype(np.int64), np.ones(len(words))), words)
 
 
 def _arrow(text: pd.Index | pd.Series) -> Any:
@@ -47,7 +46,7 @@ def split_lists(cells: pd.Series, known: pd.Index) -> IdLists:
     trial = text.iloc[:: max(len(text) // _TRIAL_ROWS, 1)]
 
     def share_known(way: tuple[str, bool]) -> float:
-        numbers = _split(trial, *way, known).numbers
+        numbers = _split(trial, *way, known).rows.columns
         return np.count_nonzero(numbers != UNKNOWN) / max(len(numbers), 1)
 
     ways = [(separator, False) for separator in _SEPARATORS]
@@ -77,8 +76,8 @@ def words_by_row(words: pd.Series, offsets: Ints, known: pd.Index) -> IdLists:
     return look_up(offsets, _arrow(words), known)
 
 
-def links_between(network: RoadNetwork, nodes: IdLists) -> tuple[Ints, Ints, Ints]:
-    """Offsets, links, and where each link's first node is in `nodes`.
+def links_between(network: RoadNetwork, nodes: Rows) -> tuple[Rows, Ints]:
+    """The paths as links, and where each link's first node is in `nodes`.
 
     A pair of nodes that no link joins gives UNKNOWN; of parallel links, the cheapest is taken.
     """
@@ -92,15 +91,17 @@ def links_between(network: RoadNetwork, nodes: IdLists) -> tuple[Ints, Ints, Int
     trip = row_numbers(nodes.offsets)
     starts = np.flatnonzero(trip[:-1] == trip[1:])
     found = pd.Index(pairs).get_indexer(
-        pd.Index(nodes.numbers[starts] * count + nodes.numbers[starts + 1])
+        pd.Index(nodes.columns[starts] * count + nodes.columns[starts + 1])
     )
     offsets = offsets_of(np.maximum(np.diff(nodes.offsets) - 1, 0))
-    return offsets, np.append(links[order[cheapest]], UNKNOWN)[found], starts
+    taken = np.append(links[order[cheapest]], UNKNOWN)[found]
+    return Rows(offsets, taken, np.ones(len(taken))), starts
 
 
 @kernel
-def breaks(offsets: Ints, links: Ints, ends: Ints, directed: Flags) -> Ints:
+def breaks(paths: Rows, ends: Ints, directed: Flags) -> Ints:
     """For each path, the first entry that does not go on from the one before it, or UNKNOWN."""
+    offsets, links, _ = paths
     found = np.full(len(offsets) - 1, UNKNOWN)
     for path in range(len(found)):
         here, or_here = UNKNOWN, UNKNOWN  # an undirected link may be left by either end

@@ -95,15 +95,15 @@ def read_trips(
         raise InputError(f"{table.name} has no trips")
     total = table.require(*_SECONDS) if with_totals else None
     if layout == "link_id":
-        table, lists, shares = _gathered(table, network, total)
+        table, lists = _gathered(table, network, total)
     else:
         check_counts(len(table), 0)
         known = network.link_ids if layout == "links" else network.node_ids
-        lists, shares = split_lists(table.frame[layout], known), None
+        lists = split_lists(table.frame[layout], known)
         if layout == "links" and table.find("nodes") and network.has_nodes:
-            _check_nodes_match(table, lists, network)
+            _check_nodes_match(table, lists.rows, network)
     ids = pd.Index(table.ids("trip_id"))
-    paths = _paths(network, lists, shares, layout == "nodes", problems)
+    paths = _paths(network, lists, layout == "nodes", problems)
     _apply_fractions(table, paths, problems)
 
     totals = np.full(len(table), np.nan)
@@ -137,9 +137,9 @@ def _layout(table: Table) -> str:
     return table.require(*_PATHS)
 
 
-def _check_nodes_match(table: Table, links: IdLists, network: RoadNetwork) -> None:
+def _check_nodes_match(table: Table, links: Rows, network: RoadNetwork) -> None:
     """A column `links` beside `nodes` may be only a count."""
-    counts = np.diff(split_lists(table.frame["nodes"], network.node_ids).offsets)
+    counts = np.diff(split_lists(table.frame["nodes"], network.node_ids).rows.offsets)
     if np.mean((counts > 1) & (counts != np.diff(links.offsets) + 1)) > 0.5:
         raise InputError(f"{table.name}: 'links' and 'nodes' are not the same paths; keep just one")
 
@@ -151,10 +151,8 @@ def _notes(table: Table) -> tuple[str, ...]:
     return ()
 
 
-def _gathered(
-    table: Table, network: RoadNetwork, total: str | None
-) -> tuple[Table, IdLists, Floats]:
-    """From a row for each link: a row for each trip, and the links and their shares."""
+def _gathered(table: Table, network: RoadNetwork, total: str | None) -> tuple[Table, IdLists]:
+    """From a row for each link: a row for each trip, and the links weighted by their shares."""
     trip, _ = pd.factorize(table.ids("trip_id", unique=False))
     column = table.find(*_ORDER)
     places = table.numbers(column) if column else np.arange(len(table), dtype=np.float64)
@@ -167,7 +165,9 @@ def _gathered(
     table, trip = replace(table, frame=table.frame.iloc[order]), trip[order]
     offsets = offsets_of(np.bincount(trip))
     lists = words_by_row(table.text("link_id"), offsets, network.link_ids)
-    shares = table.numbers("fraction") if table.find("fraction") else np.ones(len(table))
+    if table.find("fraction"):
+        shares = table.numbers("fraction")
+        lists.rows.weights[:] = np.where(np.isnan(shares), 1.0, shares)
 
     frame = table.frame.iloc[offsets[:-1]].copy()
     for name in filter(table.find, (total or "", "start_time", *_FRACTIONS)):
@@ -179,37 +179,38 @@ def _gathered(
                 message = f"{name} must be the whole trip's, on every row"
                 raise table.fault(int(odd.argmax()), message)
         frame[name] = first.iloc[offsets[:-1]]
-    return replace(table, frame=frame), lists, np.where(np.isnan(shares), 1.0, shares)
+    return replace(table, frame=frame), lists
 
 
-def _paths(
-    network: RoadNetwork, lists: IdLists, shares: Floats | None, of_nodes: bool, problems: _Problems
-) -> Rows:
+def _paths(network: RoadNetwork, lists: IdLists, of_nodes: bool, problems: _Problems) -> Rows:
     def word(entry: int) -> str:
         return quoted(lists.words[entry].as_py())
 
-    offsets, links = lists.offsets, lists.numbers
+    paths = lists.rows
     unknown = "unknown node" if of_nodes else "unknown link"
-    problems.note_entries(offsets, np.flatnonzero(links == UNKNOWN), unknown, word)
+    problems.note_entries(paths.offsets, np.flatnonzero(paths.columns == UNKNOWN), unknown, word)
     if of_nodes:
-        offsets, links, starts = links_between(network, lists)
-        gaps = starts[links == UNKNOWN]
+        paths, starts = links_between(network, lists.rows)
+        gaps = starts[paths.columns == UNKNOWN]
         problems.note_entries(
-            lists.offsets, gaps, "broken path", lambda k: f"no link from {word(k)} to {word(k + 1)}"
+            lists.rows.offsets,
+            gaps,
+            "broken path",
+            lambda k: f"no link from {word(k)} to {word(k + 1)}",
         )
     elif network.has_nodes:
-        gaps = breaks(offsets, links, network.ends, network.directed)
+        gaps = breaks(paths, network.ends, network.directed)
         problems.note_entries(
-            offsets,
+            paths.offsets,
             gaps[gaps >= 0],
             "broken path",
             lambda k: f"{word(k)} is not next to {word(k - 1)}",
         )
-    counts = np.diff(offsets)
+    counts = np.diff(paths.offsets)
     problems.note(np.flatnonzero(counts == 0), "empty path", lambda _: "no links")
     too_long = np.flatnonzero(counts > LONGEST_PATH)
     problems.note(too_long, "path too long", lambda _: f"over {LONGEST_PATH:,} links")
-    return Rows(offsets, links, np.ones(len(links)) if shares is None else shares)
+    return paths
 
 
 def _apply_fractions(table: Table, paths: Rows, problems: _Problems) -> None:

@@ -1,12 +1,13 @@
 """Trips on a network, and the reasons for which some cannot be used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Flags, Floats, Ints, Rows
+from tadoru.arrays import Flags, Floats, Ints, Rows, join_rows
 from tadoru.errors import InputError, quoted
 from tadoru.roads.network.road_network import RoadNetwork
 
@@ -40,11 +41,7 @@ class Trips:
         return self.take(np.arange(count) * len(self) // count)
 
     def joined(self, more: "Trips") -> "Trips":
-        paths = Rows(
-            np.append(self.paths.offsets, more.paths.offsets[1:] + self.paths.offsets[-1]),
-            np.append(self.paths.columns, more.paths.columns),
-            np.append(self.paths.weights, more.paths.weights),
-        )
+        paths = join_rows([self.paths, more.paths])
         check_counts(len(self) + len(more), len(paths.columns))
         minutes, totals = np.append(self.minutes, more.minutes), np.append(self.totals, more.totals)
         return Trips(self.ids.append(more.ids), paths, minutes, totals)
@@ -97,6 +94,12 @@ def check_counts(trips: int, steps: int) -> None:
 
 def offsets_of(counts: Ints | Flags) -> Ints:
     return np.append(0, np.cumsum(counts, dtype=np.int64))
+
+
+def whole_paths(paths: Sequence[Ints]) -> Rows:
+    """A row for each list of links, every one of them driven in full."""
+    offsets = offsets_of(np.array([len(path) for path in paths]))
+    return Rows(offsets, np.concatenate(paths), np.ones(offsets[-1]))
 
 
 def row_numbers(offsets: Ints) -> Ints:

@@ -6,29 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, Rows
 from tadoru.sums.hierarchy.model import NO_LEVEL, SECOND_PART, WHOLE_TOTAL, Factor, Sums
 from tadoru.sums.hierarchy.noise import noise_directions
 
-
-class Lists(NamedTuple):
-    """Like Rows, but compact and unsigned, since these are most of what a sweep reads."""
-
-    starts: Ints
-    values: Ints
+_UNWEIGHTED = np.empty(0, np.float32)
 
 
 class Design(NamedTuple):
+    """Its Rows, most of what a sweep reads, are compact and unsigned. Only `uses` has weights."""
+
     log_totals: Floats
     traits: Floats
     log_typical: float
     noise_directions: Floats
     base: Floats
     two_parts: bool
-    uses: Lists  # for each item, the totals that it is in
-    weights: Floats  # of those uses
+    uses: Rows  # for each item, the totals that it is in
     first_item: Ints  # for each block
-    local_levels: Lists  # for each block
+    local_levels: Rows  # for each block
     factor_of: Ints  # for each level
     first_level: Ints  # for each factor, as are the next five
     local: Ints
@@ -36,10 +32,10 @@ class Design(NamedTuple):
     prior_sd: Floats
     learnt: Ints
     every: Ints
-    members: Lists  # for each level, its items; none if it acts on whole totals
-    reach: Lists  # for each level, the totals that it affects; none if it is local
-    raised: Lists  # for each trade, the levels that go up
-    lowered: Lists  # and those that go down as much, so that no total changes
+    members: Rows  # for each level, its items; none if it acts on whole totals
+    reach: Rows  # for each level, the totals that it affects; none if it is local
+    raised: Rows  # for each trade, the levels that go up
+    lowered: Rows  # and those that go down as much, so that no total changes
 
 
 def build_design(
@@ -63,11 +59,11 @@ def build_design(
         on_totals = factor.target == WHOLE_TOTAL
         home = None if on_totals else _home_blocks(grouped, block)
         homes.append(np.full(len(named), NO_LEVEL) if home is None else home)
-        members.append(_lists(grouped[:, :0] if on_totals else grouped))
+        members.append(_compact(grouped[:, :0] if on_totals else grouped))
         if home is not None:
-            reach.append(_lists(grouped[:, :0]))
+            reach.append(_compact(grouped[:, :0]))
         else:
-            reach.append(_lists(grouped if on_totals else (grouped @ is_used).tocsc().tocsr()))
+            reach.append(_compact(grouped if on_totals else (grouped @ is_used).tocsc().tocsr()))
     two_parts = any(factor.target == SECOND_PART for factor in factors)
     raised, lowered = _trades(factors, levels, first_level, 1 + two_parts)
     design = Design(
@@ -77,10 +73,9 @@ def build_design(
         noise_directions=noise_directions(np.log(totals / typical), sums.traits.T),
         base=np.array(sums.base.T, np.float64, order="C"),
         two_parts=two_parts,
-        uses=_lists(uses),
-        weights=uses.data,
+        uses=_compact(uses)._replace(weights=uses.data),
         first_item=first_item.astype(np.uint64),
-        local_levels=_lists(_grouped(np.concatenate(homes), len(first_item) - 1)),
+        local_levels=_compact(_grouped(np.concatenate(homes), len(first_item) - 1)),
         factor_of=np.repeat(np.arange(len(factors), dtype=np.uint8), np.diff(first_level)),
         first_level=first_level,
         local=np.array([NO_LEVEL not in home for home in homes], np.int64),
@@ -115,14 +110,16 @@ def _home_blocks(grouped: Any, block: Ints) -> Ints | None:
     return block[first] if np.array_equal(block[first], block[last]) else None
 
 
-def _lists(matrix: Any, shift: int = 0) -> Lists:
-    return Lists(matrix.indptr.astype(np.uint64), (matrix.indices + shift).astype(np.uint32))
+def _compact(matrix: Any, shift: int = 0) -> Rows:
+    return Rows(
+        matrix.indptr.astype(np.uint64), (matrix.indices + shift).astype(np.uint32), _UNWEIGHTED
+    )
 
 
-def _joined(parts: list[Lists]) -> Lists:
-    sizes = np.concatenate([np.zeros(1, np.uint64), *(np.diff(part.starts) for part in parts)])
-    values = np.concatenate([np.zeros(0, np.uint32), *(part.values for part in parts)])
-    return Lists(np.cumsum(sizes), values)
+def _joined(parts: list[Rows]) -> Rows:
+    sizes = np.concatenate([np.zeros(1, np.uint64), *(np.diff(part.offsets) for part in parts)])
+    columns = np.concatenate([np.zeros(0, np.uint32), *(part.columns for part in parts)])
+    return Rows(np.cumsum(sizes), columns, _UNWEIGHTED)
 
 
 def _parents(coarse: Ints, fine: Ints, count: int) -> Ints | None:
@@ -135,7 +132,7 @@ def _parents(coarse: Ints, fine: Ints, count: int) -> Ints | None:
 
 def _trades(
     factors: list[Factor], levels: tuple[Ints, ...], first: Ints, parts: int
-) -> tuple[Lists, Lists]:
+) -> tuple[Rows, Rows]:
     """The directions that the data cannot see, along which one effect at a time would crawl."""
     counts = np.diff(first)
     nested = {}
@@ -147,11 +144,11 @@ def _trades(
     raised, lowered = [], []
     for (a, b), parent in nested.items():
         if not any((a, between) in nested and (between, b) in nested for between, _ in nested):
-            raised.append(_lists(_grouped(np.arange(counts[a]), counts[a]), first[a]))
-            lowered.append(_lists(_grouped(parent, counts[a]), first[b]))
+            raised.append(_compact(_grouped(np.arange(counts[a]), counts[a]), first[a]))
+            lowered.append(_compact(_grouped(parent, counts[a]), first[b]))
 
     for f, factor in enumerate(factors):  # one on all the totals trades with the overall sizes
         if factor.target == WHOLE_TOTAL and NO_LEVEL not in levels[f]:
-            raised.append(_lists(_grouped(np.zeros(counts[f], np.int64), 1), first[f]))
-            lowered.append(_lists(_grouped(np.zeros(parts, np.int64), 1)))
+            raised.append(_compact(_grouped(np.zeros(counts[f], np.int64), 1), first[f]))
+            lowered.append(_compact(_grouped(np.zeros(parts, np.int64), 1)))
     return _joined(raised), _joined(lowered)

@@ -13,9 +13,10 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.mcmc.metropolis import ONE_DIMENSIONAL_ACCEPTANCE, adapt_step_size, metropolis_accepts
 from tadoru.sums.hierarchy.design import Design
 from tadoru.sums.hierarchy.model import FIRST_PART, SECOND_PART, WHOLE_TOTAL
-from tadoru.sums.hierarchy.noise import draw_noise, tuned
+from tadoru.sums.hierarchy.noise import LARGEST_STEP, draw_noise
 
 _LEAST_SD = 1e-4
 _SD_STEPS = 4  # each costs a few operations, whatever the number of levels
@@ -57,18 +58,18 @@ def work_out(design: Design, effects: Floats) -> Work:
     members, reach, uses, most = design.members, design.reach, design.uses, 0
     for factor in range(len(design.target)):
         first, last = design.first_level[factor], design.first_level[factor + 1]
-        most = max(most, int(np.int64(reach.starts[last] - reach.starts[first])))
+        most = max(most, int(np.int64(reach.offsets[last] - reach.offsets[first])))
         for level in range(first, last):
             multiplier = math.exp(effects[level])
-            for k in range(members.starts[level], members.starts[level + 1]):
-                parts[design.target[factor], members.values[k]] *= multiplier
+            for k in range(members.offsets[level], members.offsets[level + 1]):
+                parts[design.target[factor], members.columns[k]] *= multiplier
             if design.target[factor] == WHOLE_TOTAL:
-                for k in range(reach.starts[level], reach.starts[level + 1]):
-                    expected[reach.values[k]] *= multiplier
+                for k in range(reach.offsets[level], reach.offsets[level + 1]):
+                    expected[reach.columns[k]] *= multiplier
     for item in range(parts.shape[1]):
         cost = parts[0, item] + parts[1, item]
-        for k in range(uses.starts[item], uses.starts[item + 1]):
-            sums[uses.values[k]] += cost * design.weights[k]
+        for k in range(uses.offsets[item], uses.offsets[item + 1]):
+            sums[uses.columns[k]] += cost * uses.weights[k]
     for i in range(count):
         expected[i] *= sums[i]
     spare = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(most)
@@ -105,23 +106,23 @@ def _draw_effect(
 def _add_to_scratch(design: Design, work: Work, level: int, multiple: float) -> None:
     """Add a multiple of what a level's items add to each total."""
     members, uses, target = design.members, design.uses, design.target[design.factor_of[level]]
-    for m in range(members.starts[level], members.starts[level + 1]):
-        item = members.values[m]
+    for m in range(members.offsets[level], members.offsets[level + 1]):
+        item = members.columns[m]
         cost = multiple * work.parts[target, item]
-        for k in range(uses.starts[item], uses.starts[item + 1]):
-            work.scratch[uses.values[k]] += cost * design.weights[k]
+        for k in range(uses.offsets[item], uses.offsets[item + 1]):
+            work.scratch[uses.columns[k]] += cost * uses.weights[k]
 
 
 @hot_kernel
 def _draw_levels(rng: Generator, design: Design, state: State, work: Work, factor: int) -> None:
     reach, centre = design.reach, _centre(design, state, factor)
     source = work.expected if design.target[factor] == WHOLE_TOTAL else work.scratch
-    origin = reach.starts[design.first_level[factor]]
+    origin = reach.offsets[design.first_level[factor]]
     for level in range(design.first_level[factor], design.first_level[factor + 1]):
         _add_to_scratch(design, work, level, 1.0)
         pull, precision = 0.0, 0.0
-        for k in range(reach.starts[level], reach.starts[level + 1]):
-            i = reach.values[k]
+        for k in range(reach.offsets[level], reach.offsets[level + 1]):
+            i = reach.columns[k]
             share = source[i]
             work.shares[k - origin], work.scratch[i] = share, 0.0
             pull += share * work.precisions[i] * work.residuals[i]
@@ -130,8 +131,8 @@ def _draw_levels(rng: Generator, design: Design, state: State, work: Work, facto
             rng, state.effects[level], centre, state.sds[factor], pull, precision
         )
         work.ratios[level] = 1 + change
-        for k in range(reach.starts[level], reach.starts[level + 1]):
-            work.residuals[reach.values[k]] -= change * work.shares[k - origin]
+        for k in range(reach.offsets[level], reach.offsets[level + 1]):
+            work.residuals[reach.columns[k]] -= change * work.shares[k - origin]
 
 
 @kernel
@@ -144,32 +145,32 @@ def _draw_blocks(rng: Generator, design: Design, state: State, work: Work) -> No
         items = range(design.first_item[block], design.first_item[block + 1])
         for item in items:
             pull, precision = 0.0, 0.0
-            for k in range(uses.starts[item], uses.starts[item + 1]):
-                weighted = design.weights[k] * work.precisions[uses.values[k]]
-                pull += weighted * work.residuals[uses.values[k]]
-                precision += weighted * design.weights[k]
+            for k in range(uses.offsets[item], uses.offsets[item + 1]):
+                weighted = uses.weights[k] * work.precisions[uses.columns[k]]
+                pull += weighted * work.residuals[uses.columns[k]]
+                precision += weighted * uses.weights[k]
             pulls[item], precisions[item] = pull, precision
-        for place in range(levels.starts[block], levels.starts[block + 1]):
-            level = levels.values[place]
+        for place in range(levels.offsets[block], levels.offsets[block + 1]):
+            level = levels.columns[place]
             factor = design.factor_of[level]
             target, pull, precision = design.target[factor], 0.0, 0.0
-            for m in range(members.starts[level], members.starts[level + 1]):
-                item = members.values[m]
+            for m in range(members.offsets[level], members.offsets[level + 1]):
+                item = members.columns[m]
                 pull += work.parts[target, item] * pulls[item]
                 precision += work.parts[target, item] ** 2 * precisions[item]
             centre, sd = _centre(design, state, factor), state.sds[factor]
             state.effects[level], change = _draw_effect(
                 rng, state.effects[level], centre, sd, pull, precision
             )
-            for m in range(members.starts[level], members.starts[level + 1]):
-                item = members.values[m]
+            for m in range(members.offsets[level], members.offsets[level + 1]):
+                item = members.columns[m]
                 move = change * work.parts[target, item]
                 work.parts[target, item] += move
                 pulls[item] -= move * precisions[item]
                 moves[item] += move
         for item in items:
-            for k in range(uses.starts[item], uses.starts[item + 1]):
-                work.residuals[uses.values[k]] -= moves[item] * design.weights[k]
+            for k in range(uses.offsets[item], uses.offsets[item + 1]):
+                work.residuals[uses.columns[k]] -= moves[item] * uses.weights[k]
 
 
 @hot_kernel
@@ -188,19 +189,20 @@ def _stretch(
     reach, sd, scale = design.reach, state.sds[factor], design.prior_sd[factor]
     first, last = design.first_level[factor], design.first_level[factor + 1]
     stretch = math.exp(state.steps[factor] * rng.standard_normal())
-    shift, origin = 0.5 * sd * sd * stretch * (1 - stretch), reach.starts[first]
+    shift, origin = 0.5 * sd * sd * stretch * (1 - stretch), reach.offsets[first]
     for level in range(first, last):
         ratio = work.ratios[level] * math.exp((stretch - 1) * state.effects[level] + shift)
         work.stretches[level], change = ratio, ratio - work.ratios[level]
         if design.local[factor]:
             _add_to_scratch(design, work, level, change)
-        for k in range(reach.starts[level], reach.starts[level + 1]):
-            work.scratch[reach.values[k]] += change * work.shares[k - origin]
+        for k in range(reach.offsets[level], reach.offsets[level + 1]):
+            work.scratch[reach.columns[k]] += change * work.shares[k - origin]
     gain = _log_prior_of_log_sd(sd * stretch, scale) - _log_prior_of_log_sd(sd, scale)
     for i in range(len(work.scratch)):
         gain += work.precisions[i] * work.scratch[i] * (work.residuals[i] - 0.5 * work.scratch[i])
-    accepted = gain > -rng.standard_exponential()
-    state.steps[factor] = tuned(state.steps[factor], accepted, tuning)
+    accepted = metropolis_accepts(rng, gain)
+    step_size = adapt_step_size(state.steps[factor], accepted, ONE_DIMENSIONAL_ACCEPTANCE, tuning)
+    state.steps[factor] = min(step_size, LARGEST_STEP)
     if accepted:
         state.sds[factor] *= stretch
         for level in range(first, last):
@@ -224,11 +226,11 @@ def _visit(
     if design.learnt[factor]:
         _stretch(rng, design, state, work, factor, tuning)
     target = design.target[factor]
-    lists = design.reach if target == WHOLE_TOTAL else design.members
+    rows = design.reach if target == WHOLE_TOTAL else design.members
     multiplied = work.expected if target == WHOLE_TOTAL else work.parts[target]
     for level in range(design.first_level[factor], design.first_level[factor + 1]):
-        for k in range(lists.starts[level], lists.starts[level + 1]):
-            multiplied[lists.values[k]] *= work.ratios[level]
+        for k in range(rows.offsets[level], rows.offsets[level + 1]):
+            multiplied[rows.columns[k]] *= work.ratios[level]
 
 
 @kernel
@@ -253,7 +255,7 @@ def _rebalance(rng: Generator, design: Design, state: State, work: Work) -> None
     for part in (FIRST_PART, SECOND_PART):
         effect, step = state.effects[design.first_level[part]], math.log(ratios[part])
         gain -= step * (1 + (effect + step / 2) / state.sds[part] ** 2)
-    accepted = gain > -rng.standard_exponential()  # never if a ratio is negative, and gain NaN
+    accepted = metropolis_accepts(rng, gain)  # never if a ratio is negative, and gain NaN
     for i in range(len(second)):
         work.residuals[i] -= move * second[i] if accepted else 0.0
         second[i] = 0.0
@@ -275,7 +277,7 @@ def _draw_sd(rng: Generator, design: Design, state: State, factor: int) -> None:
         sd = state.sds[factor] * math.exp(move)
         proposed = _log_prior_of_log_sd(sd, design.prior_sd[factor])
         proposed -= count * (math.log(sd) + sd * sd / 8) + squares / (2 * sd * sd)
-        if proposed - density > -rng.standard_exponential():
+        if metropolis_accepts(rng, proposed - density):
             state.sds[factor], density = sd, proposed
 
 
@@ -289,17 +291,17 @@ def _trade(rng: Generator, design: Design, state: State) -> None:
             centres[level] = _centre(design, state, factor)
             precisions[level] = 1 / state.sds[factor] ** 2
     sides = (1.0, design.raised), (-1.0, design.lowered)
-    for trade in range(len(design.raised.starts) - 1):
+    for trade in range(len(design.raised.offsets) - 1):
         pull, precision = 0.0, 0.0
         for sign, side in sides:
-            for k in range(side.starts[trade], side.starts[trade + 1]):
-                level = side.values[k]
+            for k in range(side.offsets[trade], side.offsets[trade + 1]):
+                level = side.columns[k]
                 pull += sign * precisions[level] * (centres[level] - effects[level])
                 precision += precisions[level]
         move = pull / precision + rng.standard_normal() / math.sqrt(precision)
         for sign, side in sides:
-            for k in range(side.starts[trade], side.starts[trade + 1]):
-                effects[side.values[k]] += sign * move
+            for k in range(side.offsets[trade], side.offsets[trade + 1]):
+                effects[side.columns[k]] += sign * move
 
 
 @kernel

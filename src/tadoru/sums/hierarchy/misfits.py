@@ -21,7 +21,7 @@ _LEAST_RATIO = 0.01
 
 def _item_ranges(design: Design) -> tuple[Ints, Ints]:
     """Where each item's uses start, and each block's."""
-    by_item = design.uses.starts.astype(np.int64)
+    by_item = design.uses.offsets.astype(np.int64)
     return by_item, by_item[design.first_item.astype(np.int64)]
 
 
@@ -31,15 +31,15 @@ def find_misfits(design: Design, state: State) -> dict[int, float]:
     expected, freedom = work.expected.copy(), freedom_of(state.noise)
     scales = np.exp(log_scales(state.noise, np.log(expected) - design.log_typical, design.traits))
     far = np.abs(design.log_totals - np.log(expected)) > _FAR * scales
-    counts = np.add.reduceat(far[design.uses.values], by_block[:-1], dtype=np.int32)
+    counts = np.add.reduceat(far[design.uses.columns], by_block[:-1], dtype=np.int32)
     shares = {}
     suspect = (counts >= _FEWEST_TOTALS) & (2 * counts > np.diff(by_block))
     for block in map(int, np.flatnonzero(suspect)):
         first, last = map(int, design.first_item[block : block + 2])
         uses = slice(by_block[block], by_block[block + 1])
         costs = work.parts[:, first:last].sum(axis=0).repeat(np.diff(by_item[first : last + 1]))
-        totals = design.uses.values[uses]
-        share = costs * design.weights[uses] * expected[totals] / work.sums[totals]
+        totals = design.uses.columns[uses]
+        share = costs * design.uses.weights[uses] * expected[totals] / work.sums[totals]
         if np.count_nonzero(share) >= _FEWEST_TOTALS:
             shares[block] = totals[share > 0], share[share > 0]
 
@@ -91,7 +91,7 @@ def refit_bases(design: Design, states: list[State]) -> dict[int, float]:
         before = costs(state)
         for block in ratios:
             for each in states:
-                each.effects[levels.values[levels.starts[block] : levels.starts[block + 1]]] = 0
+                each.effects[levels.columns[levels.offsets[block] : levels.offsets[block + 1]]] = 0
         after = costs(state)
         for block, ratio in ratios.items():
             change = ratio * before[block] / after[block]

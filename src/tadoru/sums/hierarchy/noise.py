@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.mcmc.metropolis import ONE_DIMENSIONAL_ACCEPTANCE, adapt_step_size, metropolis_accepts
 
 FREEDOM, SCALE, SIZE_SLOPE, FIRST_TRAIT = 0, 1, 2, 3
 _LEAST_FREEDOM = 2.0
@@ -19,7 +20,7 @@ _LEAST_FREEDOM = 2.0
 # than totals, and no chain mixes there. A few dozen totals that show less noise outweigh this one.
 _FREEDOM_MEAN, _FREEDOM_SD, _SLOPE_SD = 2.0, 1.0, 0.5
 _LOG_SCALE_MEAN, _LOG_SCALE_SD = math.log(0.15), 0.7
-_TARGET_ACCEPTANCE = 0.44  # the best for one dimension (Gelman, Roberts and Gilks, 1996)
+LARGEST_STEP = 2.0  # that adaptation may give a Metropolis proposal
 _MOVES = 2  # Metropolis steps in a sweep
 
 
@@ -40,12 +41,6 @@ def noise_directions(log_sizes: Floats, traits: Floats) -> Floats:
 @hot_kernel
 def freedom_of(noise: Floats) -> float:
     return _LEAST_FREEDOM + math.exp(noise[FREEDOM])
-
-
-@hot_kernel
-def tuned(step: float, accepted: bool, rate: float) -> float:
-    """A Metropolis step's next size, by Robbins and Monro's rule."""
-    return min(step * math.exp(rate * (accepted - _TARGET_ACCEPTANCE)), 2.0)
 
 
 @kernel
@@ -102,8 +97,9 @@ def draw_noise(
         # Heavier tails widen the noise by about 1 / freedom, which the plain scale makes up for.
         trial[SCALE] += 1 / freedom_of(noise) - 1 / freedom_of(trial)
         proposed = _log_posterior(trial, errors, log_sizes, traits)
-        accepted = proposed - density > -rng.standard_exponential()
-        steps[k] = tuned(steps[k], accepted, tuning)
+        accepted = metropolis_accepts(rng, proposed - density)
+        step_size = adapt_step_size(steps[k], accepted, ONE_DIMENSIONAL_ACCEPTANCE, tuning)
+        steps[k] = min(step_size, LARGEST_STEP)
         if accepted:
             density = proposed
             for j in range(len(noise)):
@@ -118,7 +114,7 @@ def draw_noise(
         squares += precisions[i] * errors[i] ** 2
     change = 2 * rng.standard_gamma(len(errors) / 2) / squares  # exact, were the prior flat
     scale = noise[SCALE] - math.log(change) / 2
-    if _log_prior_of_scale(scale) - _log_prior_of_scale(noise[SCALE]) > -rng.standard_exponential():
+    if metropolis_accepts(rng, _log_prior_of_scale(scale) - _log_prior_of_scale(noise[SCALE])):
         noise[SCALE] = scale
         for i in range(len(errors)):
             precisions[i] *= change

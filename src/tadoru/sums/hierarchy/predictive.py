@@ -5,9 +5,8 @@ from functools import cache
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from tadoru.arrays import Floats, Ints, Rows
+from tadoru.arrays import Floats, Ints, Rows, interval_ends
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.errors import InputError
 from tadoru.sums.hierarchy.model import (
     FIRST_PART,
     NO_LEVEL,
@@ -144,23 +143,18 @@ class Predictive:
 
     def half_widths(self, sds: Floats, scales: Floats, interval: float) -> Floats:
         """Half the central interval of Normal(0, sd) plus noise of that scale."""
-        check_interval(interval)
-        table = _half_width_table(self.freedom, interval)
+        _, upper = interval_ends(interval)
+        table = _half_width_table(self.freedom, upper)
         widths: Floats = np.hypot(sds, scales) * np.interp(np.arctan2(sds, scales), _ANGLES, table)
         return widths
 
 
-def check_interval(interval: float) -> None:
-    if not 0 < interval < 1:
-        raise InputError(f"interval must be between 0 and 1, such as 0.9, not {interval}")
-
-
 @cache
-def _half_width_table(freedom: float, interval: float) -> Floats:
-    """For sin(angle) * normal + cos(angle) * t, by bisection on a quadrature over the normal."""
+def _half_width_table(freedom: float, chance: float) -> Floats:
+    """Quantiles of sin(angle) * normal + cos(angle) * t, by bisection on a quadrature."""
     normals = np.linspace(-6, 6, 241)
     weights = np.exp(-(normals**2) / 2) / np.exp(-(normals**2) / 2).sum()
-    chance, sines, cosines = (1 + interval) / 2, np.sin(_ANGLES), np.cos(_ANGLES).clip(0.05)
+    sines, cosines = np.sin(_ANGLES), np.cos(_ANGLES).clip(0.05)
     low, high = np.zeros(len(_ANGLES)), np.full(len(_ANGLES), 2 * stdtrit(freedom, chance))
     for _ in range(16):
         middle = (low + high) / 2

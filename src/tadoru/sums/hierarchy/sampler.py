@@ -1,7 +1,6 @@
 """Run chains of the Gibbs sweep: afresh, or onward from earlier draws when data is added."""
 
 import math
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
 
 from tadoru.arrays import Floats, Ints
+from tadoru.cores import usable_cores
 from tadoru.sums.hierarchy.design import Design, build_design
 from tadoru.sums.hierarchy.gibbs import State, run_sweeps, work_out
 from tadoru.sums.hierarchy.misfits import find_misfits, refit_bases
@@ -52,7 +52,7 @@ class Sampler:
     ) -> None:
         self.factors, self.typical, self._seeds = factors, typical, SeedSequence(seed)
         self.design, self.keys = build_design(factors, sums, totals, typical)
-        self._workers = workers or os.cpu_count() or 1
+        self._workers = workers or usable_cores()
         self._blocks = sums.blocks[self.design.first_item[:-1]]
         self._ratios = np.ones(len(self._blocks))  # of each block's base to its usual one
 
@@ -60,7 +60,7 @@ class Sampler:
     def work(self) -> int:
         """Roughly what a sweep costs, in units of one item in one total."""
         design = self.design
-        return len(design.weights) + 6 * len(self.keys) + 10 * len(design.log_totals) + 3000
+        return len(design.uses.weights) + 6 * len(self.keys) + 10 * len(design.log_totals) + 3000
 
     def start(self, chains: int) -> list[State]:
         return [_starting_state(self._generator(), self.design) for _ in range(chains)]
