@@ -15,7 +15,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,7 +68,9 @@ def _processes(count: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(count, context, _leave_stopping_to_parent) as pool:
         try:
-            yield Workers(partial(pool.submit, _run_in_process), lambda: count)
+            yield Workers(
+                lambda task, item: pool.submit(_run_in_process, task, item), lambda: count
+            )
         except BaseException as error:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()

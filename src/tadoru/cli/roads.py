@@ -142,7 +142,7 @@ def predict(
     skipped: Path | None,
     spelling: "Spelling",
 ) -> None:
-    """Write each trip's estimated seconds, with an interval."""
+    """Write each trip's estimated seconds, with a predictive interval."""
     from tadoru import roads
     from tadoru.files.export import write_table
 
@@ -186,7 +186,7 @@ def evaluate(
 @click.option("--at", metavar="TIME", help="08:30 on a weekday, or 2024-01-31T08:30.")
 @_interval
 def links(model_file: Path, out: Path, at: str | None, interval: float) -> None:
-    """Write each link's seconds, interval, trip count and speed."""
+    """Write each link's seconds, credible interval, trip count and speed."""
     from tadoru import roads
 
     refuse_overwriting(out, model_file)

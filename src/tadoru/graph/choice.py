@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from tadoru.arrays import Floats, as_floats
 from tadoru.graph.network import Network
-from tadoru.graph.shortest import Route, shortest_path
+from tadoru.graph.shortest import ShortestPath, shortest_path
 
 
 def lower_bounds(
@@ -23,7 +23,7 @@ def optimistic_route(
     *,
     optimism: float,
     floor: float = 0.0,
-) -> Route:
+) -> ShortestPath:
     """The shortest path under lower confidence bounds, max(mean - optimism * deviation, floor).
 
     Little-known links look cheap, and so get tried. A negative `optimism` avoids them instead.

@@ -13,7 +13,7 @@ from tadoru.graph.network import Network
 EVERY_NODE = -1
 
 
-class Route(NamedTuple):
+class ShortestPath(NamedTuple):
     """A path: `nodes` has one entry more than `links`."""
 
     links: Ints
@@ -128,13 +128,13 @@ def checked_costs(network: Network, costs: ArrayLike, *ends: int) -> Floats:
     return checked
 
 
-def shortest_path(network: Network, costs: ArrayLike, source: int, target: int) -> Route:
+def shortest_path(network: Network, costs: ArrayLike, source: int, target: int) -> ShortestPath:
     """The cheapest route, given a cost of zero or more for each link."""
     checked = checked_costs(network, costs, source, target)
     links, cost = _search(network, checked, int(source), int(target))
     if cost == np.inf:
         raise unreachable(source, target)
-    return Route(links, nodes_along(network, int(source), links), cost)
+    return ShortestPath(links, nodes_along(network, int(source), links), cost)
 
 
 def distances(network: Network, costs: ArrayLike, source: int) -> Floats:

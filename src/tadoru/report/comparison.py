@@ -28,12 +28,12 @@ def plot_comparison(comparison: Comparison) -> Figure:
     seeds.legend(frameon=False)
 
     rows = comparison.differences.values()
-    reaches = [(row.high - row.mean) / MILLION if row.cases > 1 else 0 for row in rows]
+    half_widths = [(row.high - row.mean) / MILLION if row.cases > 1 else 0 for row in rows]
     centres, names = [row.mean / MILLION for row in rows], list(comparison.differences)
-    means.errorbar(centres, names, xerr=reaches, fmt="o", capsize=3, color=COLOURS[0])
+    means.errorbar(centres, names, xerr=half_widths, fmt="o", capsize=3, color=COLOURS[0])
     means.axvline(0, color="grey", linewidth=0.8)
     means.invert_yaxis()
-    means.set_xlabel("mean of B - A, with its 95% interval")
+    means.set_xlabel("mean of B - A, with its 95% confidence interval")
     figure.suptitle(comparison.verdict, fontsize="medium")
     return figure
 

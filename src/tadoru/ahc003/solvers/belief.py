@@ -1,4 +1,4 @@
-"""What a built-in solver can show of its mind."""
+"""What a built-in solver can show of its posterior."""
 
 from typing import NamedTuple, Protocol
 

@@ -1,4 +1,4 @@
-"""The strongest solver: the generator's own model, and paths chosen for what they would teach.
+"""The strongest solver: the generator's own model, and paths chosen by value of information.
 
 docs/model.md explains it.
 """
@@ -27,6 +27,7 @@ from tadoru.ahc003.solvers.deadline import Deadline
 from tadoru.ahc003.solvers.settings import Settings
 from tadoru.arrays import Floats, Ints, Rows, join_rows
 from tadoru.graph.alternatives import alternative_routes
+from tadoru.graph.choice import lower_bounds
 from tadoru.graph.close_calls import close_calls
 from tadoru.graph.shortest import nodes_along, shortest_path
 from tadoru.sums.lines.tracker import LineTracker
@@ -39,14 +40,18 @@ _UNLEARNT_DEVIATION = 0.7  # the share of an edge's deviation that a game never 
 _REFITS_POOLED = 4  # close calls stay true for a while, and more of them steady the appraisal
 # Overstated, which favours the routes that are least known; that scored best.
 _RELATIVE_NOISE_VARIANCE = 1.7 * NOISE**2 / 3
-_PRIOR_WORTH = 10  # in totals
+_PRIOR_SAMPLE_SIZE = 10  # the prior says as much as this many totals
 _CURIOSITY_AT = 250  # the query at which Settings.curiosity applies as it stands
 
 
-def _worth_of_lessons() -> Floats:
-    """For each query, how much later ones gain from a lesson, as later totals drown it out."""
+def _horizons() -> Floats:
+    """For each query, how many later ones gain from its total, relative to query _CURIOSITY_AT.
+
+    A later query counts by its weight in the score, and by how much of the gain is left by then.
+    The posterior variance falls as 1 / totals, so one total's part in that falls as 1 / totals^2.
+    """
     turns = np.arange(QUERIES)
-    weights = SCORE_DECAY**-turns / (turns + _PRIOR_WORTH) ** 2
+    weights = SCORE_DECAY**-turns / (turns + _PRIOR_SAMPLE_SIZE) ** 2
     later: Floats = weights[::-1].cumsum()[::-1] / weights - 1
     return later / float(later[_CURIOSITY_AT])
 
@@ -60,7 +65,7 @@ class BestSolver:
         self.settings, self._deadline = settings or Settings(), deadline
         self._rng = np.random.default_rng([seed, 1])
         self._refit_turns = set(self.settings.refit_turns())
-        self._curiosity = self.settings.curiosity * _worth_of_lessons()
+        self._horizons = self.settings.curiosity * _horizons()
         self._turn = 0
         self.path: Ints = np.empty(0, np.int64)
         self.tracker = self.make_tracker(seed)
@@ -77,20 +82,37 @@ class BestSolver:
         coasting = self._deadline is not None and self._deadline.coasting
         optimism = 0.0 if coasting else self.settings.optimism_at(self._turn)
         grid, tracker = grid_network(), self.tracker
-        bounds = np.maximum(tracker.means - optimism * tracker.level_sds, _LEAST_COST)
+        bounds = lower_bounds(tracker.means, tracker.level_sds, optimism, _LEAST_COST)
         if coasting or self._turn >= self.settings.curious_until:
             self.path, nodes, _ = shortest_path(grid, bounds, query.source, query.target)
             return spell_path(nodes)
         routes = alternative_routes(
             grid, grid, bounds, query.source, query.target, most=self.settings.candidates
         )
-        lengths, variances, reaches = tracker.appraise(routes)
-        lessons = reaches / (variances + _RELATIVE_NOISE_VARIANCE * lengths**2)
-        hoped = np.add.reduceat(bounds[routes.columns], routes.offsets[:-1])
-        lengths += self.settings.kept_optimism * (hoped - lengths)
-        values = lengths.min() / lengths + self._curiosity[self._turn] * lessons
+        means, variances, squared_covariances = tracker.appraise(routes)
+        information = self._value_of_information(means, variances, squared_covariances)
+        values = self._score_now(routes, means, bounds) + information
         self.path = routes.row(int(values.argmax()))
         return spell_path(nodes_along(grid, query.source, self.path))
+
+    def _score_now(self, routes: Rows, means: Floats, edge_bounds: Floats) -> Floats:
+        """Shortest length / each route's, with lengths moved from their means towards bounds."""
+        bounds = np.add.reduceat(edge_bounds[routes.columns], routes.offsets[:-1])
+        lengths = means + self.settings.kept_optimism * (bounds - means)
+        ratios: Floats = lengths.min() / lengths
+        return ratios
+
+    def _value_of_information(
+        self, means: Floats, variances: Floats, squared_covariances: Floats
+    ) -> Floats:
+        """The score that later queries would gain from each route's total.
+
+        A query's expected regret is the summed variance of the close calls. Seeing a total y cuts
+        that by the sum of Cov(call, y)^2 / Var(y), whatever y turns out to be.
+        """
+        total_variances = variances + _RELATIVE_NOISE_VARIANCE * means**2
+        gains: Floats = self._horizons[self._turn] * (squared_covariances / total_variances)
+        return gains
 
     def learn(self, total: int) -> None:
         self._turn += 1
@@ -123,8 +145,9 @@ class BestSolver:
         """Focus the tracker on the close calls of later queries."""
         draws, trials = self.tracker.draws, self.settings.trials
         levels = draws.values[np.linspace(0, len(draws.values) - 1, trials).astype(int)]
-        reach = _UNLEARNT_DEVIATION * draws.spreads.mean()
-        possible = np.maximum(levels + self._rng.uniform(-reach, reach, levels.shape), _LEAST_COST)
+        half_width = _UNLEARNT_DEVIATION * draws.spreads.mean()
+        deviations = self._rng.uniform(-half_width, half_width, levels.shape)
+        possible = np.maximum(levels + deviations, _LEAST_COST)
         expected = np.maximum(self.tracker.means, _LEAST_COST)
         queries = self._imagine_queries(trials)
         self._calls.append(close_calls(grid_network(), expected, possible, *queries))
@@ -133,10 +156,8 @@ class BestSolver:
 
     def _imagine_queries(self, trials: int) -> tuple[Ints, Ints]:
         """Random sources, each with several targets that are as far away as the rules demand."""
-        sources, (rows, columns) = (
-            self._rng.integers(SIZE**2, size=trials),
-            np.divmod(np.arange(SIZE**2), SIZE),
-        )
+        sources = self._rng.integers(SIZE**2, size=trials)
+        rows, columns = np.divmod(np.arange(SIZE**2), SIZE)
         apart = abs(rows - rows[sources, None]) + abs(columns - columns[sources, None])
         keys = self._rng.random(apart.shape) + (apart < LEAST_QUERY_DISTANCE)
         return sources, np.argpartition(keys, _TARGETS_PER_TRIAL)[:, :_TARGETS_PER_TRIAL]

@@ -30,7 +30,7 @@ class Settings(NamedTuple):
     optimism: float = 0.62  # sds taken off an edge's mean, times the share of the game that is left
     early_restraint: float = 0.25  # the share of that held back at first, when curiosity does more
     kept_optimism: float = 0.97  # the share of it that still counts when candidates are compared
-    curiosity: float = 450.0  # later queries' worth of regret that a lesson is credited with
+    curiosity: float = 450.0  # the weight on the value of information, in queries' regret
 
     def draws_at(self, turn: int) -> int:
         extra = (self.first_draws - self.last_draws) * math.exp(-turn / _DRAWS_FADE_OVER)

@@ -2,7 +2,7 @@
 
 const REST_MS = 120;
 const CLICK_PX = 4;
-const REACH_PX = 12;
+const PICK_RADIUS_PX = 12;
 
 class Atlas {
   #picture = document.createElement("canvas");
@@ -122,7 +122,7 @@ class Atlas {
   }
 
   #nearest([px, py]) {
-    let [best, least] = [null, REACH_PX];
+    let [best, least] = [null, PICK_RADIUS_PX];
     this.#eachInSight(EVERY_LINK, (x, y, u, v, link) => {
       const along = clamp(((px - x) * (u - x) + (py - y) * (v - y)) / ((u - x) ** 2 + (v - y) ** 2 || 1), 0, 1);
       const distance = Math.hypot(x + along * (u - x) - px, y + along * (v - y) - py);

@@ -24,7 +24,9 @@ class Convergence:
     """Print it. `times` and `variances` have the figures."""
 
     times: pd.DataFrame  # for trips and for links: `r_hat` that most are under, median `ess`
-    variances: pd.DataFrame  # for each factor: the posterior mean of its `sd`, `r_hat` and `ess`
+    variances: (
+        pd.DataFrame
+    )  # for each variance component: its posterior mean `sd`, `r_hat` and `ess`
 
     @property
     def converged(self) -> bool:
@@ -38,13 +40,13 @@ class Convergence:
         if not self.converged:
             verdict = "NOT CONVERGED. Intervals may be too narrow; fit again with more --effort:"
         lines = [verdict] + [
-            f"  {name:<12} R-hat {r_hat:.3f}, {ess:.0f} effective draws"
+            f"  {name:<12} R-hat {r_hat:.3f}, effective sample size {ess:.0f}"
             for name, (r_hat, ess) in zip(self.times.index, self.times.to_numpy(), strict=True)
         ]
         if len(rough := self.variances[~(self.variances["r_hat"] < HIGHEST_R_HAT)]):
             lines.append(
-                f"  {len(rough)} of {len(self.variances)} variances are only roughly known, with "
-                f"R-hat up to {rough['r_hat'].max():.2f} ({rough['r_hat'].idxmax()})"
+                f"  {len(rough)} of {len(self.variances)} variance components are only roughly "
+                f"known, with R-hat up to {rough['r_hat'].max():.2f} ({rough['r_hat'].idxmax()})"
             )
         return "\n".join(lines)
 
@@ -52,7 +54,7 @@ class Convergence:
 @long_call
 @announcing("Checking that the chains agree")
 def convergence(model: Model, *, progress: bool = True) -> Convergence:
-    """R-hat and effective draws, for a spread of the model's trips and of the links they use."""
+    """R-hat and effective sample size, for a spread of the model's trips and of their links."""
     posterior, sample = model.posterior, model.sample
 
     def figures(draws: Floats) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ def _chords(network: RoadNetwork) -> Floats:
     return chords
 
 
-class Layout:
+class NetworkFeatures:
     """A network's features, with an entry for each link. Each is made when first asked for."""
 
     def __init__(self, network: RoadNetwork, scales: Scales, surroundings: Ints) -> None:
@@ -116,7 +116,7 @@ class Layout:
 class Passes:
     """Kinds of pass along a link. Where the next link is the link itself, it is not known."""
 
-    layout: Layout
+    features: NetworkFeatures
     link: Ints
     next_link: Ints  # or END
     is_first: Ints
@@ -130,38 +130,38 @@ class Passes:
 
     @cached_property
     def road_class(self) -> Ints:
-        return self.layout.classes[self.link]
+        return self.features.classes[self.link]
 
     @cached_property
     def surroundings(self) -> Ints:
-        return self.layout.surroundings[self.link]
+        return self.features.surroundings[self.link]
 
     @cached_property
     def flow(self) -> Ints:
-        return self.layout.flows[self.link]
+        return self.features.flows[self.link]
 
     @cached_property
     def movement(self) -> Ints:
-        return self.link * (self.layout.network.links + 1) + self.next_link + 1
+        return self.link * (self.features.network.links + 1) + self.next_link + 1
 
     @cached_property
     def class_change(self) -> Ints:
-        onto = np.where(self.next_link == END, 0, self.layout.classes[self.next_link] + 1)
-        return self.road_class * (self.layout.network.links + 1) + onto
+        onto = np.where(self.next_link == END, 0, self.features.classes[self.next_link] + 1)
+        return self.road_class * (self.features.network.links + 1) + onto
 
     @cached_property
     def turn(self) -> Ints:
         """Which way it turns, at which kind of junction."""
-        layout, link, onto = self.layout, self.link, self.next_link
-        (tails, heads), directed = layout.network.ends, layout.network.directed
-        node, angle = heads[link], layout.headings[onto] - layout.headings[link]
+        features, link, onto = self.features, self.link, self.next_link
+        (tails, heads), directed = features.network.ends, features.network.directed
+        node, angle = heads[link], features.headings[onto] - features.headings[link]
         if not (directed[link].all() and directed[onto].all()):
             backward = ~directed[link] & (node != tails[onto]) & (node != heads[onto])
             node = np.where(backward, tails[link], node)
             angle = angle + np.pi * (backward != (node != tails[onto]))
         way = _TURN_EDGES.searchsorted((angle + np.pi) % (2 * np.pi) - np.pi) % 4
         way[onto == link], way[onto == END] = _STRAIGHT_ON, _NO_TURN
-        turn: Ints = way * 16 + layout.junctions[node]
+        turn: Ints = way * 16 + features.junctions[node]
         return turn
 
 
@@ -169,13 +169,13 @@ class Passes:
 class Journeys:
     """Whole trips."""
 
-    layout: Layout
+    features: NetworkFeatures
     paths: Rows
     minutes: Ints
 
     @cached_property
     def size(self) -> Floats:
-        return path_sums(self.paths, self.layout.network.sizes)
+        return path_sums(self.paths, self.features.network.sizes)
 
     @cached_property
     def end_entries(self) -> Ints:
@@ -185,15 +185,15 @@ class Journeys:
     def end_share(self) -> Floats:
         """Of its size, that of its first and last links."""
         ends = self.end_entries
-        sizes = self.layout.network.sizes[self.paths.columns[ends]] * self.paths.weights[ends]
+        sizes = self.features.network.sizes[self.paths.columns[ends]] * self.paths.weights[ends]
         share: Floats = np.minimum((sizes[0] + sizes[1]) / self.size, 1)
         return share
 
     @cached_property
     def directness(self) -> Floats:
         """The distance between its ends, as a share of the distance along it."""
-        network, (first, last) = self.layout.network, self.paths.columns[self.end_entries]
+        network, (first, last) = self.features.network, self.paths.columns[self.end_entries]
         across = network.plane[network.ends[1, last]] - network.plane[network.ends[0, first]]
-        along = path_sums(self.paths, self.layout.chords) + 1e-9 * self.layout.scales.cell
+        along = path_sums(self.paths, self.features.chords) + 1e-9 * self.features.scales.cell
         share: Floats = np.fmin(np.hypot(across[:, 0], across[:, 1]) / along, 1)
         return share

@@ -47,7 +47,7 @@ class Model:
 
     @property
     def network(self) -> RoadNetwork:
-        return self.structure.layout.network
+        return self.structure.features.network
 
     @cached_property
     def _predictive(self) -> Predictive:
@@ -61,7 +61,7 @@ class Model:
         self, trips: Source | Reading, spelling: Spelling | None = None, *, with_totals: bool = True
     ) -> Reading:
         """Read trips on this model's network, in its time zone."""
-        spelling, scales = spelling or Spelling(), self.structure.layout.scales
+        spelling, scales = spelling or Spelling(), self.structure.features.scales
         zone, pace = self.timezone or spelling.timezone, scales.total / scales.size
         if isinstance(trips, Reading):
             reading = trips.on(self.network, with_totals)
@@ -78,7 +78,7 @@ class Model:
         return self._predictive.expected(self.structure.sums_of_trips(paths, minutes))
 
     def trip_times(self, paths: Rows, minutes: Ints, interval: float) -> Times:
-        """What a single trip along each path will take, its own noise included."""
+        """The posterior predictive time of one trip along each path, its own noise included."""
         sums = self.structure.sums_of_trips(paths, minutes)
         logs = np.log(self._predictive.expected(sums))
         middle = logs.mean(axis=1)
@@ -88,9 +88,9 @@ class Model:
             middle = middle + untimed * self._any_time[0]
             variance = variance + untimed * self._any_time[1]
         scales = self._predictive.noise_scales(middle, sums.traits)
-        reach = np.exp(self._predictive.half_widths(np.sqrt(variance), scales, interval))
+        ratio = np.exp(self._predictive.half_widths(np.sqrt(variance), scales, interval))
         estimate = np.exp(middle, dtype=np.float64)
-        return Times(estimate, estimate / reach, estimate * reach)
+        return Times(estimate, estimate / ratio, estimate * ratio)
 
     @cached_property
     def _any_time(self) -> tuple[float, float]:
@@ -118,7 +118,7 @@ class Model:
     def _period_draws(self, links: Ints, period: int) -> Floats:
         offsets, onto, shares = take_rows(self._exits, links)
         link = links.repeat(np.diff(offsets))
-        passes = Passes(self.structure.layout, link, onto, 0 * link, np.full(len(link), period))
+        passes = Passes(self.structure.features, link, onto, 0 * link, np.full(len(link), period))
         rows = Rows(offsets, np.arange(len(link)), shares)
         return self._predictive.expected(self.structure.sums(rows, passes, None))
 
@@ -141,10 +141,10 @@ class Model:
         return draws
 
     def mean_costs(self, minute: int) -> Floats:
-        """Every link's mean time and its sd, (2, links), up to a factor common to all."""
+        """Every link's mean time and its sd, (2, links), up to a common multiple."""
         period = int(self.structure.periods(np.array([minute]))[0])
         if period not in self._mean_costs:
             draws = self._period_draws(np.arange(self.network.links), period)
-            draws /= draws.mean(axis=0)  # which the effects on whole trips would make up for
+            draws /= draws.mean(axis=0)  # which random effects on whole trips would make up for
             self._mean_costs[period] = np.array([draws.mean(axis=1), draws.std(axis=1)], np.float64)
         return self._mean_costs[period]

@@ -10,7 +10,7 @@ from tadoru.files.table import Source
 from tadoru.progress import announcing, long_call, progress_bar
 from tadoru.roads.model.convergence import convergence
 from tadoru.roads.model.effects import Structure
-from tadoru.roads.model.features import Layout, scales_of, surroundings_of
+from tadoru.roads.model.features import NetworkFeatures, scales_of, surroundings_of
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.trips.clock import NO_TIME
@@ -51,8 +51,8 @@ def fit(
     roads = read_network(network, spelling=spelling)
     reading = trips.on(roads) if isinstance(trips, Reading) else read_trips(trips, roads, spelling)
     usable = reading.checked(most_skipped)
-    layout = Layout(roads, scales_of(roads, usable), surroundings_of(roads, usable))
-    structure = Structure.for_trips(layout, usable)
+    features = NetworkFeatures(roads, scales_of(roads, usable), surroundings_of(roads, usable))
+    structure = Structure.for_trips(features, usable)
     sampler = _sampler(structure, usable, seed, workers)
     states, thin = sampler.start(CHAINS), math.ceil(_THIN * effort)
     return _converged(sampler, states, thin, effort, structure, usable, reading)
@@ -106,7 +106,7 @@ def _sampler(structure: Structure, trips: Trips, seed: int, workers: int | None)
     if seed < 0 or (workers is not None and workers < 1):
         raise InputError("the seed must be 0 or more, and workers 1 or more")
     sums = structure.sums_of_trips(trips.paths, trips.minutes, to_fit=True)
-    typical = structure.layout.scales.total
+    typical = structure.features.scales.total
     return Sampler(structure.factors, sums, trips.totals, typical, [seed, len(trips)], workers)
 
 

@@ -12,7 +12,7 @@ from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
 from tadoru.progress import announcing, long_call
 from tadoru.roads.model.effects import Structure
-from tadoru.roads.model.features import Layout, Scales
+from tadoru.roads.model.features import NetworkFeatures, Scales
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.records import Trips
@@ -29,7 +29,7 @@ _POSTERIOR_ARRAYS = (
     "sds",
     "noise",
     "steps",
-    "misfits",
+    "misfits",  # the outlying links
     "misfit_ratios",
 )
 _LABELS = ("classes", "limits")
@@ -46,7 +46,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "trip_ids": trips.ids.tolist(),
         "geographic": network.geographic,
         "timezone": model.timezone,
-        "scales": model.structure.layout.scales._asdict(),
+        "scales": model.structure.features.scales._asdict(),
         "factors": [factor.name for factor in posterior.factors],
         "chains": posterior.chains,
         "thin": posterior.thin,
@@ -57,7 +57,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         **{name: getattr(network, name).codes for name in _LABELS},
         **{name: getattr(posterior, name) for name in _POSTERIOR_ARRAYS},
         **trips.paths._replace(columns=trips.paths.columns.astype(np.int32))._asdict(),
-        "surroundings": model.structure.layout.surroundings,
+        "surroundings": model.structure.features.surroundings,
         "minutes": trips.minutes,
         "totals": trips.totals,
     }
@@ -72,11 +72,11 @@ def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
         try:
             network = _network(header, stored)
             scales = Scales(**{name: float(value) for name, value in header["scales"].items()})
-            layout = Layout(
+            features = NetworkFeatures(
                 network, scales, _shaped(stored, "surroundings", np.int64, network.links)
             )
             structure, trips = (
-                Structure.named(layout, header["factors"]),
+                Structure.named(features, header["factors"]),
                 _trips(header, stored, network),
             )
             posterior = _posterior(header, stored, structure, trips)
@@ -134,7 +134,7 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
     chains, thin, draws = int(header["chains"]), int(header["thin"]), sds.shape[1]
     if min(chains, thin, draws) < 1 or draws % chains or (np.diff(first_level) < 0).any():
         raise ValueError("its draws do not match its header")
-    misfits = as_indices(stored["misfits"], "misfits", structure.layout.network.links)
+    outlying_links = as_indices(stored["misfits"], "misfits", structure.features.network.links)
     return Posterior(
         structure.factors,
         first_level,
@@ -143,9 +143,9 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
         sds,
         _shaped(stored, "noise", np.float64, noises, draws),
         _shaped(stored, "steps", np.float64, factors + noises),
-        structure.layout.scales.total,
+        structure.features.scales.total,
         chains,
         thin,
-        misfits,
-        _shaped(stored, "misfit_ratios", np.float64, len(misfits)),
+        outlying_links,
+        _shaped(stored, "misfit_ratios", np.float64, len(outlying_links)),
     )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tadoru.arrays import Flags, Floats, Ints
 from tadoru.errors import InputError, quoted
 from tadoru.graph.network import Network, build_network
-from tadoru.graph.shortest import Route, shortest_path
+from tadoru.graph.shortest import ShortestPath, shortest_path
 
 MOST_LINKS = 5_000_000
 METRES_PER_DEGREE = 111_195.0  # on a sphere of the Earth's mean radius
@@ -106,7 +106,7 @@ class RoadNetwork:
     def node_names(self) -> NDArray[np.object_]:
         return self.node_ids.to_numpy(object)
 
-    def shortest_path(self, costs: Floats, source: int, target: int) -> Route:
+    def shortest_path(self, costs: Floats, source: int, target: int) -> ShortestPath:
         """Between nodes given by number, and through no zone. The costs must be usable."""
         end = target if source == target else int(self.arrivals[target])
         try:
@@ -126,6 +126,6 @@ class RoadNetwork:
 
 
 def filled(values: Floats) -> Floats:
-    """With the median for each gap, and a hundredth of it for a zero, which no factor can move."""
+    """With the median for each gap, and a hundredth of it for a zero, which no effect can move."""
     median = np.median(values[values > 0]) if (values > 0).any() else 1.0
     return np.where(values > 0, values, np.where(np.isnan(values), median, median / 100))
