@@ -1,13 +1,16 @@
 import io
 import subprocess
 import sys
+from itertools import count, islice
 
 import numpy as np
 import pytest
+from scipy import stats
 from support import NOT_ON_ATCODER, assert_refused, run_tadoru
 
+from tadoru.ahc003.contest.rules import GREATEST_D, LEAST_D, LINE_LENGTH
 from tadoru.ahc003.contest.stream import Stream
-from tadoru.ahc003.contest.terrain import draw_terrain
+from tadoru.ahc003.contest.terrain import draw_parameters
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.protocol import serve
@@ -19,9 +22,25 @@ from tadoru.ahc003.solvers.settings import Settings, settings_for
 from tadoru.ahc003.strategies import STRATEGIES, make_solver, warm_strategy
 from tadoru.errors import InputError
 
+REPLICATES = 4
+PRIOR_OF_D = np.arange(LEAST_D, GREATEST_D + 1)
 
-def first_seed_with(wanted):
-    return next(seed for seed in range(200_000, 300_000) if wanted(draw_terrain(Stream(seed))[0]))
+
+def seeds_with(levels, low, high):
+    for seed in count(200_000):
+        truth = draw_parameters(Stream(seed))
+        if truth.levels == levels and low <= truth.spread <= high:
+            yield seed
+
+
+def finds_d(draws, truths):
+    """Whether posteriors are far narrower than the prior, and no further out than their sds allow.
+
+    Errors in posterior sds have squares that sum to about a chi-squared.
+    """
+    sds = draws.std(axis=1)
+    squares = np.sum(((draws.mean(axis=1) - truths) / sds) ** 2)
+    return sds.max() < PRIOR_OF_D.std() / 4 and squares < stats.chi2.isf(1e-5, len(truths))
 
 
 def test_the_article_s_constants_are_derived():
@@ -47,15 +66,21 @@ def test_a_seed_fixes_the_paths(case, strategy):
 @pytest.mark.parametrize("levels", [1, 2])
 @pytest.mark.parametrize(("low", "high"), [(100, 130), (1970, 2000)])
 def test_best_finds_d_and_m_at_the_extremes(levels, low, high):
-    case, truth = generate(
-        first_seed_with(lambda p: p.levels == levels and low <= p.spread <= high)
-    )
-    solver = BestSolver()
-    assert play(case, solver) > 940e6
-    draws = solver.tracker.draws
-    assert draws.spreads.mean() == pytest.approx(truth.spread, abs=300)
-    assert (draws.splits < 29).mean() == pytest.approx(levels - 1, abs=0.3)
-    assert (np.ptp(draws.values, axis=0) > 0).all()
+    scores, posteriors, truths = [], [], []
+    for seed in islice(seeds_with(levels, low, high), REPLICATES):
+        (case, truth), solver = generate(seed), BestSolver()
+        scores.append(play(case, solver))
+        posteriors.append(solver.tracker.refit(1000))  # a game's last refit has too few for an sd
+        truths.append(truth.spread)
+    assert min(scores) > 940e6
+    split_share = np.mean([draws.splits < LINE_LENGTH for draws in posteriors])
+    assert split_share == pytest.approx(levels - 1, abs=0.3)
+    assert all((np.ptp(draws.values, axis=0) > 0).all() for draws in posteriors)
+
+    spreads = np.array([draws.spreads for draws in posteriors])
+    assert finds_d(spreads, truths)
+    assert not finds_d(spreads + (100 if low == LEAST_D else -200), truths)
+    assert not finds_d(np.tile(PRIOR_OF_D, (REPLICATES, 1)), truths)
 
 
 @pytest.mark.parametrize("totals", [[1], [10**9], [1, 10**9, 70_000]])

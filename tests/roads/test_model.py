@@ -97,20 +97,38 @@ def test_a_short_run_is_reported_and_workers_change_nothing(town, network):
     assert "NOT CONVERGED" in str(roads.convergence(one))
 
 
-def test_delays_on_a_computer_network_with_ids_paths_and_totals_alone():
-    rng = np.random.default_rng(1)
+def computer_network(seed):
+    """A model from ids, paths and totals alone; the true delays in seconds; and the paths."""
+    rng = np.random.default_rng(seed)
     delays = rng.lognormal(1, 0.8, 40)
     paths = [rng.choice(37, rng.integers(2, 6), replace=False) for _ in range(300)]
     paths = [np.append(path, [37, 37]) if 36 in path else path for path in paths]
     totals = [delays[path].sum() * rng.lognormal(0, 0.03) for path in paths]
     trips = pd.DataFrame({"trip_id": range(300), "total_ms": totals, "links": paths})
-    links = roads.link_times(roads.fit(pd.DataFrame({"link_id": range(40)}), trips, workers=1))
+    return roads.fit(pd.DataFrame({"link_id": range(40)}), trips, workers=1), delays / 1000, paths
+
+
+def test_delays_on_a_computer_network_are_found_or_flagged():
+    model, delays, paths = computer_network(1)
+    links = roads.link_times(model)
     assert links["flag"].tolist() == [""] * 36 + ["inseparable"] * 2 + ["unseen"] * 2
     assert links["same_trips_as"][36:38].tolist() == ["37", "36"]
     assert links["trips"][37] == sum(37 in path for path in paths)
-    assert np.median(np.abs(1000 * links["estimate"] / delays - 1)[:36]) < 0.05
-    assert near_nine_tenths((1000 * links["low"] < delays) & (delays < 1000 * links["high"]))
+    assert np.median(np.abs(links["estimate"] / delays - 1)[:36]) < 0.05
     assert widths(links)[36:].min() > 3 * np.median(widths(links))
+
+
+def test_90_per_cent_intervals_cover_nine_delays_in_ten_and_80_per_cent_ones_do_not():
+    """It takes this many networks to tell 90% from 86%."""
+    networks = [computer_network(seed) for seed in range(40)]
+
+    def inside(interval):
+        tables = pd.concat(roads.link_times(model, interval=interval) for model, _, _ in networks)
+        truth = np.concatenate([delays for _, delays, _ in networks])
+        return (tables["low"] < truth) & (truth < tables["high"])
+
+    assert near_nine_tenths(inside(0.9))
+    assert not near_nine_tenths(inside(0.8))
 
 
 def test_wild_totals_hardly_move_the_fit(model, town, network, held_out, one_round):

@@ -46,9 +46,11 @@ def expected(effects):
     return np.exp(logs[2]) * (items @ WEIGHTS.T)
 
 
-@pytest.fixture(scope="module")
-def exact():
-    """Posterior means of effects, sds and noise parameters, and of their squares, with errors."""
+def importance_sampled(errors_and_sizes):
+    """Posterior means of effects, sds and noise parameters, and of their squares, with errors.
+
+    The argument gives, from the expected totals, the errors and the sizes that set their scale.
+    """
     rng, count = np.random.default_rng(1), 600_000
     sds = [abs(rng.normal(0, f.sd, count)) if f.learnt else np.full(count, f.sd) for f in FACTORS]
     effects = [
@@ -57,8 +59,8 @@ def exact():
         for f, sd, keys in zip(FACTORS, sds, KEYS, strict=True)
     ]
     noise = rng.normal([2, np.log(0.15), 0, 0], [1, 0.7, 0.5, 0.5], (count, 4))
-    scales = np.exp(noise[:, 1:] @ [np.ones(6), np.log(ANCHORS / TYPICAL), TRAIT])
-    errors = np.log(TOTALS / ANCHORS) + 1 - expected(effects) / ANCHORS
+    errors, sizes = errors_and_sizes(expected(effects))
+    scales = np.exp(noise[:, [1]] + noise[:, [2]] * np.log(sizes / TYPICAL) + noise[:, [3]] * TRAIT)
     log_weights = stats.t.logpdf(errors, 2 + np.exp(noise[:, :1]), scale=scales).sum(axis=1)
     weights = np.exp(log_weights)
     weights /= weights.sum()
@@ -69,15 +71,43 @@ def exact():
     return np.hstack(moments)
 
 
-def errors_off(design, state, exact):
+@pytest.fixture(scope="module")
+def linearised():
+    """What the sweep aims at: the log of each expected total is made linear about its anchor."""
+    return importance_sampled(lambda sums: (np.log(TOTALS / ANCHORS) + 1 - sums / ANCHORS, ANCHORS))
+
+
+@pytest.fixture(scope="module")
+def true():
+    """The model's own posterior."""
+    return importance_sampled(lambda sums: (np.log(TOTALS / sums), sums))
+
+
+def draws_about(anchors, design, state):
     rng, draws = np.random.Generator(np.random.SFC64(2)), []
-    state.anchors[:], state.steps[:] = np.log(ANCHORS), 0.8
+    state.anchors[:], state.steps[:] = np.log(anchors), 0.8
     for sweep in range(0, 120_000, 6):
         run_sweeps(rng, design, state, sweep, 6, 0.0, 0.0)
         draws.append(np.concatenate([state.effects, state.sds[2:], state.noise]))
+    return np.array(draws)
+
+
+def is_near(draws, true):
+    """Whether each mean is within a quarter of a true sd, and each sd within 15%.
+
+    A 90% interval then holds over 82% of a normal. Monte Carlo error is about 0.02 sds.
+    """
+    means, squares = np.split(true[0], 2)
+    sds = np.sqrt(squares - means**2)
+    shifts, ratios = (draws.mean(axis=0) - means) / sds, draws.std(axis=0) / sds
+    return abs(shifts).max() < 0.25 and abs(ratios - 1).max() < 0.15
+
+
+def errors_off(design, state, linearised):
+    draws = draws_about(ANCHORS, design, state)
     batches = np.hstack([draws, np.square(draws)]).reshape(BATCHES, len(draws) // BATCHES, -1)
-    error = np.hypot(batches.mean(axis=1).std(axis=0, ddof=1) / np.sqrt(BATCHES), exact[1])
-    return np.max(abs(batches.mean(axis=(0, 1)) - exact[0]) / error)
+    error = np.hypot(batches.mean(axis=1).std(axis=0, ddof=1) / np.sqrt(BATCHES), linearised[1])
+    return np.max(abs(batches.mean(axis=(0, 1)) - linearised[0]) / error)
 
 
 @pytest.fixture
@@ -85,15 +115,23 @@ def sampler():
     return Sampler(FACTORS, sums(), TOTALS, TYPICAL, [1])
 
 
-def test_the_sweep_has_the_exact_posterior(sampler, exact):
+def test_the_sweep_samples_the_linearised_posterior(sampler, linearised):
     assert sampler.design.local.tolist() == [0, 0, 0, 1, 1, 0]
-    assert errors_off(sampler.design, sampler.start(1)[0], exact) < MOST_STANDARD_ERRORS
+    assert errors_off(sampler.design, sampler.start(1)[0], linearised) < MOST_STANDARD_ERRORS
 
 
-def test_a_sweep_whose_trades_change_the_totals_fails(sampler, exact):
+def test_a_sweep_whose_trades_change_the_totals_fails(sampler, linearised):
     lowered = sampler.design.lowered
     wrong = sampler.design._replace(lowered=lowered._replace(offsets=0 * lowered.offsets))
-    assert errors_off(wrong, sampler.start(1)[0], exact) > MOST_STANDARD_ERRORS
+    assert errors_off(wrong, sampler.start(1)[0], linearised) > MOST_STANDARD_ERRORS
+
+
+def test_a_run_is_near_the_true_posterior_and_one_linearised_elsewhere_is_not(sampler, true):
+    states = sampler.start(4)
+    run = sampler.run(states, 5000, 6, lambda done, total: None)
+    assert is_near(np.vstack([run.effects, run.sds[2:], run.noise]).T, true)
+    elsewhere = 2 * np.exp(states[0].anchors)
+    assert not is_near(draws_about(elsewhere, sampler.design, states[0]), true)
 
 
 def test_predictions_are_the_model_s_formula(sampler):
