@@ -68,9 +68,7 @@ def _processes(count: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(count, context, _leave_stopping_to_parent) as pool:
         try:
-            yield Workers(
-                lambda task, item: pool.submit(_run_in_process, task, item), lambda: count
-            )
+            yield Workers(lambda *work: pool.submit(_run_in_process, *work), lambda: count)
         except BaseException as error:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()

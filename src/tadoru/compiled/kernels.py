@@ -1,6 +1,9 @@
 """The decorators that compile the package's numerical code."""
 
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,6 +16,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+@contextmanager
+def _keeping_interrupts() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in one of LLVM's callbacks or finalisers. Raise it again."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier, dropped = sys.unraisablehook, []
+
+    def notice(unraisable: Any) -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            dropped.append(unraisable)
+        else:
+            earlier(unraisable)
+
+    sys.unraisablehook = notice
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier
+        if dropped:
+            raise KeyboardInterrupt from None
+
+
 def _compile(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(
         function,
@@ -23,6 +49,7 @@ def _compile(function: Function, **options: Any) -> Function:
         **options,
     )
     dispatcher._cache = KernelCache(function)
+    dispatcher.compile = _keeping_interrupts()(dispatcher.compile)
     return cast(Function, dispatcher)
 
 

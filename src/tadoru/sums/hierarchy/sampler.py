@@ -26,7 +26,9 @@ _FIRST_STEP = 0.05
 _TUNING = 0.2
 _SCOUTING_SWEEPS = 4
 _STARTING_SD = (0.6, 1.2)  # as shares of the prior's scale; chains start apart, for R-hat's sake
-_MOST_SWEEPS_AT_ONCE = 24  # Ctrl-C is seen between calls
+# Ctrl-C is seen only between compiled calls, so each is kept to about a second and a half.
+_MOST_SWEEPS_AT_ONCE, _MOST_WORK_AT_ONCE = 24, 120_000_000
+_LEVELS_AT_ONCE = 2**13
 
 
 class Draw(NamedTuple):
@@ -58,9 +60,7 @@ class Sampler:
 
     @property
     def work(self) -> int:
-        """Roughly what a sweep costs, in units of one item in one total."""
-        design = self.design
-        return len(design.uses.weights) + 6 * len(self.keys) + 10 * len(design.log_totals) + 3000
+        return _work(self.design)
 
     def start(self, chains: int) -> list[State]:
         return [_starting_state(self._generator(), self.design) for _ in range(chains)]
@@ -121,12 +121,34 @@ class Sampler:
         return Generator(SFC64(self._seeds.spawn(1)[0]))
 
     def _posterior(self, found: list[Draw], steps: Floats, chains: int, thin: int) -> Posterior:
-        effects, sds, noise = (np.stack(part, axis=1) for part in zip(*found, strict=True))
+        effects, sds, noise = map(_side_by_side, zip(*found, strict=True))
         layout = self.factors, self.design.first_level, self.keys
         misfits = self._blocks[self._ratios != 1], self._ratios[self._ratios != 1]
         return Posterior(
             *layout, effects, sds, noise, steps.copy(), self.typical, chains, thin, *misfits
         )
+
+
+def _work(design: Design) -> int:
+    """Roughly what a sweep costs, in units of one item in one total."""
+    uses, levels, totals = len(design.uses.columns), len(design.factor_of), len(design.log_totals)
+    return uses + 6 * levels + 10 * totals + 3000
+
+
+def _batches(design: Design, first: int, count: int) -> Iterator[tuple[int, int]]:
+    """Some sweeps, as the first and the count for each compiled call."""
+    size = min(max(_MOST_WORK_AT_ONCE // _work(design), 1), _MOST_SWEEPS_AT_ONCE)
+    for done in range(0, count, size):
+        yield first + done, min(size, count - done)
+
+
+def _side_by_side(draws: tuple[Floats, ...]) -> Floats:
+    """A column for each draw. At the largest sizes np.stack takes seconds, unless given slices."""
+    stacked = np.empty((len(draws[0]), len(draws)), draws[0].dtype)
+    for first in range(0, len(stacked), _LEVELS_AT_ONCE):
+        levels = slice(first, first + _LEVELS_AT_ONCE)
+        np.stack([draw[levels] for draw in draws], axis=1, out=stacked[levels])
+    return stacked
 
 
 def _from_prior(rng: Generator, design: Design, sds: Floats, levels: Ints) -> Floats:
@@ -152,8 +174,7 @@ def _draw_of(state: State) -> Draw:
 def _warmup(
     rng: Generator, design: Design, state: State, first: int, last: int, warmup: int
 ) -> Chain:
-    for sweep in range(first, last, _MOST_SWEEPS_AT_ONCE):
-        count = min(_MOST_SWEEPS_AT_ONCE, last - sweep)
+    for sweep, count in _batches(design, first, last - first):
         # The anchors keep up at first, and average over the second half.
         following = 1 / (1 + max(sweep - warmup // 2, 0) / 2)
         run_sweeps(rng, design, state, sweep, count, following, _TUNING * following**0.25)
@@ -162,9 +183,8 @@ def _warmup(
 
 def _chain(rng: Generator, design: Design, state: State, draws: int, thin: int) -> Chain:
     for draw in range(draws):
-        for sweep in range(0, thin, _MOST_SWEEPS_AT_ONCE):
-            count = min(_MOST_SWEEPS_AT_ONCE, thin - sweep)
-            run_sweeps(rng, design, state, draw * thin + sweep, count, 0.0, 0.0)
+        for sweep, count in _batches(design, draw * thin, thin):
+            run_sweeps(rng, design, state, sweep, count, 0.0, 0.0)
             yield count
         yield _draw_of(state)
 
@@ -190,12 +210,13 @@ def _refreshed(
     rng: Generator, design: Design, earlier: Posterior, places: Ints, draws: Ints, sweeps: int
 ) -> Chain:
     scout = _carried(rng, design, earlier, places, draws[0])  # finds the anchors
-    run_sweeps(rng, design, scout, 0, max(sweeps, _SCOUTING_SWEEPS), 0.5, 0.0)
+    for sweep, count in _batches(design, 0, max(sweeps, _SCOUTING_SWEEPS)):
+        run_sweeps(rng, design, scout, sweep, count, 0.5, 0.0)
+        yield 0  # not counted, but a chance to stop
     for draw in draws:
         state = _carried(rng, design, earlier, places, draw)._replace(anchors=scout.anchors)
-        for sweep in range(0, sweeps, _MOST_SWEEPS_AT_ONCE):
-            count = min(_MOST_SWEEPS_AT_ONCE, sweeps - sweep)
-            run_sweeps(rng, design, state, int(draw) * sweeps + sweep, count, 0.0, 0.0)
+        for sweep, count in _batches(design, int(draw) * sweeps, sweeps):
+            run_sweeps(rng, design, state, sweep, count, 0.0, 0.0)
             yield count
         yield _draw_of(state)
 
