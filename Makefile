@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check
+.PHONY: demo test lint install-check atcoder-check
 
 demo: .venv/installed
 	$(BIN)/tadoru demo
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 
 install-check: .venv/installed
 	bash .ci/install-check
+
+atcoder-check: .venv/installed
+	bash .ci/atcoder-check "$(CURDIR)/$(BIN)/tadoru"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

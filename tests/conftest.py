@@ -16,5 +16,6 @@ SHARED = Path(__file__).parents[2] / "shared"
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        pytest.skip("needs other people's data, in a folder named shared beside the checkout")
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs other people's data, in a folder named shared beside the checkout")
     return SHARED
