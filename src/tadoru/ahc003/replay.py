@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.ahc003.belief import Belief
 from tadoru.ahc003.case import Case
-from tadoru.ahc003.grid import grid_network
+from tadoru.ahc003.contest.grid import grid_network
+from tadoru.ahc003.contest.rules import QUERIES, TIME_LIMIT, score
 from tadoru.ahc003.referee import Referee, WrongAnswerError, follow_path
-from tadoru.ahc003.rules import QUERIES, TIME_LIMIT, score
+from tadoru.ahc003.solvers.belief import Belief
 from tadoru.ahc003.strategies import Strategy, make_solver
 from tadoru.errors import InputError
 from tadoru.files.text import numbered_lines
 from tadoru.graph.shortest import shortest_path
-from tadoru.progress import announcing
+from tadoru.progress import announcing, long_call
 
 BELIEF_EVERY = 10  # queries
 _FILE_LIMIT_MIB = 2
@@ -42,6 +42,7 @@ def read_paths(path: Path) -> list[str]:
     return [line for _, line in lines]
 
 
+@long_call
 @announcing("Replaying the game")
 def replay(
     case: Case,
@@ -50,6 +51,7 @@ def replay(
     *,
     seed: int = 0,
     time_limit: float = TIME_LIMIT,
+    progress: bool = True,
 ) -> Replay:
     """A `strategy` is told these paths' totals. If they are its own, it believes as it did."""
     referee, costs = Referee(case), np.array(case.edges, np.float64)
