@@ -179,6 +179,8 @@ def _autocorrelation_time(chains: Floats) -> float:
 
 @kernel
 def _effective_size(chains: Floats) -> float:
-    while math.isnan(time := _autocorrelation_time(chains)) and chains.shape[1] > _LONGEST_LAG:
+    time = _autocorrelation_time(chains)
+    while math.isnan(time) and chains.shape[1] > _LONGEST_LAG:
         chains = chains[:, ::_SKIP].copy()
+        time = _autocorrelation_time(chains)
     return float(chains.size / max(time, 1 / math.log10(chains.size)))

@@ -107,9 +107,8 @@ class Chains(Generic[State]):
         states: Sequence[State],
         *,
         workers: int | None = None,
-        progress: bool = True,
     ) -> None:
-        self.sampler, self.rngs, self.states, self.progress = sampler, rngs, states, progress
+        self.sampler, self.rngs, self.states = sampler, rngs, states
         self.sweeps = 0  # made by each
         wanted = usable_cores() if workers is None else whole_number(workers, "workers", 1)
         self._threads = min(wanted, len(states))
@@ -146,7 +145,7 @@ class Chains(Generic[State]):
         origin, length, failure = self.sweeps, max(int(_ROUND_S / self._sweep_s), 1), None
         with ExitStack() as stack:
             interrupted = stack.enter_context(_deferred_interrupt())
-            report = stack.enter_context(progress_bar("Draws", self.progress))
+            report = stack.enter_context(progress_bar("Draws"))
             in_threads = _thread_map(stack, self._threads)
             while True:
                 made, into_draw = divmod(self.sweeps - origin, thin)

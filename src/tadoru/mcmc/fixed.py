@@ -16,7 +16,6 @@ class FixedTarget(Generic[State]):
     sampler: Sampler[State]
     starts: Sequence[State]  # one for each chain
     workers: int | None
-    progress: bool
 
     def run(
         self,
@@ -26,6 +25,7 @@ class FixedTarget(Generic[State]):
         warmup: int,
         thin: int,
         seed: int,
+        progress: bool,
         discrete: str | None = None,
     ) -> Run:
         """`discrete` names a parameter that is drawn from a list of values."""
@@ -37,11 +37,11 @@ class FixedTarget(Generic[State]):
         ]
         bounds = read_bounds(None, layout)
         record = begin_record(layout, bounds, steps, states, warmup=warmup, thin=thin, seed=seed)
-        return Run(record, self).extend(draws)
+        return Run(record, self, progress).extend(draws)
 
     def _chains(self, seed: int) -> Chains[State]:
         rngs, states = generators(seed, len(self.starts)), list(map(copied, self.starts))
-        return Chains(self.sampler, rngs, states, workers=self.workers, progress=self.progress)
+        return Chains(self.sampler, rngs, states, workers=self.workers)
 
     def resume(self, record: Record) -> Chains[State]:
         chains = self._chains(record.seed)

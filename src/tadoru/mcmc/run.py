@@ -16,6 +16,7 @@ from tadoru.mcmc.driver import ChainFailure, Chains, check_room
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import Record, write_record
 from tadoru.mcmc.summary import Summary
+from tadoru.progress import showing_progress
 
 
 class SamplingError(InputError):
@@ -48,6 +49,7 @@ class Run:
 
     _record: Record
     _target: Target | None = None
+    _progress: bool = True
     interrupted: bool = False  # whether Ctrl-C cut it short
 
     @property
@@ -123,9 +125,10 @@ class Run:
         done = record.history.shape[1]
         wanted = max(record.warmup - done, 0) + whole_number(draws, "draws", 0)
         check_room(len(record.states), done + wanted, record.layout.size)
-        chains = target.resume(record)
-        chains.sweeps = done * record.thin
-        history, failure, interrupted = chains.run(wanted, record.thin)
+        with showing_progress(self._progress):
+            chains = target.resume(record)
+            chains.sweeps = done * record.thin
+            history, failure, interrupted = chains.run(wanted, record.thin)
         if done:
             history = np.concatenate([record.history, history], axis=1)
         record = record._replace(history=history, states=chains.snapshots())

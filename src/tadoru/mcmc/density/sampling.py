@@ -51,7 +51,7 @@ def sample(
     record = begin_record(
         layout, model.bounds, model.outline, states, warmup=warmup, thin=thin, seed=seed
     )
-    return Run(record, DensityTarget(model, workers, progress)).extend(draws)
+    return Run(record, DensityTarget(model, workers), progress).extend(draws)
 
 
 def load(
@@ -72,10 +72,10 @@ def load(
     if model.outline != record.steps:
         names = ", ".join(str(name) for name, _, _ in record.steps)
         raise InputError(f"{path} was made with other steps: {names}")
-    target = DensityTarget(model, workers, progress)
+    target = DensityTarget(model, workers)
     if not target.made(record):
         raise InputError(
             f"{path} was made with another density or other data. Load it with those, and then "
             "call update() to change the data"
         )
-    return Run(record, target)
+    return Run(record, target, progress)

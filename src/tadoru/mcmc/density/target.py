@@ -52,7 +52,6 @@ class DensitySampler:
 class DensityTarget:
     model: DensityModel
     workers: int | None
-    progress: bool
 
     def resume(self, record: Record) -> Chains[LiveChain]:
         states = self.model.bind(len(record.states), record.warmup * record.thin)
@@ -61,7 +60,6 @@ class DensityTarget:
             [live.chain.rng for live in states],
             states,
             workers=self.workers if self.model.compiled or self.workers is not None else 1,
-            progress=self.progress,
         )
         chains.restore(record.states)
         return chains

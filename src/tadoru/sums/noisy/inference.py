@@ -32,9 +32,9 @@ class Inference:
     """It belongs to the terms as they are now. `earlier` is that of fewer, for a warm start."""
 
     def __init__(
-        self, posterior: SumsPosterior, rng: Generator, progress: bool, earlier: "Inference | None"
+        self, posterior: SumsPosterior, rng: Generator, earlier: "Inference | None"
     ) -> None:
-        self._posterior, self._rng, self._progress = posterior, rng, progress
+        self._posterior, self._rng = posterior, rng
         self.terms, self._fit = posterior.terms, posterior.fitted_inside()
         self._rngs = earlier._rngs if earlier else generators(rng, CHAINS)
         self._settled = False  # on a method
@@ -50,7 +50,7 @@ class Inference:
 
     @cached_property
     def _centre(self) -> Centre | None:
-        with announcing("Finding the posterior's centre", self._progress):
+        with announcing("Finding the posterior's centre"):
             return find_centre(self.terms, self._posterior.inside)
 
     @cached_property
@@ -78,13 +78,13 @@ class Inference:
 
     def _begin(self, sampler: Sampler[Point], starts: Floats) -> None:
         states = [Point(start.copy()) for start in starts]
-        chains = Chains(sampler, self._rngs, states, progress=self._progress)
+        chains = Chains(sampler, self._rngs, states)
         self.monitor = Monitor(chains, STANDARD, DRAWS_PER_CHAIN, sampler.size)
 
     def _begin_trajectories(self, starts: Floats) -> None:
         if self._trajectories is None:
             raise IllConditionedError(TOO_SHARP)
-        self._trajectories.prepare(self._progress)
+        self._trajectories.prepare()
         self._begin(HamiltonianSampler(self._trajectories, len(self._total)), starts)
         self._settled = True
 

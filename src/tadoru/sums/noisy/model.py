@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import Floats, Rows, as_sum, interval_ends, whole_number
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
+from tadoru.progress import showing_progress
 from tadoru.sums.factors import HIGH, LOW, SumFactor
 from tadoru.sums.noise import Noise, add_noise, likelihood_of
 from tadoru.sums.noisy.centre import normal_means
@@ -102,14 +103,16 @@ class NoisySums:
         fit = posterior.fitted()
         if posterior.normal:
             return fit.means.copy() if fit else normal_means(posterior.terms, posterior.inside)
-        if min(most, seconds) < math.inf:
-            self._current().spend(most, deadline)
-        elif fit is None:
-            self._current().converge()
-        elif not self._sampled:
-            if self.unknowns * posterior.store.count > _TINY_MODEL:
+        if min(most, seconds) == math.inf and fit:
+            tiny = self.unknowns * posterior.store.count <= _TINY_MODEL
+            if not (tiny or self._sampled):
                 return self._within_priors(fit.means)
-            self._current().spend(_TINY_MODEL_SWEEPS, deadline)
+            most = 0 if self._sampled else _TINY_MODEL_SWEEPS
+        with showing_progress(self._progress):
+            if min(most, seconds) < math.inf:
+                self._current().spend(most, deadline)
+            else:
+                self._current().converge()
         means, ess = self._current().means()
         if fit is None:
             self._current().monitor.warn_if_unconverged(stacklevel=2)
@@ -164,20 +167,22 @@ class NoisySums:
         from tadoru.mcmc.parameters import Layout
 
         whole_number(chains, "chains", 1, MOST_CHAINS)
-        inference, shown = self._current(), self._progress if progress is None else progress
-        with progress_shown(shown):
+        shown = self._progress if progress is None else progress
+        with showing_progress(shown):
+            inference = self._current()
             starts = list(map(Point, inference.draws(chains)))
         sweeps = 1
         if not self._posterior.normal:
             sweeps = math.ceil(inference.monitor.autocorrelation_time / _DRAWS_PER_EFFECTIVE_ONE)
         if warmup is None:
             warmup = 0 if self._posterior.normal else _WARMUP_DRAWS
-        return FixedTarget(inference.monitor.chains.sampler, starts, workers, shown).run(
+        return FixedTarget(inference.monitor.chains.sampler, starts, workers).run(
             Layout({"x": (self.unknowns,)}),
             draws,
             warmup=warmup,
             thin=whole_number(thin, "thin", 1) * min(sweeps, _MOST_SWEEPS_PER_DRAW),
             seed=chosen_seed(self._rng if seed is None else seed),
+            progress=shown,
         )
 
     @property
@@ -186,14 +191,15 @@ class NoisySums:
 
     def _current(self) -> Inference:
         if self._inference is None or not self._sampled:
-            self._inference = Inference(self._posterior, self._rng, self._progress, self._inference)
+            self._inference = Inference(self._posterior, self._rng, self._inference)
         return self._inference
 
     def _draws(self, count: int, approximate: bool) -> Floats:
         whole_number(count, "count", 1, MOST_DRAWN_VALUES // self.unknowns)
         if approximate and (fit := self._posterior.fitted()):
             return fit.means + self._rng.standard_normal((count, self.unknowns)) @ fit.root.T
-        draws = self._current().draws(count)
+        with showing_progress(self._progress):
+            draws = self._current().draws(count)
         if not self._posterior.normal:
             self._current().monitor.warn_if_unconverged(stacklevel=3)
         return draws

@@ -45,11 +45,11 @@ class Trajectories:
         self.prepare_s = walls * solve_s / 4
         self.move_s = 10 * CALL_S + 3 * solve_s + ENTRY_S * walls * min(walls, 2 * len(centre.point))
 
-    def prepare(self, progress: bool) -> None:
+    def prepare(self) -> None:
         """Work out the walls' correlations, by which a bounce off one deflects the others."""
         walls = self._walls
         self._sds, matrix = np.empty(len(walls)), np.empty((len(walls), len(walls)), np.float32)
-        with progress_bar("Bounds", progress) as report:
+        with progress_bar("Bounds") as report:
             for first in range(0, len(walls), _WALLS_AT_ONCE):
                 batch = np.arange(first, min(first + _WALLS_AT_ONCE, len(walls)))
                 units = np.zeros((len(self._terms.factors), len(batch)))
