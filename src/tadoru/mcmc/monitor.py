@@ -43,9 +43,11 @@ class Monitor(Generic[State]):
         return self._held[:, int(_WARMUP_SHARE * self._held.shape[1]) :]
 
     @property
-    def autocorrelation_time(self) -> float:
-        """Sweeps for each effective draw of a typical parameter."""
-        return self.thin * math.prod(self.draws.shape[:2]) / max(self.verdict.median_ess, 1)
+    def sweeps_per_draw(self) -> int:
+        """For a longer run: a third of a typical parameter's autocorrelation time."""
+        sweeps = self.thin * math.prod(self.draws.shape[:2])
+        time = sweeps / self.verdict.median_ess if self.verdict.converged else 1
+        return math.ceil(time / 3)
 
     @property
     def spent_s(self) -> float:

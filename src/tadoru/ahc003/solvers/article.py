@@ -55,7 +55,9 @@ class ArticleSolver:
     def __init__(self, seed: int = 0, settings: ArticleSettings | None = None) -> None:
         self.settings = settings or ArticleSettings()
         prior = Normal(LEVEL_MEAN, math.sqrt(LEVEL_VARIANCE))
-        self._model = ChangePointSums([LINE_LENGTH] * LINES, prior, seed=seed, dtype=np.float32)
+        self._model = ChangePointSums(
+            [LINE_LENGTH] * LINES, prior, seed=seed, dtype=np.float32, chains=1
+        )
         self._means, self._variances = np.full(EDGES, LEVEL_MEAN), np.zeros(EDGES)
         self._draws = self._turn = 0
         self.path: Ints = np.empty(0, np.int64)

@@ -1,18 +1,25 @@
 """The change-point model with normal noise, sampled exactly."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import as_sum
+from tadoru.arrays import as_sum, whole_number
 from tadoru.errors import InputError
-from tadoru.sums.lines.chain import LineChain, LineDraws
+from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
+from tadoru.progress import showing_progress
 from tadoru.sums.lines.deviations import ObservedSums
-from tadoru.sums.lines.likelihood import add_total
+from tadoru.sums.lines.inference import LineInference
+from tadoru.sums.lines.likelihood import Likelihood, add_total
+from tadoru.sums.lines.posterior import LineDraws, LinePosterior, before_any_totals
 from tadoru.sums.lines.spread import SpreadModel
 from tadoru.sums.noise import likelihood_of
 from tadoru.sums.priors import Normal, Uniform
+
+if TYPE_CHECKING:
+    from tadoru.mcmc.run import Run
 
 
 class ChangePointSums:
@@ -23,6 +30,8 @@ class ChangePointSums:
     level is drawn from `prior`. An unknown is its level plus its own normal deviation, whose
     standard deviation is `deviation_sd`. float32 halves the memory and nearly doubles the speed,
     and is enough while the noise is over a thousandth of a total.
+
+    Several `chains` check each other. One makes only the cheap sweep, and can check nothing.
     """
 
     def __init__(
@@ -34,12 +43,16 @@ class ChangePointSums:
         deviation_sd: float = 0.0,
         seed: int | None = None,
         dtype: DTypeLike = np.float64,
+        chains: int = CHAINS,
+        progress: bool = True,
     ) -> None:
         if not 0 <= deviation_sd < math.inf:
             raise InputError(f"deviation_sd must be finite, and 0 or more, not {deviation_sd}")
-        self._chain = LineChain(lengths, prior, split_chance, seed, dtype)
-        self._known_spread = SpreadModel(0.0, 0.0, float(deviation_sd) ** 2, 0.0, 0.0)
-        self._sums = ObservedSums(self._chain.starts, dtype)
+        spread = SpreadModel(0.0, 0.0, float(deviation_sd) ** 2, 0.0, 0.0)
+        self._posterior = before_any_totals(lengths, prior, split_chance, spread, dtype)
+        self._rng, self._progress = np.random.default_rng(chosen_seed(seed)), progress
+        self._inference = LineInference(self._posterior, chains, self._rng)
+        self._sums = ObservedSums(self._posterior.starts, dtype)
         self._sites: list[tuple[float, float]] = []
         self._integrated = 0
 
@@ -47,21 +60,64 @@ class ChangePointSums:
         self, unknowns: ArrayLike, total: float, *, noise: float, weights: ArrayLike = 1.0
     ) -> None:
         """Take a total: the weighted sum of these unknowns, plus normal noise of this sd."""
-        one_sum = as_sum(unknowns, weights, self._chain.unknowns)
+        posterior = self._posterior
+        one_sum = as_sum(unknowns, weights, len(posterior.likelihood.shift))
         site = likelihood_of(total, noise)[:2]
         if not site[0]:
             raise InputError("noise must be a normal's sd here; LineTracker takes bounded noise")
-        if self._known_spread.variance:
+        self._posterior = LinePosterior(*posterior)
+        if posterior.spread.variance:
             self._sums.add(one_sum)
             self._sites.append(site)
         else:  # totals are then independent, and each adds to the likelihood by itself
-            add_total(self._chain.likelihood, self._chain.starts, one_sum, *site)
+            add_total(posterior.likelihood, posterior.starts, one_sum, *site)
 
     def sample(self, draws: int, *, warmup: int = 0) -> LineDraws:
-        """Go on with the chain from where it is: one sweep over the lines for each draw."""
+        """New draws, from the chains in turn. `warmup` adds to the sweeps that they make first."""
+        with showing_progress(self._progress):
+            return self._inference.draw(self._current(), draws, warmup, stacklevel=2)
+
+    def run(
+        self,
+        draws: int = 2000,
+        *,
+        chains: int = CHAINS,
+        thin: int = 1,
+        workers: int | None = None,
+        seed: int | None = None,
+    ) -> "Run":
+        """A run like that of `tadoru.sample`, with the parameters `values` and `splits`."""
+        from tadoru.mcmc.fixed import FixedTarget  # slow to import, and a contest has no use for it
+        from tadoru.mcmc.parameters import Layout
+
+        count, seed = (
+            whole_number(chains, "chains", 1, MOST_CHAINS),
+            chosen_seed(self._rng if seed is None else seed),
+        )
+        with showing_progress(self._progress):
+            posterior = self._current()  # copied, since later totals change it in place
+            posterior = posterior._replace(
+                likelihood=Likelihood(*map(np.copy, posterior.likelihood))
+            )
+            inference = LineInference(posterior, max(count, CHAINS), np.random.default_rng(seed))
+            pilot = inference.converge(posterior, 0, 0)
+        layout = Layout(
+            {"values": posterior.likelihood.shift.shape, "splits": (len(posterior.starts) - 1,)}
+        )
+        return FixedTarget(pilot.chains.sampler, pilot.chains.states[:count], workers).run(
+            layout,
+            draws,
+            warmup=0,
+            thin=whole_number(thin, "thin", 1) * pilot.sweeps_per_draw,
+            seed=seed,
+            progress=self._progress,
+            discrete="splits",
+        )
+
+    def _current(self) -> LinePosterior:
         if len(self._sites) > self._integrated:
             precisions, shifts = np.array(self._sites).T
-            variance = self._known_spread.variance
-            self._sums.integrate(precisions, shifts, variance, self._chain.likelihood)
+            variance, likelihood = self._posterior.spread.variance, self._posterior.likelihood
+            self._sums.integrate(precisions, shifts, variance, likelihood)
             self._integrated = len(self._sites)
-        return self._chain.run(draws, warmup, self._known_spread, 0.0)
+        return self._posterior

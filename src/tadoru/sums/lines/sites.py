@@ -1,4 +1,4 @@
-"""Normal stand-ins for bounded noise, by expectation propagation (T. Minka, 2001).
+"""Normal approximations for bounded noise, by expectation propagation (T. Minka, 2001).
 
 A total's *site* is the factor exp(shift * t - precision * t^2 / 2) that moves the mean and variance
 of the true sum t just as the total's likelihood would, starting from the *cavity*: the belief
@@ -11,7 +11,7 @@ from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT, moments_about
 
-# A site with less than this share of its noise's own precision keeps only its pull on the mean,
+# A site with less than this share of its noise's own precision keeps only its gradient,
 # and so takes no row in the matrix that has to be inverted.
 _NEGLIGIBLE_SHARE = 0.15
 
@@ -28,6 +28,14 @@ def match_site(mean: float, variance: float, site: Floats) -> tuple[float, float
     offset, new_variance = moments_about(centre, 1 / variance, 0.0, low, high, site[RELATIVE])
     precision = max(1 / new_variance - 1 / variance, 0.0)
     return precision, precision * (centre + offset) + (centre + offset - mean) / variance
+
+
+def match_windows(sites: Floats) -> None:
+    """Give each site with a window the window's own mean and variance, as under a flat cavity."""
+    windowed = sites[:, HIGH] < math.inf
+    low, high = sites[windowed, LOW], sites[windowed, HIGH]
+    sites[windowed, PRECISION] = 12 / (high - low) ** 2
+    sites[windowed, SHIFT] = sites[windowed, PRECISION] * (low + high) / 2
 
 
 @hot_kernel

@@ -13,7 +13,8 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.lines.gibbs import LevelPrior, Lines
+from tadoru.mcmc.metropolis import metropolis_accepts
+from tadoru.sums.lines.gibbs import LevelPrior, Lines, level_count
 from tadoru.sums.lines.running import write_values
 from tadoru.sums.vectors import sum_of_squares
 
@@ -32,7 +33,7 @@ class SpreadModel(NamedTuple):
 @kernel
 def trace_and_curvature(precision: Floats, starts: Ints) -> tuple[float, float]:
     count = len(precision)
-    stride = max(count // _ROWS_FOR_CURVATURE, 1)
+    spacing = max(count // _ROWS_FOR_CURVATURE, 1)
     running, row = np.empty_like(precision[0]), np.empty_like(precision[0])
     trace = squares = 0.0
     for line in range(len(starts) - 1):
@@ -41,13 +42,13 @@ def trace_and_curvature(precision: Floats, starts: Ints) -> tuple[float, float]:
             trace += precision[i, i]
             if inner:
                 trace += np.float64(precision[i - 1, i - 1]) - 2.0 * precision[i, i - 1]
-            if i % stride == 0:
+            if i % spacing == 0:
                 here, above = precision[i], precision[i - inner]
                 for j in range(count):
                     running[j] = here[j] - above[j] if inner else here[j]
                 write_values(starts, running, row)
                 squares += sum_of_squares(row)
-    return trace, 0.5 * stride * squares
+    return trace, 0.5 * spacing * squares
 
 
 @hot_kernel
@@ -55,7 +56,7 @@ def _room_for_spread(lines: Lines, bounds: LevelPrior) -> tuple[float, int]:
     """How near the levels come to the bounds, and how many levels there are."""
     room, count = math.inf, 0
     for line in range(len(lines.split)):
-        for side in range(1 + (lines.split[line] < lines.starts[line + 1] - lines.starts[line])):
+        for side in range(level_count(lines, line)):
             level = lines.levels[line, side]
             room, count = min(room, level - bounds.low, bounds.high - level), count + 1
     return room, count
@@ -67,22 +68,22 @@ def draw_spread(
     model: SpreadModel,
     bounds: LevelPrior,
     lines: Lines,
-    slope: Floats,
+    gradient: Floats,
     spread: float,
 ) -> float:
-    """Update D given the levels. `slope` is g - G base, as values."""
+    """Update D given the levels. `gradient` is g - G base, as values."""
     room, levels = _room_for_spread(lines, bounds)
     width = bounds.high - bounds.low
-    gradient = 0.5 * (sum_of_squares(slope) - model.trace)
+    score = 0.5 * (sum_of_squares(gradient) - model.trace)  # of s^2
 
     def log_density(candidate: float) -> float:
         change = candidate * candidate / 3 - model.variance
-        from_totals = change * (gradient - 0.5 * model.curvature * change)
+        from_totals = change * (score - 0.5 * model.curvature * change)
         return from_totals - levels * math.log(width - 2 * candidate)
 
     for _ in range(_METROPOLIS_STEPS):
         candidate = spread + width / levels * (2 * rng.random() - 1)
         if model.least <= candidate <= min(model.greatest, room):
             gain = log_density(candidate) - log_density(spread)
-            spread = candidate if gain + rng.standard_exponential() > 0 else spread
+            spread = candidate if metropolis_accepts(rng, gain) else spread
     return spread

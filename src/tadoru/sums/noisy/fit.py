@@ -56,7 +56,12 @@ def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: floa
     offset = gradient * variance / (1 + more * variance)
     if is_bounded(factor):
         offset, new_variance = moments_about(
-            mean, max(1 / variance + more, 0.0), gradient, factor[LOW], factor[HIGH], factor[RELATIVE]
+            mean,
+            max(1 / variance + more, 0.0),
+            gradient,
+            factor[LOW],
+            factor[HIGH],
+            factor[RELATIVE],
         )
         least = _LEAST_PRIOR_SHARE / terms.prior_sds[term] ** 2 if term < len(fit.means) else 0.0
         more = max(1 / new_variance - 1 / variance, least - site[PRECISION])

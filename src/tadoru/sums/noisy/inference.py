@@ -65,7 +65,9 @@ class Inference:
             offsets = self._rng.standard_normal((CHAINS, len(fit.means))) @ fit.root.T
             return starts_about(self.terms, fit.means, offsets)
         states = earlier.monitor.chains.states if earlier else ()
-        kept = [point for one in states if (point := repaired(self.terms, one.position)) is not None]
+        kept = [
+            point for one in states if (point := repaired(self.terms, one.position)) is not None
+        ]
         return np.array(kept) if len(kept) == CHAINS else self._starts_about_the_centre()
 
     def _starts_about_the_centre(self) -> Floats:

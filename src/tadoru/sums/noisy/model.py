@@ -33,8 +33,6 @@ _FIT_ESS = 100.0  # the normal fit's means are seldom off by a tenth of an sd
 # With this many unknowns times terms or fewer, these sweeps take a fraction of a millisecond.
 _TINY_MODEL, _TINY_MODEL_SWEEPS = 400, 1000
 _WARMUP_DRAWS = 25
-_DRAWS_PER_EFFECTIVE_ONE = 3
-_MOST_SWEEPS_PER_DRAW = 64
 
 
 class NoisySums:
@@ -171,16 +169,13 @@ class NoisySums:
         with showing_progress(shown):
             inference = self._current()
             starts = list(map(Point, inference.draws(chains)))
-        sweeps = 1
-        if not self._posterior.normal:
-            sweeps = math.ceil(inference.monitor.autocorrelation_time / _DRAWS_PER_EFFECTIVE_ONE)
         if warmup is None:
             warmup = 0 if self._posterior.normal else _WARMUP_DRAWS
         return FixedTarget(inference.monitor.chains.sampler, starts, workers).run(
             Layout({"x": (self.unknowns,)}),
             draws,
             warmup=warmup,
-            thin=whole_number(thin, "thin", 1) * min(sweeps, _MOST_SWEEPS_PER_DRAW),
+            thin=whole_number(thin, "thin", 1) * inference.monitor.sweeps_per_draw,
             seed=chosen_seed(self._rng if seed is None else seed),
             progress=shown,
         )

@@ -81,7 +81,9 @@ class NormalApproximation:
 
     def random_gradients(self, rng: Generator, count: int) -> Floats:
         """Whose displacements have this distribution's covariance (Papandreou and Yuille, 2010)."""
-        return np.sqrt(self.precisions)[:, None] * rng.standard_normal((len(self.precisions), count))
+        return np.sqrt(self.precisions)[:, None] * rng.standard_normal(
+            (len(self.precisions), count)
+        )
 
     def sums(self, points: Floats) -> Floats:
         """Every term's, at a point or at each column."""

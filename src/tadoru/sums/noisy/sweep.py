@@ -46,7 +46,9 @@ def _chord(values: Floats, rates: Floats, low: Floats, high: Floats) -> tuple[fl
 
 
 @hot_kernel
-def _quadratic(values: Floats, rates: Floats, precisions: Floats, shifts: Floats) -> tuple[float, float]:
+def _quadratic(
+    values: Floats, rates: Floats, precisions: Floats, shifts: Floats
+) -> tuple[float, float]:
     """The precision and shift along the line."""
     precision = shift = 0.0
     for i in range(len(rates)):
@@ -65,9 +67,7 @@ def _growth(values: Floats, rates: Floats, step: float) -> float:
 
 
 @hot_kernel
-def _sweep_block(
-    rng: Generator, blocks: Blocks, block: int, rates: Floats, values: Floats
-) -> None:
+def _sweep_block(rng: Generator, blocks: Blocks, block: int, rates: Floats, values: Floats) -> None:
     starts, factors = blocks.starts[block * KINDS :], blocks.factors
     first, end = starts[0], starts[KINDS]
     bounded, rough = starts[SMOOTH_AND_BOUNDED] - first, starts[BOUNDED] - first

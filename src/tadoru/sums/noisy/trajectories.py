@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 
 from tadoru.arrays import Floats
+from tadoru.mcmc.bounces import QUARTER_TURN, Walls, bounce
 from tadoru.progress import progress_bar
 from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT
-from tadoru.sums.noisy.bounces import Walls, bounce
 from tadoru.sums.noisy.centre import Centre
 from tadoru.sums.noisy.normal import CALL_S, ENTRY_S
 from tadoru.sums.noisy.terms import END, Terms, first_broken
@@ -22,7 +22,6 @@ _MOST_WALLS = 25_000  # their correlations take 2.5 GB
 # A bound further off than this many sds is not watched; a path that ends beyond it is rejected.
 _FURTHEST_WALL = 6.0
 _WALLS_AT_ONCE = 256
-_QUARTER_TURN = math.pi / 2  # after which a free path has forgotten its start
 EXPECTED_TRAJECTORIES = 1000
 
 
@@ -43,7 +42,9 @@ class Trajectories:
         self._normal.prepare(walls + 3 * EXPECTED_TRAJECTORIES)
         solve_s = self._normal.solve_s + 4 * ENTRY_S * self._normal.matrix.size
         self.prepare_s = walls * solve_s / 4
-        self.move_s = 10 * CALL_S + 3 * solve_s + ENTRY_S * walls * min(walls, 2 * len(centre.point))
+        self.move_s = (
+            10 * CALL_S + 3 * solve_s + ENTRY_S * walls * min(walls, 2 * len(centre.point))
+        )
 
     def prepare(self) -> None:
         """Work out the walls' correlations, by which a bounce off one deflects the others."""
@@ -67,7 +68,7 @@ class Trajectories:
         sums = normal.sums(position)
         gradients = np.column_stack([self._gradients(rng, sums), normal.random_gradients(rng, 1)])
         to_mean, velocity = normal.displacements(gradients).T
-        duration = _QUARTER_TURN * rng.uniform(0.8, 1.2) if len(walls) else _QUARTER_TURN
+        duration = QUARTER_TURN * rng.uniform(0.8, 1.2) if len(walls) else QUARTER_TURN
         end = position + (1 - math.cos(duration)) * to_mean + math.sin(duration) * velocity
         if len(walls):
             means = normal.sums(position + to_mean)[walls]
@@ -90,5 +91,7 @@ class Trajectories:
         factors = self._terms.factors
         gradients: Floats = factors[:, SHIFT] - factors[:, PRECISION] * sums
         gradients += np.sqrt(self._reading_precisions) * rng.standard_normal(len(sums))
-        gradients[self._relative] -= rng.exponential(size=len(self._relative)) / sums[self._relative]
+        gradients[self._relative] -= (
+            rng.exponential(size=len(self._relative)) / sums[self._relative]
+        )
         return gradients

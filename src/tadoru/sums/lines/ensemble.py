@@ -30,7 +30,7 @@ _LEAST_VARIANCE_SHARE = 1e-3
 _BATCH = 16  # sums that are worked out before they are turned into columns; they stay in cache
 
 
-class Belief(NamedTuple):
+class Ensemble(NamedTuple):
     starts: Ints
     means: Floats  # (unknowns,), as values
     variances: Floats  # (unknowns,), as values; of the levels, less the updates
@@ -73,146 +73,158 @@ def summarise_draws(starts: Ints, values: Floats, factors: Floats) -> tuple[Floa
 
 @hot_kernel
 def _sum_variance(
-    belief: Belief, steps: Rows, row: int, line_start: Ints, loadings: Floats
+    ensemble: Ensemble, steps: Rows, row: int, line_start: Ints, loadings: Floats
 ) -> float:
     """p' Sigma p for one sum. Its loading p'f on each factor goes to `loadings`."""
     loadings[:] = 0
-    add_rows(loadings, 1.0, steps, row, belief.factors)
+    add_rows(loadings, 1.0, steps, row, ensemble.factors)
     length = learnt = 0.0
     for k in range(steps.offsets[row], steps.offsets[row + 1]):
         one = steps.columns[k]
         for m in range(steps.offsets[row], k + 1):
             other, pair = steps.columns[m], (1 + (m < k)) * steps.weights[k] * steps.weights[m]
-            learnt += pair * belief.precision[one, other]
+            learnt += pair * ensemble.precision[one, other]
             if line_start[one] == line_start[other]:
                 length += pair * (min(one, other) - line_start[one] + 1)
-    prior = belief.deviation_variance * length
-    variance = prior - belief.deviation_variance**2 * learnt
-    variance += sum_of_squares(loadings[: belief.draws]) - sum_of_squares(loadings[belief.draws :])
+    prior = ensemble.deviation_variance * length
+    variance = prior - ensemble.deviation_variance**2 * learnt
+    variance += sum_of_squares(loadings[: ensemble.draws]) - sum_of_squares(
+        loadings[ensemble.draws :]
+    )
     return max(variance, _LEAST_VARIANCE_SHARE * prior)
 
 
 @kernel
-def _workspace(belief: Belief) -> tuple[Ints, Floats]:
-    line_start = np.empty(belief.starts[-1], np.int32)
-    for line in range(len(belief.starts) - 1):
-        line_start[belief.starts[line] : belief.starts[line + 1]] = belief.starts[line]
-    return line_start, np.empty(belief.draws + belief.updates, belief.factors.dtype)
+def _workspace(ensemble: Ensemble) -> tuple[Ints, Floats]:
+    line_start = np.empty(ensemble.starts[-1], np.int32)
+    for line in range(len(ensemble.starts) - 1):
+        line_start[ensemble.starts[line] : ensemble.starts[line + 1]] = ensemble.starts[line]
+    return line_start, np.empty(ensemble.draws + ensemble.updates, ensemble.factors.dtype)
 
 
 @kernel
-def predict_steps(belief: Belief, steps: Rows) -> tuple[Floats, Floats]:
+def predict_steps(ensemble: Ensemble, steps: Rows) -> tuple[Floats, Floats]:
     """The mean and variance of each sum."""
-    (line_start, loadings), running = _workspace(belief), belief.means.copy()
-    accumulate(belief.starts, running)
+    (line_start, loadings), running = _workspace(ensemble), ensemble.means.copy()
+    accumulate(ensemble.starts, running)
     means, variances = np.empty(len(steps.offsets) - 1), np.empty(len(steps.offsets) - 1)
     for row in range(len(means)):
         means[row] = row_dot(steps, row, running)
-        variances[row] = _sum_variance(belief, steps, row, line_start, loadings)
+        variances[row] = _sum_variance(ensemble, steps, row, line_start, loadings)
     return means, variances
 
 
 @hot_kernel
 def _write_deviation_covariance(
-    belief: Belief, sums: Rows, steps: Rows, row: int, out: Floats
+    ensemble: Ensemble, sums: Rows, steps: Rows, row: int, out: Floats
 ) -> None:
     """(s^2 I - s^4 G) p, as running sums."""
-    write_running(belief.starts, sums, row, out)
-    add_rows(out, -belief.deviation_variance, steps, row, belief.precision)
-    scale = out.dtype.type(belief.deviation_variance)
+    write_running(ensemble.starts, sums, row, out)
+    add_rows(out, -ensemble.deviation_variance, steps, row, ensemble.precision)
+    scale = out.dtype.type(ensemble.deviation_variance)
     for i in range(len(out)):
         out[i] *= scale
 
 
 @hot_kernel
-def _localise(belief: Belief, steps: Rows, line_start: Ints, covariance: Floats) -> None:
+def _localise(ensemble: Ensemble, steps: Rows, line_start: Ints, covariance: Floats) -> None:
     """Shrink a sum's covariance with the lines that it misses.
 
     From a few draws that is mostly chance, and following it would add noise to every mean at
     every total. Ensemble Kalman filters do the same (Houtekamer and Mitchell, 2001).
     """
-    for line in range(len(belief.starts) - 1):
+    for line in range(len(ensemble.starts) - 1):
         trust, stretch = (
-            belief.distant_trust,
-            covariance[belief.starts[line] : belief.starts[line + 1]],
+            ensemble.distant_trust,
+            covariance[ensemble.starts[line] : ensemble.starts[line + 1]],
         )
         for column in steps.columns:
-            trust = 1.0 if line_start[column] == belief.starts[line] else trust
+            trust = 1.0 if line_start[column] == ensemble.starts[line] else trust
         for i in range(len(stretch)):
             stretch[i] *= trust
 
 
 @kernel
-def update(belief: Belief, focus: Focus, one_sum: Rows, site: Floats) -> None:
-    """Take in a total's site, matching it first if it has a window, and fill the next factor."""
-    steps, (line_start, loadings) = to_steps(belief.starts, one_sum), _workspace(belief)
-    mean = row_dot(one_sum, 0, belief.means)
-    variance = _sum_variance(belief, steps, 0, line_start, loadings)
+def update(ensemble: Ensemble, focus: Focus, one_sum: Rows, site: Floats) -> float:
+    """Take in a total's site, matching it first if it has a window, and fill the next factor.
+
+    Returns the share of the sum's variance that this removed.
+    """
+    steps, (line_start, loadings) = to_steps(ensemble.starts, one_sum), _workspace(ensemble)
+    mean = row_dot(one_sum, 0, ensemble.means)
+    variance = _sum_variance(ensemble, steps, 0, line_start, loadings)
     if site[HIGH] < np.inf:
         site[PRECISION], site[SHIFT] = match_site(mean, variance, site)
     precision, shift = site[PRECISION], site[SHIFT]
 
-    running, values = np.empty_like(belief.precision[0]), np.empty_like(belief.precision[0])
-    _write_deviation_covariance(belief, one_sum, steps, 0, running)
-    for i in range(belief.draws, len(loadings)):
+    running, values = np.empty_like(ensemble.precision[0]), np.empty_like(ensemble.precision[0])
+    _write_deviation_covariance(ensemble, one_sum, steps, 0, running)
+    for i in range(ensemble.draws, len(loadings)):
         loadings[i] = -loadings[i]
     gain = (precision / (1 + precision * variance)) ** 0.5
     for unknown in range(len(running)):
-        running[unknown] += dot(loadings, belief.factors[unknown])
-        belief.factors[unknown, len(loadings)] = gain * running[unknown]
+        running[unknown] += dot(loadings, ensemble.factors[unknown])
+        ensemble.factors[unknown, len(loadings)] = gain * running[unknown]
 
-    write_values(belief.starts, running, values)
-    _localise(belief, steps, line_start, values)
-    add_scaled(belief.means, (shift - precision * mean) / (1 + precision * variance), values)
+    write_values(ensemble.starts, running, values)
+    _localise(ensemble, steps, line_start, values)
+    add_scaled(ensemble.means, (shift - precision * mean) / (1 + precision * variance), values)
     for unknown in range(len(values)):
-        belief.variances[unknown] = max(
-            belief.variances[unknown] - (gain * values[unknown]) ** 2, 0
+        ensemble.variances[unknown] = max(
+            ensemble.variances[unknown] - (gain * values[unknown]) ** 2, 0
         )
     for row in range(focus.loadings.shape[1]):
         focus.loadings[len(loadings), row] = gain * row_dot(focus.steps, row, running)
+    return float(gain * gain * variance)
 
 
 @kernel
-def focus_on(belief: Belief, sums: Rows) -> Focus:
-    steps, count, real = to_steps(belief.starts, sums), len(sums.offsets) - 1, belief.factors.dtype
-    used, unknowns = belief.draws + belief.updates, len(belief.means)
+def focus_on(ensemble: Ensemble, sums: Rows) -> Focus:
+    steps, count, real = (
+        to_steps(ensemble.starts, sums),
+        len(sums.offsets) - 1,
+        ensemble.factors.dtype,
+    )
+    used, unknowns = ensemble.draws + ensemble.updates, len(ensemble.means)
     focus = Focus(
-        steps, np.empty((unknowns, count), real), np.empty((belief.factors.shape[1], count), real)
+        steps, np.empty((unknowns, count), real), np.empty((ensemble.factors.shape[1], count), real)
     )
     loadings, deviations = np.empty((_BATCH, used), real), np.empty((_BATCH, unknowns), real)
     for first in range(0, count, _BATCH):
         size = min(_BATCH, count - first)
         for k in range(size):
             loadings[k] = 0
-            add_rows(loadings[k], 1.0, steps, first + k, belief.factors)
-            _write_deviation_covariance(belief, sums, steps, first + k, deviations[k])
+            add_rows(loadings[k], 1.0, steps, first + k, ensemble.factors)
+            _write_deviation_covariance(ensemble, sums, steps, first + k, deviations[k])
         transpose(loadings[:size], focus.loadings, first)
         transpose(deviations[:size], focus.covariances, first)
     return focus
 
 
 @kernel
-def appraise(belief: Belief, focus: Focus, sums: Rows) -> tuple[Floats, Floats, Floats]:
+def appraise(ensemble: Ensemble, focus: Focus, sums: Rows) -> tuple[Floats, Floats, Floats]:
     """Each sum's mean, its variance, and its summed squared covariance with the focus.
 
     Seeing a sum through noise of variance r would cut the focus's total variance by
     (the third) / (the second + r).
     """
-    steps, (line_start, one) = to_steps(belief.starts, sums), _workspace(belief)
+    steps, (line_start, one) = to_steps(ensemble.starts, sums), _workspace(ensemble)
     count = len(sums.offsets) - 1
-    means, variances, reaches = np.empty(count), np.empty(count), np.empty(count)
+    means, variances, squares = np.empty(count), np.empty(count), np.empty(count)
     loadings = np.empty((_BATCH, len(one)), one.dtype)
     covariances = np.empty((_BATCH, focus.covariances.shape[1]), one.dtype)
     for first in range(0, count, _BATCH):
         size = min(_BATCH, count - first)
         for k in range(size):
-            means[first + k] = row_dot(sums, first + k, belief.means)
-            variances[first + k] = _sum_variance(belief, steps, first + k, line_start, loadings[k])
-            for i in range(belief.draws, len(one)):
+            means[first + k] = row_dot(sums, first + k, ensemble.means)
+            variances[first + k] = _sum_variance(
+                ensemble, steps, first + k, line_start, loadings[k]
+            )
+            for i in range(ensemble.draws, len(one)):
                 loadings[k, i] = -loadings[k, i]
             covariances[k] = 0
             add_rows(covariances[k], 1.0, steps, first + k, focus.covariances)
         add_product(covariances[:size], loadings, focus.loadings)
         for k in range(size):
-            reaches[first + k] = sum_of_squares(covariances[k])
-    return means, variances, reaches
+            squares[first + k] = sum_of_squares(covariances[k])
+    return means, variances, squares

@@ -13,6 +13,8 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
 
+QUARTER_TURN = math.pi / 2  # after which a free path has forgotten its start
+
 _CHUNK = 64  # walls that are screened together
 _BOUNCES_PER_LOOK = 4.0  # how far ahead a search for the next one goes, as a count of those likely
 _MOST_BOUNCES_PER_WALL = 100
