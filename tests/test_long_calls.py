@@ -159,7 +159,49 @@ def test_a_large_fit_returns_to_python_after_fewer_sweeps(town, monkeypatch):
     assert max(counts) == 2
 
 
-def test_a_ctrl_c_that_python_drops_while_compiling_is_raised_again():
+@pytest.mark.parametrize(
+    "call",
+    [
+        "roads.route(model, 0, 8, prefer='reliable')",
+        "roads.predict(model, trips)",
+        "roads.fit(model.network, trips, effort=1e-6, workers=1)",
+        "learner.observe(learner.propose(0, 8), 60)",
+        "play(case, solvers.pop())",
+    ],
+)
+def test_ctrl_c_as_a_kernel_returns_is_a_keyboard_interrupt_and_no_crash(folder, call):
+    """The signal is sent at each of the first calls that kernels make back into Python."""
+    code = f"""
+import signal, sys
+from tadoru import roads
+from tadoru.ahc003.generator import generate
+from tadoru.ahc003.referee import play
+from tadoru.ahc003.strategies import make_solver
+
+model, case = roads.load("model"), generate(1)[0]
+trips, learner = roads.read_trips("trips.csv", model.network), roads.RouteLearner(model.network)
+solvers = [make_solver() for _ in range(21)]
+
+def count_down(frame, event, _):
+    global left
+    if frame.f_code.co_name == "_numba_unpickle" and (left := left - 1) < 0:
+        sys.settrace(None)
+        signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
+
+{call}
+for left in range(20):
+    try:
+        sys.settrace(count_down)
+        while sys.gettrace():
+            {call}
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=200)
+    assert (result.returncode, result.stdout.count(b"stopped")) == (0, 20), result.stderr
+
+
+def test_ctrl_c_is_not_dropped_by_a_finaliser_while_a_kernel_loads():
     code = """
 import signal, sys
 from numba.core import event

@@ -8,6 +8,8 @@ from functools import wraps
 from threading import Timer
 from typing import Any, TypeVar, cast
 
+from tadoru.interrupts import safe_interrupts
+
 Call = TypeVar("Call", bound=Callable[..., Any])
 
 _QUIET_S = 1.0
@@ -30,14 +32,14 @@ def showing_progress(shown: bool) -> Iterator[None]:
 
 
 def long_call(call: Call) -> Call:
-    """Make a function obey its keyword-only argument `progress: bool = True`.
+    """Make a function safe to interrupt, and obey its keyword-only `progress: bool = True`.
 
     It goes above any `announcing` of the same function.
     """
 
     @wraps(call)
     def obeying(*arguments: Any, **options: Any) -> Any:
-        with showing_progress(options.get("progress", True)):
+        with safe_interrupts(), showing_progress(options.get("progress", True)):
             return call(*arguments, **options)
 
     return cast(Call, obeying)
@@ -87,8 +89,8 @@ def announcing(what: str) -> Iterator[None]:
             _say(f"{what}...")
 
     timer = Timer(_QUIET_S, announce)
-    timer.start()
     try:
+        timer.start()
         yield
     finally:
         timer.cancel()

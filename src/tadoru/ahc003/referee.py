@@ -4,6 +4,7 @@ from tadoru.ahc003.case import Case
 from tadoru.ahc003.contest.rules import MOVES, SIZE, Query, edge_ends, round_half_up, score
 from tadoru.ahc003.protocol import Solver
 from tadoru.errors import InputError, quoted
+from tadoru.interrupts import safe_interrupts
 
 
 class WrongAnswerError(Exception):
@@ -63,6 +64,7 @@ class Referee:
         return round_half_up(length * noise_factor)
 
 
+@safe_interrupts()
 def play(case: Case, solver: Solver) -> int:
     """Play a Python solver in this process, with no time limit, and return its score."""
     referee = Referee(case)

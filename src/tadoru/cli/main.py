@@ -12,6 +12,7 @@ from tadoru.cli.bundle import bundle
 from tadoru.cli.options import offer_quiet
 from tadoru.cli.roads import COMMANDS
 from tadoru.errors import InputError, MissingExtraError
+from tadoru.interrupts import interrupt_when_safe
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -61,10 +62,10 @@ offer_quiet(tadoru)
 
 
 def main() -> None:
-    # Unwind as on Ctrl-C, so that solvers are killed and half-written files removed.
-    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(stop) is signal.SIG_DFL:  # and not ignored, as by nohup
-            signal.signal(stop, signal.default_int_handler)
+    # All unwind as Ctrl-C does, so that solvers are killed and half-written files removed.
+    for stop in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(stop, interrupt_when_safe)
     if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack the letters of an id
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

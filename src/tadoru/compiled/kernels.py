@@ -1,42 +1,17 @@
 """The decorators that compile the package's numerical code."""
 
-import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 
 from tadoru.compiled.cache import KernelCache
+from tadoru.interrupts import safe_interrupts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough to vectorise sums and fuse multiply-adds, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-
-
-@contextmanager
-def _keeping_interrupts() -> Iterator[None]:
-    """Python drops a Ctrl-C that lands in one of LLVM's callbacks or finalisers. Raise it again."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier, dropped = sys.unraisablehook, []
-
-    def notice(unraisable: Any) -> None:
-        if unraisable.exc_type is KeyboardInterrupt:
-            dropped.append(unraisable)
-        else:
-            earlier(unraisable)
-
-    sys.unraisablehook = notice
-    try:
-        yield
-    finally:
-        sys.unraisablehook = earlier
-        if dropped:
-            raise KeyboardInterrupt from None
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -49,7 +24,7 @@ def _compile(function: Function, **options: Any) -> Function:
         **options,
     )
     dispatcher._cache = KernelCache(function)
-    dispatcher.compile = _keeping_interrupts()(dispatcher.compile)
+    dispatcher.compile = safe_interrupts()(dispatcher.compile)
     return cast(Function, dispatcher)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import Floats, Ints, Rows, as_floats, whole_number
 from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
+from tadoru.interrupts import safe_interrupts
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.road_network import filled
 from tadoru.roads.trips.records import whole_paths
@@ -83,6 +84,7 @@ class RouteLearner:
         except KeyError as error:
             raise InputError(f"prior is read by link id, and has no link {error}") from None
 
+    @safe_interrupts()
     def propose(self, origin: object, destination: object) -> Proposal:
         network = self.network
         source, target = network.node_number(origin), network.node_number(destination)
@@ -117,6 +119,7 @@ class RouteLearner:
         self._paths.append(links)
         self._totals.append(seen)
 
+    @safe_interrupts()
     def costs(self) -> pd.DataFrame:
         """Each link's posterior mean and sd, given every total so far."""
         self._resample()

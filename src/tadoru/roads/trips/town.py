@@ -93,7 +93,7 @@ def generate_town(
         "trip_id": np.arange(trips).astype(str),
         "start_time": starts.astype(str),
         "total_s": (totals * rng.lognormal(0, _NOISE_SD, trips)).round(1),
-        "links": [" ".join(link_ids[path]) for path in paths],
+        "links": [" ".join(link_ids[path].tolist()) for path in paths],
     }
     nodes = {"node_id": node_ids, "lon": degrees[:, 0].round(6), "lat": degrees[:, 1].round(6)}
     return Town(
