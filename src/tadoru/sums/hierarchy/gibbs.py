@@ -290,18 +290,19 @@ def _trade(rng: Generator, design: Design, state: State) -> None:
         for level in range(design.first_level[factor], design.first_level[factor + 1]):
             centres[level] = _centre(design, state, factor)
             precisions[level] = 1 / state.sds[factor] ** 2
-    sides = (1.0, design.raised), (-1.0, design.lowered)
-    for trade in range(len(design.raised.offsets) - 1):
+    up, down = design.raised, design.lowered  # each array in `sides` costs a reference count
+    sides = (1.0, up.offsets, up.columns), (-1.0, down.offsets, down.columns)
+    for trade in range(len(up.offsets) - 1):
         pull, precision = 0.0, 0.0
-        for sign, side in sides:
-            for k in range(side.offsets[trade], side.offsets[trade + 1]):
-                level = side.columns[k]
+        for sign, offsets, levels in sides:
+            for k in range(offsets[trade], offsets[trade + 1]):
+                level = levels[k]
                 pull += sign * precisions[level] * (centres[level] - effects[level])
                 precision += precisions[level]
         move = pull / precision + rng.standard_normal() / math.sqrt(precision)
-        for sign, side in sides:
-            for k in range(side.offsets[trade], side.offsets[trade + 1]):
-                effects[side.columns[k]] += sign * move
+        for sign, offsets, levels in sides:
+            for k in range(offsets[trade], offsets[trade + 1]):
+                effects[levels[k]] += sign * move
 
 
 @kernel
