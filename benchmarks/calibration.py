@@ -3,7 +3,7 @@
 python benchmarks/calibration.py [--models ...] [--sizes ...] [--share 0.25] [--seed 0]
 
 A cell is a model, a size, a prior, a kind and amount of noise, and a number of totals. Each is run
-on fresh data until it has enough intervals. The exit status is 1 if any covers outside 85 to 95%.
+on fresh data until its coverage is clear. The exit status is 1 if any is outside 85 to 95%.
 """
 
 import os
@@ -26,6 +26,7 @@ import tadoru
 from tadoru import Exponential, Normal, TruncatedNormal, Uniform, Within
 
 LEAST, MOST = 0.85, 0.95
+CLOSELY = 0.008  # as a standard error
 SD, MEAN = 10.0, 100.0  # of the priors, roughly
 HALF_WIDTH = SD * 3**0.5
 PRIORS = {
@@ -56,7 +57,7 @@ class Cell(NamedTuple):
 def cells(model, unknowns):
     priors, noises, totals = {
         "NoisySums": (PRIORS, ("normal", "absolute", "relative"), (0.2, 0.9, 4)),
-        # A line of 10 has one and a half levels on average, which 0.15 totals an unknown would match.
+        # At 0.15 there is one total for each level, since a line of 10 averages 1.5 levels.
         "ChangePointSums": (("normal", "uniform"), ("normal",), (0.05, 0.12, 0.2, 0.3, 1)),
         "LineTracker": (("normal", "uniform"), ("normal", "absolute", "relative"), (0.05, 0.2, 1)),
     }[model]
@@ -118,7 +119,7 @@ def lines(cell, rng):
     if cell.model == "ChangePointSums":
         return truth, *np.quantile(model.sample(400).values, [0.05, 0.95], axis=0)
     model.refit()
-    return truth, model.means - 1.645 * model.sds, model.means + 1.645 * model.sds
+    return truth, *model.interval(0.9)
 
 
 class Result(NamedTuple):
@@ -127,17 +128,23 @@ class Result(NamedTuple):
     seconds: float  # for one run
 
 
-def measure(cell, seed=0, intervals=2000):
-    """The unknowns on one level succeed or fail together, so a line counts for two intervals."""
-    play, each = (noisy_sums, cell.unknowns) if cell.model == "NoisySums" else (lines, 0)
-    runs = math.ceil(intervals / (each or 4 * max(cell.unknowns // cell.line, 2)))
-    rng, began, found = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]), time.time(), []
-    for _ in range(runs):
+def measure(cell, seed=0):
+    """Runs until the coverage is two standard errors inside the limits, or is known closely."""
+    play = noisy_sums if cell.model == "NoisySums" else lines
+    # The unknowns on one level succeed or fail together.
+    independent = cell.unknowns if play is noisy_sums else 1.5 * max(cell.unknowns // cell.line, 2)
+    rng, began = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]), time.time()
+    shares, warned = [], []
+    while True:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", tadoru.ConvergenceWarning)
             truth, low, high = play(cell, rng)
-        found.append((np.mean((low <= truth) & (truth <= high)), bool(caught)))
-    return Result(*np.mean(found, axis=0), (time.time() - began) / runs)
+        shares.append(np.mean((low <= truth) & (truth <= high)))
+        warned.append(bool(caught))
+        coverage = np.mean(shares)
+        error = max(np.std(shares), 0.3 / independent**0.5) / len(shares) ** 0.5
+        if LEAST + 2 * error < coverage < MOST - 2 * error or error < CLOSELY:
+            return Result(coverage, np.mean(warned), (time.time() - began) / len(shares))
 
 
 def main():
@@ -158,7 +165,7 @@ def main():
             results.append(measure(every[k], options.seed))
             print(*every[k][:6], *np.round(results[-1], 3), file=sys.stderr, flush=True)
         coverage, warned, seconds = np.transpose(results)
-        passed &= LEAST <= coverage.min() and coverage.max() <= MOST
+        passed &= coverage.min() >= LEAST and coverage.max() <= MOST
         print(
             f"| {model} | {size:,} | {len(results)} | {100 * coverage.min():.1f} to "
             f"{100 * coverage.max():.1f} | {100 * warned.mean():.1f} | {np.median(seconds):.2g} "

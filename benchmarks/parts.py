@@ -41,7 +41,9 @@ class OtherModel(BestSolver):
         super().__init__()
 
     def make_tracker(self, seed):
-        return self._model(draws=self.settings.first_draws, seed=seed, dtype=np.float32)
+        return self._model(
+            draws=self.settings.first_draws, seed=seed, dtype=np.float32, checked=False
+        )
 
 
 class NormalNoise(BestSolver):

@@ -13,6 +13,8 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
+_ROUNDING = 1e-14
+
 
 class Rows(NamedTuple):
     """A sparse matrix by rows, such as one row of links for each route."""
@@ -40,9 +42,15 @@ def whole_number(value: int, name: str, least: int, most: float = np.inf) -> int
     raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
 
 
+def as_number(value: object, name: str) -> float:
+    if not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
 def interval_ends(level: float, name: str = "interval") -> tuple[float, float]:
     """The quantiles that bound a central interval of this probability."""
-    if not (isinstance(level, Real) and 0 < level < 1):
+    if not 0 < as_number(level, name) < 1:
         raise InputError(f"{name} must be between 0 and 1, such as 0.9, not {level!r}")
     return (1 - level) / 2, (1 + level) / 2
 
@@ -81,6 +89,10 @@ def as_sum(unknowns: ArrayLike, weights: ArrayLike, count: int) -> Rows:
     if not len(columns):
         raise InputError("a sum is empty: it needs at least one unknown")
     checked = as_floats(weights, "the weights", len(columns)).copy()
+    if np.ndim(weights) or not checked[0]:
+        net = np.bincount(np.unique(columns, return_inverse=True)[1], checked)
+        if abs(net).max() <= _ROUNDING * abs(checked).max():
+            raise InputError("a sum is empty: its weights cancel")
     return Rows(np.array([0, len(columns)]), columns, checked)
 
 

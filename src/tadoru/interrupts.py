@@ -8,7 +8,7 @@ callbacks, and finalisers, drop the exception instead.
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
@@ -17,14 +17,35 @@ _CALLED_BACK = ("numba.core.serialize", "namedtuple_", "ctypes", "llvmlite", "we
 
 
 @contextmanager
-def safe_interrupts() -> Iterator[None]:
-    """For code that calls kernels from the main thread. A caller's own handler is left in place."""
+def _handling_interrupts(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """A caller's own handler is left in place."""
+    ours = signal.default_int_handler, interrupt_when_safe
     on_main_thread = threading.current_thread() is threading.main_thread()
     with ExitStack() as stack:
-        if on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
-            signal.signal(signal.SIGINT, interrupt_when_safe)
+        if on_main_thread and (earlier := signal.getsignal(signal.SIGINT)) in ours:
+            stack.callback(signal.signal, signal.SIGINT, earlier)
+            signal.signal(signal.SIGINT, handler)
         yield
+
+
+@contextmanager
+def safe_interrupts() -> Iterator[None]:
+    """For code that calls kernels from the main thread."""
+    with _handling_interrupts(interrupt_when_safe):
+        yield
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[list[int]]:
+    """Only note the first Ctrl-C, in a list. A second one interrupts."""
+    noted: list[int] = []
+
+    def note(number: int, _frame: FrameType | None) -> None:
+        noted.append(number)
+        signal.signal(signal.SIGINT, interrupt_when_safe)
+
+    with _handling_interrupts(note):
+        yield noted
 
 
 def interrupt_when_safe(_signal: int, frame: FrameType | None) -> None:

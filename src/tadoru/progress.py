@@ -31,22 +31,29 @@ def showing_progress(shown: bool) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def long_block(progress: bool) -> Iterator[None]:
+    """Work that is safe to interrupt, and silent unless `progress`."""
+    with safe_interrupts(), showing_progress(progress):
+        yield
+
+
 def long_call(call: Call) -> Call:
-    """Make a function safe to interrupt, and obey its keyword-only `progress: bool = True`.
+    """Make a function a long block, by its keyword-only `progress: bool = True`.
 
     It goes above any `announcing` of the same function.
     """
 
     @wraps(call)
     def obeying(*arguments: Any, **options: Any) -> Any:
-        with safe_interrupts(), showing_progress(options.get("progress", True)):
+        with long_block(options.get("progress", True)):
             return call(*arguments, **options)
 
     return cast(Call, obeying)
 
 
 @contextmanager
-def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """Give a function of (done, total), which shows nothing unless the job turns out to be long.
 
     It draws a bar on a terminal, and writes occasional lines anywhere else.
@@ -56,7 +63,7 @@ def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[[int, int]
 
     def report(done: int, total: int) -> None:
         nonlocal due, draw
-        if not shown or _silencers or time.monotonic() < max(due, _quiet_until):
+        if _silencers or time.monotonic() < max(due, _quiet_until):
             return
         if sys.stderr.isatty():
             draw = draw or stack.enter_context(_terminal_bar(label))

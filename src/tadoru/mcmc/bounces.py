@@ -1,8 +1,8 @@
 """Hamiltonian motion in a normal distribution, reflecting off walls (Pakman and Paninski, 2014).
 
-Between bounces, every sum swings about its mean as offset cos t + velocity sin t. A *wall* here is a
-bounded sum, measured from that mean in its own sds. Angles are held as tan(t / 2), in which the time
-to a bound is the root of a quadratic.
+Between bounces, every sum swings about its mean as offset cos t + velocity sin t. A *wall* here is
+a bounded sum, measured from that mean in its own sds. Times are held as tan(t / 2), which makes the
+time to a bound the root of a quadratic.
 """
 
 import math

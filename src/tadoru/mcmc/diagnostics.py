@@ -12,6 +12,7 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.interrupts import safe_interrupts
 
 FEWEST_DRAWS = 4
 _TAILS = (0.05, 0.95)
@@ -30,6 +31,7 @@ class Diagnostics(NamedTuple):
     stuck: list[list[int]]  # the chains in which it never moved
 
 
+@safe_interrupts()
 def diagnose(draws: Floats, discrete: Ints | None = None) -> Diagnostics:
     """`draws` is (chain, draw, parameter). A `discrete` one may rightly keep a single value."""
     chains, length, parameters = draws.shape

@@ -5,11 +5,9 @@ stop or a failure leaves every chain at the same draw.
 """
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -18,6 +16,7 @@ from numpy.random import SFC64, Generator, SeedSequence
 from tadoru.arrays import Floats, whole_number
 from tadoru.cores import usable_cores
 from tadoru.errors import InputError
+from tadoru.interrupts import deferred_interrupt
 from tadoru.progress import progress_bar
 
 CHAINS = 4  # by default
@@ -144,7 +143,7 @@ class Chains(Generic[State]):
         out = np.empty((len(self.states), draws, self.sampler.size), self.sampler.dtype)
         origin, length, failure = self.sweeps, max(int(_ROUND_S / self._sweep_s), 1), None
         with ExitStack() as stack:
-            interrupted = stack.enter_context(_deferred_interrupt())
+            interrupted = stack.enter_context(deferred_interrupt())
             report = stack.enter_context(progress_bar("Draws"))
             in_threads = _thread_map(stack, self._threads)
             while True:
@@ -209,23 +208,3 @@ def _thread_map(stack: ExitStack, threads: int) -> Callable[..., Any]:
     from concurrent.futures import ThreadPoolExecutor  # slow to import, and the contest has one
 
     return stack.enter_context(ThreadPoolExecutor(threads)).map
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[list[int]]:
-    """Note the first Ctrl-C in a list. A second one interrupts as usual."""
-    noted: list[int] = []
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if not (on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
-        yield noted
-        return
-
-    def note(number: int, _frame: object) -> None:
-        noted.append(number)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, note)
-    try:
-        yield noted
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -16,7 +16,7 @@ from tadoru.mcmc.driver import ChainFailure, Chains, check_room
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import Record, write_record
 from tadoru.mcmc.summary import Summary
-from tadoru.progress import showing_progress
+from tadoru.progress import long_block
 
 
 class SamplingError(InputError):
@@ -125,7 +125,7 @@ class Run:
         done = record.history.shape[1]
         wanted = max(record.warmup - done, 0) + whole_number(draws, "draws", 0)
         check_room(len(record.states), done + wanted, record.layout.size)
-        with showing_progress(self._progress):
+        with long_block(self._progress):
             chains = target.resume(record)
             chains.sweeps = done * record.thin
             history, failure, interrupted = chains.run(wanted, record.thin)

@@ -19,11 +19,12 @@ class Standard(NamedTuple):
 
     least_ess: float  # for every parameter, in the bulk and in the tails
     median_ess: float = 0.0  # over the parameters
+    chains: int = 4
 
     @property
     def highest_r_hat(self) -> float:
-        """What four chains with just that least size show on average."""
-        return 1 + 4 / self.least_ess
+        """What the chains with just that least size show on average."""
+        return 1 + self.chains / self.least_ess
 
 
 FOR_SUMMARIES = Standard(400)  # and so an R-hat of 1.01, as Vehtari and others (2021) advise

@@ -6,7 +6,7 @@ from numbers import Real
 
 from numpy.random import Generator
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, as_number
 from tadoru.errors import InputError
 from tadoru.sums.factors import SumFactor
 
@@ -24,9 +24,12 @@ class Within:
     def __post_init__(self) -> None:
         if (self.fraction is None) == (self.absolute is None):
             raise InputError("give Within a fraction, such as Within(0.1), or else absolute=")
-        if self.fraction is not None and not 0 < self.fraction < 1:
+        if self.fraction is not None and not 0 < as_number(self.fraction, "a fraction") < 1:
             raise InputError(f"Within needs a fraction between 0 and 1, not {self.fraction}")
-        if self.absolute is not None and not _LEAST_SD < self.absolute < _LARGEST:
+        if (
+            self.absolute is not None
+            and not _LEAST_SD < as_number(self.absolute, "a width") < _LARGEST
+        ):
             raise InputError(f"Within needs a finite width above 0, not {self.absolute}")
 
 

@@ -1,71 +1,95 @@
-"""What is believed of an unknown before any total is seen."""
+"""What is believed of an unknown before any total is seen.
+
+Each parameter is a number, or a sequence with one for each unknown.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import Floats
 from tadoru.errors import InputError
-from tadoru.sums.factors import SumFactor
 
 
 @dataclass(frozen=True)
-class Normal:
+class Prior:
+    def __post_init__(self) -> None:
+        try:
+            values = {one.name: np.asarray(getattr(self, one.name), float) for one in fields(self)}
+            (_,) = np.broadcast_shapes((1,), *(value.shape for value in values.values()))
+        except (TypeError, ValueError):
+            raise InputError(f"{self} needs numbers, or sequences of one length") from None
+        for name, value in values.items():  # as tuples, which keeps a prior hashable
+            object.__setattr__(self, name, tuple(value.tolist()) if value.ndim else float(value))
+        self.factors()
+
+    def factors(self) -> Floats:
+        """A row like SumFactor; or a row for each unknown."""
+        raise NotImplementedError
+
+    def _require(self, holds: ArrayLike, what: str) -> None:
+        if not np.all(holds):
+            raise InputError(f"{self} needs {what}")
+
+
+def _rows(precision: ArrayLike, shift: ArrayLike, low: ArrayLike, high: ArrayLike) -> Floats:
+    return np.stack(np.broadcast_arrays(precision, shift, low, high, 0.0), axis=-1)
+
+
+def _normal_rows(prior: "Normal | TruncatedNormal", low: ArrayLike, high: ArrayLike) -> Floats:
+    mean, sd = np.asarray(prior.mean, float), np.asarray(prior.sd, float)
+    prior._require(np.isfinite(mean + sd) & (sd > 0), "a finite mean and a finite sd above 0")
+    prior._require(np.less(low, high), "low below high")
+    with np.errstate(all="ignore"):  # a model refuses an sd that is too extreme
+        return _rows(1 / sd**2, mean / sd**2, low, high)
+
+
+@dataclass(frozen=True)
+class Normal(Prior):
     """A normal distribution."""
 
-    mean: float
-    sd: float
+    mean: ArrayLike
+    sd: ArrayLike
 
-    def __post_init__(self) -> None:
-        if not (math.isfinite(self.mean) and 0 < self.sd < math.inf):
-            raise InputError(f"{self} needs a finite mean and a finite sd above 0")
-
-    def factor(self) -> SumFactor:
-        return SumFactor(1 / self.sd**2, self.mean / self.sd**2)
+    def factors(self) -> Floats:
+        return _normal_rows(self, -math.inf, math.inf)
 
 
 @dataclass(frozen=True)
-class TruncatedNormal:
+class TruncatedNormal(Prior):
     """Normal(mean, sd), with all that lies outside `low` to `high` cut off."""
 
-    mean: float
-    sd: float
-    low: float = 0.0
-    high: float = math.inf
+    mean: ArrayLike
+    sd: ArrayLike
+    low: ArrayLike = 0.0
+    high: ArrayLike = math.inf
 
-    def __post_init__(self) -> None:
-        if not (math.isfinite(self.mean) and 0 < self.sd < math.inf and self.low < self.high):
-            raise InputError(f"{self} needs a finite mean, a finite sd above 0, and low below high")
-
-    def factor(self) -> SumFactor:
-        return Normal(self.mean, self.sd).factor()._replace(low=self.low, high=self.high)
+    def factors(self) -> Floats:
+        return _normal_rows(self, self.low, self.high)
 
 
 @dataclass(frozen=True)
-class Uniform:
+class Uniform(Prior):
     """Every value from `low` to `high` is equally likely."""
 
-    low: float
-    high: float
+    low: ArrayLike
+    high: ArrayLike
 
-    def __post_init__(self) -> None:
-        if not -math.inf < self.low < self.high < math.inf:
-            raise InputError(f"{self} needs finite ends, with low below high")
-
-    def factor(self) -> SumFactor:
-        return SumFactor(low=self.low, high=self.high)
+    def factors(self) -> Floats:
+        finite = np.isfinite(self.low) & np.isfinite(self.high)
+        self._require(finite & np.less(self.low, self.high), "finite ends, with low below high")
+        return _rows(0.0, 0.0, self.low, self.high)
 
 
 @dataclass(frozen=True)
-class Exponential:
+class Exponential(Prior):
     """An exponential distribution with this mean, which is 1 / rate."""
 
-    mean: float
+    mean: ArrayLike
 
-    def __post_init__(self) -> None:
-        if not 0 < self.mean < math.inf:
-            raise InputError(f"{self} needs a finite mean above 0")
-
-    def factor(self) -> SumFactor:
-        return SumFactor(shift=-1 / self.mean, low=0.0)
-
-
-Prior = Normal | TruncatedNormal | Uniform | Exponential
+    def factors(self) -> Floats:
+        mean = np.asarray(self.mean, float)
+        self._require(np.isfinite(mean) & (mean > 0), "a finite mean above 0")
+        return _rows(0.0, -1 / mean, 0.0, math.inf)

@@ -56,7 +56,7 @@ class ArticleSolver:
         self.settings = settings or ArticleSettings()
         prior = Normal(LEVEL_MEAN, math.sqrt(LEVEL_VARIANCE))
         self._model = ChangePointSums(
-            [LINE_LENGTH] * LINES, prior, seed=seed, dtype=np.float32, chains=1
+            [LINE_LENGTH] * LINES, prior, seed=seed, dtype=np.float32, checked=False
         )
         self._means, self._variances = np.full(EDGES, LEVEL_MEAN), np.zeros(EDGES)
         self._draws = self._turn = 0

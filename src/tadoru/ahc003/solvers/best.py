@@ -76,7 +76,9 @@ class BestSolver:
     def make_tracker(self, seed: int) -> LineTracker:
         edges, spread = Uniform(SHORTEST_EDGE, LONGEST_EDGE), Uniform(LEAST_D, GREATEST_D)
         lines, draws = [LINE_LENGTH] * LINES, self.settings.first_draws
-        return LineTracker(lines, edges, spread, draws=draws, seed=seed, dtype=np.float32, chains=1)
+        return LineTracker(
+            lines, edges, spread, draws=draws, seed=seed, dtype=np.float32, checked=False
+        )
 
     def answer(self, query: Query) -> str:
         coasting = self._deadline is not None and self._deadline.coasting

@@ -27,6 +27,6 @@ def warm_kernels() -> None:
         MetropolisHastings(0, zero, None),
         Enumerate(0, [0]),
     ]
-    sample(density, [0, 0], steps=steps, chains=1, draws=1, warmup=1, compiled=False)
+    sample(density, [0, 0], steps=steps, chains=1, draws=4, warmup=1, compiled=False).summary()
     grid(density, 0, compiled=False)
     climb(density, [0], steps=1, compiled=False)

@@ -35,7 +35,7 @@ def _standard_normals(rng: Generator, count: int) -> Floats:
 def _trajectories(
     rng: Generator, root: Floats, rooted_shift: Floats, radius: float, values: Floats
 ) -> Floats:
-    """Bounds are at +-radius, which is also a reading's sd. The arguments are `covariance_root`'s."""
+    """The bounds are at +-radius, which is also a reading's sd. See `covariance_root`."""
     count, covariance = len(values), np.dot(root.T, root)
     sds, correlations = np.empty(count), np.empty((count, count), np.float32)
     for i in range(count):

@@ -2,7 +2,7 @@
 
 Such totals pin a line's levels once the other lines' are fixed, so the cheap sweep sticks. Here the
 lines are halved again and again, and each half is swept with the other's levels integrated out.
-That leaves one line with a likelihood of its own, in about the time of one matrix inversion for all.
+That leaves one line with a likelihood of its own, and all of them cost about one inversion.
 """
 
 import math

@@ -72,7 +72,7 @@ def integrated(system: Floats, levels: Levels, first: int, end: int) -> Floats:
     rows = _eliminate(_equations(system, levels, 1.0, first, end))
     count, kept = len(rows), end - first
     coupling = _columns(rows, count, count, count + kept)
-    out = np.dot(coupling.T, _columns(rows, count, count, count + kept + 1))
+    out: Floats = np.dot(coupling.T, _columns(rows, count, count, count + kept + 1))
     for i in range(kept):
         source, target = system[first + i, first:end], out[i]
         for j in range(kept):

@@ -5,7 +5,7 @@ They match it only nearly, and a Metropolis test makes up the difference.
 """
 
 import math
-from statistics import NormalDist
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.mcmc.draws import draw_from_log_weights
 from tadoru.sums.lines.gibbs import LevelPrior
 
-_STRAY_LEVELS = 0.15  # expected, among all the levels, to fall outside the bounds
+_LEVELS_OUTSIDE = 0.15  # expected in one draw of them all, which is then rejected
 _SPACING = 1.0  # between components, in their own sds
 _FITTING_ROUNDS = 300
 
@@ -33,10 +33,16 @@ def mixture_for(prior: LevelPrior, levels: int) -> Mixture:
     """For a uniform prior, it is of one of width 1. More levels need a closer match."""
     if prior.low == -math.inf:
         return Mixture(np.zeros(1), np.zeros(1), np.full(1, prior.variance))
-    stray = _STRAY_LEVELS / max(levels, 10)
-    clearance = -NormalDist().inv_cdf(stray)  # in sds, from a component to the nearer bound
+    return _unit_uniform(_LEVELS_OUTSIDE / max(levels, 10))
+
+
+@cache
+def _unit_uniform(outside: float) -> Mixture:
+    """Each component keeps far enough from the nearer bound for this share to fall outside."""
+    depth = -2 * math.log(outside)
+    clearance = math.sqrt(depth - math.log(math.tau * depth))  # sds beyond which that share lies
     ratio = 1 + _SPACING / clearance
-    count = math.ceil(math.log(1 / stray) / math.log(ratio))
+    count = math.ceil(math.log(1 / outside) / math.log(ratio))
 
     def ladder(steps: int) -> tuple[Floats, Floats]:
         gaps = 0.5 * ratio ** -(np.arange(steps * count) / steps)

@@ -1,15 +1,16 @@
 """The change-point model with normal noise, sampled exactly."""
 
 import math
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import as_sum, whole_number
+from tadoru.arrays import as_number, as_sum, whole_number
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
-from tadoru.progress import showing_progress
+from tadoru.progress import long_block
 from tadoru.sums.lines.deviations import ObservedSums
 from tadoru.sums.lines.inference import LineInference
 from tadoru.sums.lines.likelihood import Likelihood, add_total
@@ -31,7 +32,7 @@ class ChangePointSums:
     standard deviation is `deviation_sd`. float32 halves the memory and nearly doubles the speed,
     and is enough while the noise is over a thousandth of a total.
 
-    Several `chains` check each other. One makes only the cheap sweep, and can check nothing.
+    With `checked=False` one chain makes only the cheap sweep, and its draws are not judged.
     """
 
     def __init__(
@@ -43,15 +44,15 @@ class ChangePointSums:
         deviation_sd: float = 0.0,
         seed: int | None = None,
         dtype: DTypeLike = np.float64,
-        chains: int = CHAINS,
+        checked: bool = True,
         progress: bool = True,
     ) -> None:
-        if not 0 <= deviation_sd < math.inf:
+        if not 0 <= as_number(deviation_sd, "deviation_sd") < math.inf:
             raise InputError(f"deviation_sd must be finite, and 0 or more, not {deviation_sd}")
         spread = SpreadModel(0.0, 0.0, float(deviation_sd) ** 2, 0.0, 0.0)
         self._posterior = before_any_totals(lengths, prior, split_chance, spread, dtype)
         self._rng, self._progress = np.random.default_rng(chosen_seed(seed)), progress
-        self._inference = LineInference(self._posterior, chains, self._rng)
+        self._inference = LineInference(self._posterior, checked, self._rng)
         self._sums = ObservedSums(self._posterior.starts, dtype)
         self._sites: list[tuple[float, float]] = []
         self._integrated = 0
@@ -74,7 +75,7 @@ class ChangePointSums:
 
     def sample(self, draws: int, *, warmup: int = 0) -> LineDraws:
         """New draws, from the chains in turn. `warmup` adds to the sweeps that they make first."""
-        with showing_progress(self._progress):
+        with long_block(self._progress):
             return self._inference.draw(self._current(), draws, warmup, stacklevel=2)
 
     def run(
@@ -94,17 +95,18 @@ class ChangePointSums:
             whole_number(chains, "chains", 1, MOST_CHAINS),
             chosen_seed(self._rng if seed is None else seed),
         )
-        with showing_progress(self._progress):
+        with long_block(self._progress):
             posterior = self._current()  # copied, since later totals change it in place
             posterior = posterior._replace(
                 likelihood=Likelihood(*map(np.copy, posterior.likelihood))
             )
-            inference = LineInference(posterior, max(count, CHAINS), np.random.default_rng(seed))
-            pilot = inference.converge(posterior, 0, 0)
+            inference = LineInference(posterior, True, np.random.default_rng(seed))
+            pilot = inference.converge(posterior, 0)
+        starts = list(islice(cycle(pilot.chains.states), count))
         layout = Layout(
             {"values": posterior.likelihood.shift.shape, "splits": (len(posterior.starts) - 1,)}
         )
-        return FixedTarget(pilot.chains.sampler, pilot.chains.states[:count], workers).run(
+        return FixedTarget(pilot.chains.sampler, starts, workers).run(
             layout,
             draws,
             warmup=0,

@@ -1,13 +1,14 @@
 """The change-point posterior, and a chain's place in it."""
 
 import math
+from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import Floats, Ints, as_indices
+from tadoru.arrays import Floats, Ints, as_indices, as_number
 from tadoru.errors import InputError
 from tadoru.sums.lines.gibbs import LevelPrior
 from tadoru.sums.lines.likelihood import Likelihood
@@ -68,10 +69,10 @@ def before_any_totals(
     )
 
 
-def dispersed_state(posterior: LinePosterior, rng: Generator) -> LineState:
-    """A start that is about as spread out as the prior."""
-    lengths, prior = np.diff(posterior.starts), posterior.prior
-    spread, shape = (posterior.spread.least + posterior.spread.greatest) / 2, (len(lengths), 2)
+def dispersed_state(posterior: LinePosterior, rng: Generator, share: float) -> LineState:
+    """A start about as spread out as the prior, with D this share of the way across its range."""
+    lengths, prior, model = np.diff(posterior.starts), posterior.prior, posterior.spread
+    spread, shape = model.least + share * (model.greatest - model.least), (len(lengths), 2)
     if prior.low > -math.inf:
         levels = rng.uniform(prior.low + spread, prior.high - spread, shape)
     else:
@@ -84,15 +85,15 @@ def _whole_log_odds(splittable: int, split_chance: float | None) -> Floats:
     if split_chance is None:
         others = np.arange(splittable) + _SPLIT_PRIOR_WEIGHT
         return np.log(others[::-1] / others)
-    if not 0 < split_chance <= 1:
+    if not 0 < as_number(split_chance, "split_chance") <= 1:
         raise InputError(f"split_chance must be above 0 and at most 1, not {split_chance}")
     return np.full(splittable, math.log(1 / split_chance - 1) if split_chance < 1 else -math.inf)
 
 
 def _level_prior(prior: Normal | Uniform) -> LevelPrior:
+    if not isinstance(prior, Normal | Uniform) or prior.factors().ndim > 1:
+        raise InputError(f"the prior must be one Normal or Uniform for every level, not {prior!r}")
+    first, second = astuple(prior)
     if isinstance(prior, Normal):
-        return LevelPrior(float(prior.mean), float(prior.sd) ** 2, -math.inf, math.inf)
-    if isinstance(prior, Uniform):
-        low, high = float(prior.low), float(prior.high)
-        return LevelPrior((low + high) / 2, (_PROPOSAL_SD * (high - low)) ** 2, low, high)
-    raise InputError(f"the prior must be Normal or Uniform, not {prior!r}")
+        return LevelPrior(first, second**2, -math.inf, math.inf)
+    return LevelPrior((first + second) / 2, (_PROPOSAL_SD * (second - first)) ** 2, first, second)

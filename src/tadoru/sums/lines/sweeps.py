@@ -34,12 +34,16 @@ class LineSampler:
         self._posterior, self.dtype = posterior, precision.dtype
         self.size = len(precision) + lines + (posterior.spread.least < posterior.spread.greatest)
         self.sweep_s = lines * (_PAIR_S * len(precision) + _LINE_S)
-        self._table = tabulate_splits(precision, posterior.starts, posterior.prior.variance)
+        self.table = tabulate_splits(precision, posterior.starts, posterior.prior.variance)
 
     def advance(self, rng: Generator, state: LineState, first: int, thin: int, out: Floats) -> None:
-        _advance(rng, self._posterior, self._table, state, first, thin, out)
-        if not math.isfinite(state.levels.sum()):
-            raise InputError(f"the prior is too wide beside the noise for {self.dtype}")
+        sweep_lines(rng, self._posterior, self.table, state, first, thin, out)
+        check_finite(state)
+
+
+def check_finite(state: LineState) -> None:
+    if not math.isfinite(state.levels.sum()):
+        raise InputError(f"the prior is too wide beside the noise for {state.gradient.dtype}")
 
 
 def as_line_draws(posterior: LinePosterior, rows: Floats) -> LineDraws:
@@ -66,7 +70,7 @@ def _record(lines: Lines, gradient: Floats, variance: float, row: Floats) -> Non
 
 
 @kernel
-def _advance(
+def sweep_lines(
     rng: Generator,
     posterior: LinePosterior,
     table: SplitTable,

@@ -6,10 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tadoru.arrays import NO_ROWS, Floats, Rows, as_rows, as_sum, identity_rows, with_room
+from tadoru.arrays import (
+    NO_ROWS,
+    Floats,
+    Rows,
+    as_number,
+    as_rows,
+    as_sum,
+    identity_rows,
+    interval_ends,
+    whole_number,
+    with_room,
+)
 from tadoru.errors import InputError
-from tadoru.mcmc.driver import CHAINS, chosen_seed
-from tadoru.progress import showing_progress
+from tadoru.interrupts import safe_interrupts
+from tadoru.mcmc.driver import chosen_seed
+from tadoru.progress import long_block
 from tadoru.sums.factors import PRECISION, SHIFT, SumFactor
 from tadoru.sums.lines.deviations import ObservedSums
 from tadoru.sums.lines.ensemble import (
@@ -33,15 +45,19 @@ _DRAWS_PER_WARMUP_SWEEP = 12
 _SPARE_UPDATES = 112
 # With this many draws for each line, a covariance between lines is believed by half.
 _DRAWS_PER_LINE_FOR_HALF_TRUST = 4
-# An update uses up some of one of the draws' degrees of freedom. Past this share, they are too sure.
+# An update uses up to one of the draws' degrees of freedom. Past this share, they are too sure.
 _USABLE_SHARE = 0.1
 _REVISION = 0.9
+# The likelihood is right only near the deviations' variance that it was built with. So it is built
+# again until the log of that variance moves by less than this.
+_SETTLED_VARIANCE, _MOST_SPREAD_FITS = 0.2, 6
 
 
 class Appraisal(NamedTuple):
-    """One entry for each sum. Seeing it through noise of variance r would cut the total variance
-    of the focus by reach / (variance + r), where its *reach* is its summed squared covariance with
-    the focus."""
+    """One entry for each sum. Its *reach* is its summed squared covariance with the focus.
+
+    Seeing it through noise of variance r would cut the focus's variance by reach / (variance + r).
+    """
 
     means: Floats
     variances: Floats
@@ -59,7 +75,7 @@ class LineTracker:
     samples the posterior, and starts the approximation afresh from those draws. Once the updates
     have asked more of the draws than they can tell, the next reading refits first.
 
-    With `chains=1`, a refit makes only the cheap sweep, is not checked, and comes only when called.
+    With `checked=False`, a refit comes only when called, and is one chain's cheap sweeps, unjudged.
     """
 
     draws: LineDraws  # of the last refit
@@ -76,13 +92,12 @@ class LineTracker:
         draws: int = 200,
         seed: int | None = None,
         dtype: DTypeLike = np.float64,
-        chains: int = CHAINS,
+        checked: bool = True,
         progress: bool = True,
     ) -> None:
-        least, greatest = (
-            (spread.low, spread.high) if isinstance(spread, Uniform) else (spread, spread)
-        )
-        model = SpreadModel(float(least), float(greatest), (least + greatest) ** 2 / 12, 0.0, 0.0)
+        ends = (spread.low, spread.high) if isinstance(spread, Uniform) else (spread, spread)
+        least, greatest = (as_number(end, "the spread") for end in ends)
+        model = SpreadModel(least, greatest, (least + greatest) ** 2 / 12, 0.0, 0.0)
         self._posterior = before_any_totals(lengths, prior, split_chance, model, dtype)
         width = self._posterior.prior.high - self._posterior.prior.low
         if not 0 < least <= greatest < width / 2:
@@ -91,15 +106,16 @@ class LineTracker:
             )
         if least < greatest and width == math.inf:
             raise InputError("the spread can be learnt only with a Uniform prior")
-        rng = np.random.default_rng(chosen_seed(seed))
-        self._inference = LineInference(self._posterior, chains, rng)
-        self._checked, self._progress = chains > 1, progress
+        self._rng = np.random.default_rng(chosen_seed(seed))
+        self._inference = LineInference(self._posterior, checked, self._rng)
+        self._checked, self._progress = checked, progress
         self._unknowns = len(self._posterior.likelihood.shift)
         self._sums = ObservedSums(self._posterior.starts, dtype)
         self._sites: Floats = np.zeros((0, len(SumFactor())))
         self._seen = self._refitted = 0  # totals
         self._focused, self._spare = NO_ROWS, 0.0  # the latter in degrees of freedom
-        self._sample(_checked_draws(draws), stacklevel=2)
+        with long_block(progress):
+            self._sample(whole_number(draws, "draws", 2), stacklevel=2)
 
     @property
     def means(self) -> Floats:
@@ -111,10 +127,23 @@ class LineTracker:
         return np.sqrt(self._current().variances)
 
     @property
+    @safe_interrupts()
     def sds(self) -> Floats:
         """How unsure each unknown is, its own deviation included."""
         steps = to_steps(self._posterior.starts, identity_rows(self._unknowns))
         return np.sqrt(predict_steps(self._current(), steps)[1])
+
+    def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The low and the high ends of each unknown's credible interval.
+
+        It has the shape of the last refit's draws, moved and scaled to `means` and `sds`.
+        """
+        ends, ensemble = interval_ends(level, "level"), self._current()
+        own = np.sqrt(np.maximum(self.sds**2 - ensemble.variances, 0))  # given the levels
+        values = self._rng.normal(self.draws.values, own)
+        scores = (values - values.mean(axis=0)) / values.std(axis=0, ddof=1)
+        low, high = self.means + self.sds * np.quantile(scores, ends, axis=0, method="weibull")
+        return low, high
 
     def observe(
         self, unknowns: ArrayLike, total: float, *, noise: Noise, weights: ArrayLike = 1.0
@@ -132,17 +161,20 @@ class LineTracker:
 
     def refit(self, draws: int = 200, *, revision: float = _REVISION) -> LineDraws:
         """Move each bounded total's site this far towards its best fit, then sample."""
-        if not 0 <= revision <= 1:
+        if not 0 <= as_number(revision, "revision") <= 1:
             raise InputError(f"revision must be from 0 to 1, not {revision}")
-        draws, self._focused = _checked_draws(draws), NO_ROWS
-        self._refit(draws, float(revision), stacklevel=2)
+        draws, self._focused = whole_number(draws, "draws", 2), NO_ROWS
+        with long_block(self._progress):
+            self._refit(draws, float(revision), stacklevel=2)
         return self.draws
 
+    @safe_interrupts()
     def focus(self, sums: Rows) -> None:
         """Name the sums that matter until the next call of `refit`."""
         self._focused = as_rows(sums, "the unknowns", self._unknowns)
         self._focus = focus_on(self._ensemble, self._focused)
 
+    @safe_interrupts()
     def appraise(self, sums: Rows) -> Appraisal:
         """What is believed of some sums, and what seeing each would teach about the focus."""
         checked, ensemble = as_rows(sums, "the unknowns", self._unknowns), self._current()
@@ -150,7 +182,8 @@ class LineTracker:
 
     def _current(self) -> Ensemble:
         if self._spare < 0:
-            self._refit(self._ensemble.draws, _REVISION, stacklevel=3)
+            with long_block(self._progress):
+                self._refit(self._ensemble.draws, _REVISION, stacklevel=3)
         return self._ensemble
 
     def _update(self, one_sum: Rows, site: Floats) -> None:
@@ -162,26 +195,32 @@ class LineTracker:
         self._ensemble = ensemble._replace(updates=ensemble.updates + 1)
 
     def _refit(self, draws: int, revision: float, stacklevel: int) -> None:
-        sites = self._sites[: self._seen]
-        if self._spare < 0:  # the new sites were matched to a poor approximation, or not at all
+        sites, self._spare = self._sites[: self._seen], -1.0  # in case of Ctrl-C
+        if self._seen > self._refitted + self._ensemble.updates:  # too many to have been followed
             match_windows(sites[self._refitted :])
         else:
             revise_sites(sites, *predict_steps(self._ensemble, self._sums.steps), revision)
-        variance, (starts, likelihood, *_) = (
-            float(np.mean(self.draws.spreads**2)) / 3,
-            self._posterior,
-        )
-        self._sums.integrate(sites[:, PRECISION], sites[:, SHIFT], variance, likelihood)
-        trace, curvature = trace_and_curvature(likelihood.precision, starts)
-        model = self._posterior.spread._replace(variance=variance, trace=trace, curvature=curvature)
-        self._posterior = self._posterior._replace(spread=model)
-        self._sample(draws, stacklevel + 1)
+        for _ in range(_MOST_SPREAD_FITS if self._checked else 1):
+            variance = self._deviation_variance()
+            self._rebuild_likelihood(variance)
+            self._sample(draws, stacklevel + 1)
+            if abs(math.log(self._deviation_variance() / variance)) < _SETTLED_VARIANCE:
+                return
+
+    def _deviation_variance(self) -> float:
+        return float(np.mean(self.draws.spreads**2)) / 3
+
+    def _rebuild_likelihood(self, variance: float) -> None:
+        sites, posterior = self._sites[: self._seen], self._posterior
+        self._sums.integrate(sites[:, PRECISION], sites[:, SHIFT], variance, posterior.likelihood)
+        trace, curvature = trace_and_curvature(posterior.likelihood.precision, posterior.starts)
+        model = posterior.spread._replace(variance=variance, trace=trace, curvature=curvature)
+        self._posterior = posterior._replace(spread=model)
 
     def _sample(self, draws: int, stacklevel: int) -> None:
         posterior, warmup = self._posterior, draws // _DRAWS_PER_WARMUP_SWEEP
         starts, precision = posterior.starts, posterior.likelihood.precision
-        with showing_progress(self._progress):
-            self.draws = self._inference.draw(posterior, draws, warmup, stacklevel + 1)
+        self.draws = self._inference.draw(posterior, draws, warmup, stacklevel + 1)
         factors = np.empty((self._unknowns, draws + _SPARE_UPDATES), precision.dtype)
         means, variances = summarise_draws(starts, self.draws.values, factors)
         trust = draws / (draws + _DRAWS_PER_LINE_FOR_HALF_TRUST * (len(starts) - 1))
@@ -191,9 +230,3 @@ class LineTracker:
         self._focus = focus_on(self._ensemble, self._focused)
         self._refitted = self._seen
         self._spare = _USABLE_SHARE * draws if self._checked else math.inf
-
-
-def _checked_draws(draws: int) -> int:
-    if draws < 2:
-        raise InputError(f"a covariance needs at least 2 draws, not {draws}")
-    return int(draws)

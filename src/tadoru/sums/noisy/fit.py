@@ -1,7 +1,7 @@
 """A normal distribution fitted to the posterior, by expectation propagation (T. Minka, 2001).
 
-Each term has a normal approximation, its *site*, which is matched again and again to move its sum's mean
-and variance as the term itself would. A normal term is its own site, so a normal posterior is
+Each term has a normal approximation, its *site*, which is matched again and again to move its sum's
+mean and variance as the term itself would. A normal term is its own site, so a normal posterior is
 fitted exactly. The covariance is kept as a square root, which rounding cannot make negative.
 """
 
@@ -74,10 +74,10 @@ def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: floa
 
 
 @kernel
-def take_in(terms: Terms, fit: Fit, first: int) -> None:
-    """Give a site to each term from `first` on."""
+def take_in(terms: Terms, fit: Fit, first: int, end: int) -> None:
+    """Give a site to each of these terms."""
     loadings = np.empty(len(fit.means))
-    for term in range(first, len(terms.factors)):
+    for term in range(first, end):
         fit.sites[term] = 0
         _match(terms, fit, term, loadings, _NEGLIGIBLE_CHANGE)
 

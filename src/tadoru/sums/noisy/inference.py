@@ -36,10 +36,10 @@ class Inference:
     ) -> None:
         self._posterior, self._rng = posterior, rng
         self.terms, self._fit = posterior.terms, posterior.fitted_inside()
-        self._rngs = earlier._rngs if earlier else generators(rng, CHAINS)
-        self._settled = False  # on a method
+        self._rngs: list[Generator] = earlier._rngs if earlier else generators(rng, CHAINS)
+        self._settled: bool = False  # on a method
         self._total, self._summed = np.zeros_like(posterior.inside), 0  # since convergence
-        self._kept = np.empty((0, len(self._total)))
+        self._kept: Floats = np.empty((0, len(self._total)))
         starts = self._starts(earlier)
         if not posterior.normal:
             self._begin(GibbsSampler(self.terms, self._fit), starts)
@@ -62,7 +62,7 @@ class Inference:
 
     def _starts(self, earlier: "Inference | None") -> Floats:
         if fit := self._fit:
-            offsets = self._rng.standard_normal((CHAINS, len(fit.means))) @ fit.root.T
+            offsets: Floats = self._rng.standard_normal((CHAINS, len(fit.means))) @ fit.root.T
             return starts_about(self.terms, fit.means, offsets)
         states = earlier.monitor.chains.states if earlier else ()
         kept = [
@@ -72,8 +72,8 @@ class Inference:
 
     def _starts_about_the_centre(self) -> Floats:
         if self._centre is None:  # rounding hid it, so spread out as far as the bounds allow
-            offsets = self._rng.standard_normal((CHAINS, len(self._total))) * self.terms.prior_sds
-            return starts_about(self.terms, self._posterior.inside, offsets)
+            spread = self._rng.standard_normal((CHAINS, len(self._total))) * self.terms.prior_sds
+            return starts_about(self.terms, self._posterior.inside, spread)
         point, normal = self._centre
         offsets = normal.displacements(normal.random_gradients(self._rng, CHAINS)).T
         return starts_about(self.terms, point, offsets)

@@ -8,27 +8,32 @@ from numpy.typing import ArrayLike
 
 from tadoru.arrays import Floats, Rows, as_floats, as_rows
 from tadoru.errors import InputError
+from tadoru.sums.factors import SumFactor
 from tadoru.sums.noise import Noise, Within, likelihood_of
 from tadoru.sums.priors import Prior
 
 
 def prior_factors(unknowns: int, prior: Prior | Sequence[Prior]) -> Floats:
     if isinstance(prior, Prior):
-        return np.tile(np.array(prior.factor(), np.float64), (unknowns, 1))
-    if not (isinstance(prior, Sequence) and all(isinstance(one, Prior) for one in prior)):
+        factors = prior.factors()
+        factors = np.tile(factors, (unknowns, 1)) if factors.ndim == 1 else factors
+    elif isinstance(prior, Sequence) and all(isinstance(one, Prior) for one in prior):
+        factors = np.vstack([np.empty((0, len(SumFactor()))), *(one.factors() for one in prior)])
+    else:
         raise InputError("prior must be Uniform, Normal, Exponential or TruncatedNormal, or a list")
-    if len(prior) != unknowns:
-        raise InputError(f"there are {len(prior)} priors for {unknowns} unknowns")
-    return np.array([one.factor() for one in prior], np.float64)
+    if len(factors) != unknowns:
+        raise InputError(f"there are {len(factors)} priors for {unknowns} unknowns")
+    return factors
 
 
 def matrix_rows(matrix: Any, unknowns: int) -> Rows:
     """From a dense matrix, or any of SciPy's sparse ones."""
     sparse = hasattr(matrix, "tocsr")
     try:
-        matrix = matrix.tocsr() if sparse else np.asarray(matrix, np.float64)
-    except (TypeError, ValueError):
-        raise InputError("a matrix must have rows of numbers, all of one length") from None
+        matrix = _checked_csr(matrix) if sparse else np.asarray(matrix, np.float64)
+    except (TypeError, ValueError) as error:
+        wanted = "count from 0" if sparse else "have rows of numbers, all of one length"
+        raise InputError(f"a matrix must {wanted} ({error})") from None
     if matrix.shape[1:] != (unknowns,):
         raise InputError(
             f"the matrix needs a row for each sum and {unknowns} columns, not shape {matrix.shape}"
@@ -38,8 +43,15 @@ def matrix_rows(matrix: Any, unknowns: int) -> Rows:
     else:
         rows, columns = np.nonzero(matrix)
         offsets, weights = np.searchsorted(rows, np.arange(len(matrix) + 1)), matrix[rows, columns]
-    # SciPy does not check the entries of a matrix that is built from its three arrays.
     return as_rows(Rows(offsets, columns, weights), "the matrix's columns", unknowns)
+
+
+def _checked_csr(matrix: Any) -> Any:
+    """SciPy trusts the arrays that a matrix was built from, and would write beyond its own."""
+    matrix = matrix.copy()
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return matrix.tocsr()
 
 
 def likelihoods(totals: ArrayLike, noise: Noise | Sequence[Noise] | Floats, count: int) -> Floats:

@@ -3,16 +3,15 @@
 import math
 import time
 from collections.abc import Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Rows, as_sum, interval_ends, whole_number
+from tadoru.arrays import Floats, Rows, as_number, as_sum, interval_ends, whole_number
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
-from tadoru.progress import showing_progress
+from tadoru.progress import long_block
 from tadoru.sums.factors import HIGH, LOW, SumFactor
 from tadoru.sums.noise import Noise, add_noise, likelihood_of
 from tadoru.sums.noisy.centre import normal_means
@@ -106,7 +105,7 @@ class NoisySums:
             if not (tiny or self._sampled):
                 return self._within_priors(fit.means)
             most = 0 if self._sampled else _TINY_MODEL_SWEEPS
-        with showing_progress(self._progress):
+        with long_block(self._progress):
             if min(most, seconds) < math.inf:
                 self._current().spend(most, deadline)
             else:
@@ -166,7 +165,7 @@ class NoisySums:
 
         whole_number(chains, "chains", 1, MOST_CHAINS)
         shown = self._progress if progress is None else progress
-        with showing_progress(shown):
+        with long_block(shown):
             inference = self._current()
             starts = list(map(Point, inference.draws(chains)))
         if warmup is None:
@@ -193,7 +192,7 @@ class NoisySums:
         whole_number(count, "count", 1, MOST_DRAWN_VALUES // self.unknowns)
         if approximate and (fit := self._posterior.fitted()):
             return fit.means + self._rng.standard_normal((count, self.unknowns)) @ fit.root.T
-        with showing_progress(self._progress):
+        with long_block(self._progress):
             draws = self._current().draws(count)
         if not self._posterior.normal:
             self._current().monitor.warn_if_unconverged(stacklevel=3)
@@ -205,6 +204,6 @@ class NoisySums:
 
 
 def _checked_time(milliseconds: float) -> float:
-    if not (isinstance(milliseconds, Real) and 0 <= milliseconds < math.inf):
+    if not 0 <= as_number(milliseconds, "milliseconds") < math.inf:
         raise InputError(f"milliseconds must be finite, and 0 or more, not {milliseconds!r}")
     return float(milliseconds)

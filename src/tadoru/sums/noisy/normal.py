@@ -2,8 +2,8 @@
 
 With E the terms' sums and W their precisions, its covariance is (E'WE)^-1. Call the priors' part of
 W^-1 D and the observations' part R, and let A be the observations' sums. The system to solve is
-then either (D^-1 + A'R^-1 A), with a row for each unknown, or by Woodbury's identity (R + ADA'), with
-one for each observation. The smaller is also the better conditioned, however precise the totals.
+then either (D^-1 + A'R^-1 A), with a row for each unknown, or by Woodbury's identity (R + ADA'),
+with one for each observation. With precise totals, the smaller is also the better conditioned.
 """
 
 from collections.abc import Callable
@@ -42,14 +42,12 @@ class NormalApproximation:
     def __init__(self, matrix: Any, precisions: Floats) -> None:
         """`matrix` is from `observation_matrix`, and `precisions` has one for each term."""
         self.matrix, self.precisions, self.unknowns = matrix, precisions, matrix.shape[1]
-        priors, observations = np.split(precisions, [self.unknowns])
+        priors, observations = precisions[: self.unknowns], precisions[self.unknowns :]
         self._by_observation = matrix.shape[0] < self.unknowns
         # The system is diag(ridge) + side diag(middle) side'.
-        self._ridge, self._side, self._middle = (
-            (1 / observations, matrix, 1 / priors)
-            if self._by_observation
-            else (priors, matrix.T, observations)
-        )
+        self._ridge: Floats = 1 / observations if self._by_observation else priors
+        self._middle: Floats = 1 / priors if self._by_observation else observations
+        self._side = matrix if self._by_observation else matrix.T
         self._diagonal = self._ridge + self._side**2 @ self._middle
         self._iteration_s = CALL_S + 4 * ENTRY_S * matrix.size
         self._solve: Callable[[Floats], Floats] = self._solve_once
@@ -104,7 +102,7 @@ class NormalApproximation:
     def _solve_each(self, columns: Floats) -> Floats:
         return np.column_stack([self._iterate(column, np.inf)[0] for column in columns.T])
 
-    def _iterate(self, right: Floats, dense_s: float) -> tuple[Floats | None, int]:
+    def _iterate(self, right: Floats, dense_s: float) -> tuple[Any, int]:
         """The solution and the iterations; or None, once a dense method would be quicker."""
         from scipy.sparse import diags_array
         from scipy.sparse.linalg import LinearOperator, cg

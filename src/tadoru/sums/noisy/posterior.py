@@ -14,6 +14,7 @@ MOST_FITTED = 500  # unknowns; each match of a site costs their square
 _VISITS_PER_OBSERVATION = 40
 _MOST_PASSES = 8  # over all the sites, for one reading
 _PASSES_TO_GET_INSIDE = 30
+_TERMS_AT_ONCE = 2000  # Ctrl-C is seen between calls
 
 
 class SumsPosterior:
@@ -46,9 +47,11 @@ class SumsPosterior:
         if fit is None:
             return None, find_feasible(terms, self.inside, first) if ruled_out else self.inside
         old = fit = fit._replace(sites=with_room(fit.sites, len(terms.factors), 0))
-        if ruled_out:  # and so the terms may yet be refused
+        stages = range(first, len(terms.factors), _TERMS_AT_ONCE)
+        if ruled_out or len(stages) > 1:  # the terms may yet be refused, or the call interrupted
             fit = Fit(*map(np.copy, old))
-        take_in(terms, fit, first)
+        for stage in stages:
+            take_in(terms, fit, stage, min(stage + _TERMS_AT_ONCE, stages.stop))
         if not ruled_out:
             return fit, self.inside
         if move_inside(terms, fit, _PASSES_TO_GET_INSIDE):
@@ -59,7 +62,9 @@ class SumsPosterior:
         """The normal fit, brought up to date."""
         if self._fit and self._visits_owed and not self.normal:
             visits = min(self._visits_owed, _MOST_PASSES * self.store.count)
-            revisit(self.terms, self._fit, self._next_visit, visits)
+            for done in range(0, visits, _TERMS_AT_ONCE):
+                count = min(_TERMS_AT_ONCE, visits - done)
+                revisit(self.terms, self._fit, self._next_visit + done, count)
             self._next_visit, self._visits_owed = (self._next_visit + visits) % self.store.count, 0
         return self._fit
 

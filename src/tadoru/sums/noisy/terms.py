@@ -119,7 +119,7 @@ class TermStore:
         means, sds = _prior_moments(priors)
         if not np.all((sds > 1e-75) & (sds < 1e75)):
             raise InputError("a prior's sd must be from 1e-75 to 1e75")
-        sums = Rows(*map(np.copy, NO_ROWS))
+        sums = NO_ROWS  # which has no room, and so is never written to
         links = np.full(self.unknowns, END), np.empty((0, 2), np.int32)
         self._room = Terms(sums, np.zeros((1, priors.shape[1])), means, sds, *links)
         self._pending = np.zeros(self.unknowns)

@@ -41,8 +41,8 @@ class Trajectories:
         walls = len(self._walls)
         self._normal.prepare(walls + 3 * EXPECTED_TRAJECTORIES)
         solve_s = self._normal.solve_s + 4 * ENTRY_S * self._normal.matrix.size
-        self.prepare_s = walls * solve_s / 4
-        self.move_s = (
+        self.prepare_s: float = walls * solve_s / 4
+        self.move_s: float = (
             10 * CALL_S + 3 * solve_s + ENTRY_S * walls * min(walls, 2 * len(centre.point))
         )
 
@@ -64,27 +64,34 @@ class Trajectories:
         self._correlations = matrix
 
     def move(self, rng: Generator, position: Floats) -> None:
-        normal, factors, walls = self._normal, self._terms.factors, self._walls
-        sums = normal.sums(position)
+        normal, sums = self._normal, self._normal.sums(position)
         gradients = np.column_stack([self._gradients(rng, sums), normal.random_gradients(rng, 1)])
-        to_mean, velocity = normal.displacements(gradients).T
-        duration = QUARTER_TURN * rng.uniform(0.8, 1.2) if len(walls) else QUARTER_TURN
-        end = position + (1 - math.cos(duration)) * to_mean + math.sin(duration) * velocity
-        if len(walls):
-            means = normal.sums(position + to_mean)[walls]
-            state = Walls(
-                (sums[walls] - means) / self._sds,
-                normal.sums(velocity)[walls] / self._sds,
-                (factors[walls, LOW] - means) / self._sds,
-                (factors[walls, HIGH] - means) / self._sds,
-            )
-            kicks, impulses = np.zeros(len(walls)), np.zeros((len(factors), 1))
-            if not bounce(state, self._correlations, duration, kicks):
-                return
-            impulses[walls, 0] = kicks / self._sds
-            end += normal.displacements(impulses)[:, 0]
-        if first_broken(self._terms, end, 0) == END:
-            position[:] = end
+        if len(self._walls):
+            step = self._bounced(rng, sums, *normal.displacements(gradients).T)
+        else:  # a quarter turn ends at the mean plus the velocity, which is one solve
+            step = normal.displacements(gradients.sum(axis=1, keepdims=True))[:, 0]
+        if step is not None and first_broken(self._terms, position + step, 0) == END:
+            position += step
+
+    def _bounced(
+        self, rng: Generator, sums: Floats, to_mean: Floats, velocity: Floats
+    ) -> Floats | None:
+        """The step that a trajectory makes, unless it gets caught in a corner."""
+        normal, factors, walls = self._normal, self._terms.factors, self._walls
+        means = (sums + normal.sums(to_mean))[walls]
+        state = Walls(
+            (sums[walls] - means) / self._sds,
+            normal.sums(velocity)[walls] / self._sds,
+            (factors[walls, LOW] - means) / self._sds,
+            (factors[walls, HIGH] - means) / self._sds,
+        )
+        duration = QUARTER_TURN * rng.uniform(0.8, 1.2)  # varied, so that nothing resonates
+        kicks, impulses = np.zeros(len(walls)), np.zeros((len(factors), 1))
+        if not bounce(state, self._correlations, duration, kicks):
+            return None
+        impulses[walls, 0] = kicks / self._sds
+        free = (1 - math.cos(duration)) * to_mean + math.sin(duration) * velocity
+        return free + normal.displacements(impulses)[:, 0]
 
     def _gradients(self, rng: Generator, sums: Floats) -> Floats:
         """Of each term's log density in its sum, given new auxiliary variables."""

@@ -1,15 +1,25 @@
 """Compile the kernels of NoisySums ahead of time."""
 
-from tadoru.sums.noisy.feasible import find_feasible
+import numpy as np
+
+from tadoru.sums.noise import Within
+from tadoru.sums.noisy.centre import find_centre
+from tadoru.sums.noisy.feasible import draw_back
 from tadoru.sums.noisy.model import NoisySums
 from tadoru.sums.noisy.posterior import MOST_FITTED
+from tadoru.sums.noisy.trajectories import Trajectories
 from tadoru.sums.priors import Normal
 
 
 def warm_kernels() -> None:
     for unknowns in (2, MOST_FITTED + 1):
         sums = NoisySums(unknowns, Normal(0, 1), seed=0)
-        sums.estimate()
-        sums.compare([0], [1])
-        sums.sample(1, chains=1, warmup=0)
-    find_feasible(sums._posterior.terms, sums.estimate(sweeps=1), 0)
+        sums.draws(1)
+        sums.observe([0], 3.0, noise=Within(absolute=1))
+        point = sums.draws(1)[0]
+    terms = sums._posterior.terms
+    draw_back(terms, point, point)
+    if centre := find_centre(terms, point):
+        trajectories = Trajectories(terms, centre)
+        trajectories.prepare()
+        trajectories.move(np.random.default_rng(0), point)
