@@ -1,5 +1,8 @@
 """Simulation-based calibration (Talts and others, 2018): the truth ranks uniformly among draws."""
 
+from functools import partial
+
+import calibration
 import numpy as np
 import pytest
 from scipy import stats
@@ -60,6 +63,36 @@ def test_the_change_point_model(honest):
             model.observe(
                 chosen, truth[chosen].sum() + rng.normal(0, 2), noise=2 if honest else 0.7
             )
-        return truth, model.sample(40 * DRAWS, warmup=100).values[::40]
+        return truth, model.sample(DRAWS).values
 
     assert calibrated(play) == honest
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        ("NoisySums", 10, "exponential", "relative", 0.001, 0.9),
+        ("NoisySums", 100, "uniform", "absolute", 0.03, 4),
+        ("NoisySums", 501, "truncated", "normal", 0.001, 0.5),
+        ("NoisySums", 520, "uniform", "relative", 0.001, 0.2),
+        ("NoisySums", 600, "exponential", "comparison", 0.0, 2),
+        ("NoisySums", 700, "normal", "normal", 0.001, 0.5),
+        ("ChangePointSums", 400, "normal", "normal", 0.001, 0.05),
+        ("ChangePointSums", 400, "uniform", "normal", 0.001, 0.05),
+        ("ChangePointSums", 600, "normal", "normal", 0.01, 0.4),
+        ("LineTracker", 300, "uniform", "relative", 0.001, 0.05),
+        ("LineTracker", 300, "normal", "absolute", 1.0, 1),
+    ],
+    ids=str,
+)
+def test_intervals_cover_as_they_say_with_no_warning(cell):
+    result = calibration.measure(calibration.Cell(*cell), seed=1)
+    assert calibration.LEAST < result.coverage < calibration.MOST
+    assert not result.warned
+
+
+def test_the_cheap_sweep_alone_fails_that(monkeypatch):
+    monkeypatch.setattr("tadoru.ChangePointSums", partial(ChangePointSums, checked=False))
+    monkeypatch.setattr(calibration, "CLOSELY", 0.03)
+    cell = calibration.Cell("ChangePointSums", 400, "normal", "normal", 0.001, 0.05)
+    assert calibration.measure(cell, seed=1).coverage < 0.5

@@ -7,9 +7,11 @@ import pytest
 from scipy import integrate, special, stats
 from support import agrees
 
+import tadoru
 from tadoru.errors import InputError
-from tadoru.sums.lines import gibbs
+from tadoru.sums.lines import collapsed_sampler, gibbs, inference
 from tadoru.sums.lines.model import ChangePointSums
+from tadoru.sums.lines.posterior import LineDraws, dispersed_state
 from tadoru.sums.priors import Normal, Uniform
 
 LENGTHS = (4, 1, 3)
@@ -27,8 +29,8 @@ TOTALS = np.array([12.0, 23.0, 21.0, 7.0, 14.0])
 SDS = np.array([1.0, 1.5, 1.2, 0.8, 2.0])
 
 
-def observed(lengths, prior, sums=SUMS, totals=TOTALS, **options):
-    model = ChangePointSums(lengths, prior, seed=1, **options)
+def observed(lengths, prior, sums=SUMS, totals=TOTALS, checked=False, **options):
+    model = ChangePointSums(lengths, prior, seed=1, checked=checked, **options)
     for row, total, sd in zip(sums, totals, SDS, strict=False):
         model.observe(np.flatnonzero(row), total, noise=sd, weights=row[row != 0])
         model.sample(1)  # the likelihood must follow totals that come between samples
@@ -57,10 +59,10 @@ def every_split(lengths):
     return list(itertools.product(*(range(1, n + 1) for n in lengths)))
 
 
-def exact_normal(chance, deviation_sd):
+def exact_normal(chance, deviation_sd, sds=SDS):
     """Each combination of splits' probability, and the first two moments of E[unknown | levels]."""
     weights, moments = [], []
-    noise = np.diag(SDS**2) + deviation_sd**2 * SUMS @ SUMS.T
+    noise = np.diag(sds**2) + deviation_sd**2 * SUMS @ SUMS.T
     gain = deviation_sd**2 * SUMS.T @ np.linalg.inv(noise)
     for splits in every_split(LENGTHS):
         spread = design(LENGTHS, splits)
@@ -97,12 +99,25 @@ def exact_uniform(lengths, prior, sums, totals, chance):
     return weights, weights @ np.array(moments)
 
 
-def matches(model, lengths, exact):
+def collapsed_draws(model, powers, width):
+    """From the collapsed moves alone, with no cheap sweep that could make up for a fault."""
+    posterior, rng = model._current(), np.random.default_rng(1)
+    collapse = collapsed_sampler.CollapsedSampler(posterior).collapse._replace(width=width)
+    state, values, splits = dispersed_state(posterior, rng, 0.5), [], []
+    for _ in range(12_000):
+        collapsed_sampler._move(rng, collapse, np.array(powers), state)
+        counts = np.column_stack([state.split, np.diff(posterior.starts) - state.split])
+        values.append(state.levels.ravel().repeat(counts.ravel()))
+        splits.append(state.split.copy())
+    return LineDraws(np.array(values), np.array(splits), None)
+
+
+def matches(model, lengths, exact, draws=None):
     probabilities, moments = exact
-    draws = model.sample(200_000, warmup=100)
+    draws = draws or model.sample(200_000, warmup=100)
     visits = (draws.splits[:, None] == np.array(every_split(lengths))).all(axis=2)
     assert not visits[:, probabilities == 0].any()
-    common = probabilities > 1e-3
+    common = probabilities > 200 / len(visits)
     values = draws.values.astype(float)
     return agrees(
         np.hstack([visits[:, common], values, values**2]), [*probabilities[common], *moments]
@@ -140,13 +155,90 @@ def test_bounded_levels_match_quadrature(totals):
     assert not matches(unbounded, lengths, exact)
 
 
+TEMPERED = [1.0, 0.4, 0.1, 0.4, 1.0]
+
+
+@pytest.mark.parametrize(("powers", "width"), [([1.0], 4), ([1.0], 3), ([1.0], 2), (TEMPERED, 3)])
+def test_collapsed_draws_match_enumeration(powers, width):
+    model = observed(LENGTHS, PRIOR, split_chance=0.6)
+    assert matches(model, LENGTHS, exact_normal(0.6, 0), collapsed_draws(model, powers, width))
+
+
+def test_a_tempered_transition_that_does_not_come_back_the_same_way_fails():
+    model = observed(LENGTHS, PRIOR, split_chance=0.6)
+    draws = collapsed_draws(model, [1.0, 0.4, 0.7], 4)
+    assert not matches(model, LENGTHS, exact_normal(0.6, 0), draws)
+
+
+@pytest.mark.parametrize("powers", [[1.0], TEMPERED])
+def test_collapsed_draws_of_bounded_levels_match_quadrature(powers):
+    lengths, prior, totals = (3, 2), Uniform(2.0, 8.0), [6.0, 17.0, 13.0]
+    sums = np.array([[1.0, 1, 0, 0, 0], [0, 1, 1, 1, 0], [0, 0, 1, 1, 0]])
+    model = observed(lengths, prior, sums, totals, split_chance=0.5)
+    exact = exact_uniform(lengths, prior, sums, totals, 0.5)
+    assert matches(model, lengths, exact, collapsed_draws(model, powers, 3))
+
+
+PRECISE_SDS = np.array([1e-3] * 4 + [2.0])
+
+
+def precise(**options):
+    model = ChangePointSums(LENGTHS, PRIOR, split_chance=0.6, seed=1, **options)
+    for row, total, sd in zip(SUMS, TOTALS, PRECISE_SDS, strict=True):
+        model.observe(np.flatnonzero(row), total, noise=sd, weights=row[row != 0])
+    return model
+
+
+def test_precise_totals_are_sampled_exactly_where_the_cheap_sweep_sticks():
+    _, moments = exact_normal(0.6, 0, PRECISE_SDS)
+    for checked in (True, False):
+        values = precise(checked=checked).sample(20_000).values
+        assert agrees(np.hstack([values, values**2]), moments) == checked
+
+
+def test_loose_totals_keep_the_cheap_sweep(monkeypatch):
+    monkeypatch.setattr(inference, "tempered", None)
+    model = observed(LENGTHS, PRIOR, split_chance=0.6, checked=True)
+    assert matches(model, LENGTHS, exact_normal(0.6, 0))
+
+
+def test_a_run_has_values_and_splits_and_is_an_ordinary_one(tmp_path):
+    model = precise()
+    run = model.run(1000, chains=3, seed=2)
+    longer = precise().run(2000, chains=3, seed=2, workers=1)
+    model.observe([0], 2.0, noise=0.1)  # which the run does not see
+    np.testing.assert_array_equal(run.extend(1000).draws, longer.draws)
+    assert (run["values"].shape, run["splits"].shape) == ((3, 1000, 8), (3, 1000, 3))
+    assert (run["splits[1]"] == 1).all()  # which is certain, not stuck
+    longer.save(tmp_path / "run.npz")
+    assert tadoru.load(tmp_path / "run.npz").summary().converged
+
+
+def test_a_posterior_that_is_beyond_the_budget_says_so_and_errs_wide(monkeypatch):
+    monkeypatch.setattr(inference, "_affordable", lambda sampler: False)
+    monkeypatch.setattr(inference, "_MOST_S", 0.01)
+    _, moments = exact_normal(0.6, 0, PRECISE_SDS)
+    model = precise()
+    for _ in range(2):
+        with pytest.warns(tadoru.ConvergenceWarning, match="times as large") as caught:
+            values = model.sample(2000).values
+        assert caught[0].filename == __file__
+        assert (values.var(axis=0) > 0.7 * (moments[8:] - moments[:8] ** 2)).all()
+    assert not model.run(200).summary().converged
+
+
 def test_the_marginal_likelihood_matches_numerical_integration():
-    chain = observed(LENGTHS, PRIOR)._chain
-    precision, lines = chain.likelihood.precision, chain.lines
+    posterior = observed(LENGTHS, PRIOR)._current()
+    state = dispersed_state(posterior, np.random.default_rng(1), 0.5)
+    precision, lines = (
+        posterior.likelihood.precision,
+        gibbs.Lines(posterior.starts, state.split, state.levels),
+    )
     shift, computed = np.empty(4), np.empty(4)
-    gibbs.line_shift(precision, gibbs.likelihood_slope(chain.likelihood, lines), lines, 0, shift)
+    gibbs.likelihood_gradient(posterior.likelihood, lines, state.gradient)
+    gibbs.line_shift(precision, state.gradient, lines, 0, shift)
     table = gibbs.tabulate_splits(precision, lines.starts, PRIOR.sd**2)
-    gibbs.split_log_evidence(table, 0, shift, chain.prior, computed)
+    gibbs.split_log_evidence(table, 0, shift, posterior.prior, computed)
 
     others = [lines.levels[i, int(k >= lines.split[i])] for i in (1, 2) for k in range(LENGTHS[i])]
     axis = np.linspace(-15, 25, 401)
@@ -172,6 +264,7 @@ def test_the_marginal_likelihood_matches_numerical_integration():
         ([0], np.nan, {}, "finite"),
         ([0], 1, {"noise": 0}, "above 0"),
         ([0], 1, {"weights": [1, 2]}, "length 1"),
+        ([0, 0], 1, {"weights": [1, -1]}, "cancel"),
     ],
 )
 def test_a_bad_total_changes_nothing(unknowns, total, options, message):

@@ -1,5 +1,7 @@
 """NoisySums against exact answers."""
 
+import warnings
+
 import numpy as np
 import pytest
 from posteriors import SUMS
@@ -9,15 +11,36 @@ from support import MOST_STANDARD_ERRORS, agrees
 
 import tadoru
 from tadoru import Exponential, NoisySums, Normal, TruncatedNormal, Uniform, Within
-from tadoru.sums.noisy import posterior
+from tadoru.sums.noisy import inference, normal, posterior, trajectories
+
+METHODS = ["fitted", "blocks", "trajectories", "iterative trajectories"]
 
 
-@pytest.fixture(params=["small", "large"])
-def size(request, monkeypatch):
-    """Each test runs by the methods for small models, and by those for large ones."""
-    if request.param == "large":
+@pytest.fixture(params=METHODS)
+def method(request, monkeypatch):
+    """Each test runs by every method, as the size and the data would otherwise choose."""
+    if request.param != "fitted":
         monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    if "trajectories" in request.param:
+        use_trajectories(monkeypatch)
+    if "iterative" in request.param:
+        monkeypatch.setattr(normal, "_MOST_DENSE", 0)
     return request.param
+
+
+def use_trajectories(monkeypatch):
+    begin = inference.Inference.__init__
+
+    def at_once(self, *arguments):
+        begin(self, *arguments)
+        self._begin_trajectories(self.positions)
+
+    monkeypatch.setattr(inference.Inference, "__init__", at_once)
+
+
+def length(method, draws):
+    """Trajectories are for large models, and take far longer than a sweep of a tiny one."""
+    return min(draws, {"trajectories": 2000, "iterative trajectories": 500}.get(method, draws))
 
 
 def pooled(run):
@@ -35,7 +58,8 @@ TOY_MEANS = [4.370058947, 4.206275820, 4.662909559]
 TOY_SDS = [2.456900190, 2.440240131, 2.475542642]
 
 
-def test_the_toy_is_exact_enough_to_show_the_factor_of_one_over_the_sum(size):
+@pytest.mark.parametrize("method", METHODS[:2], indirect=True)
+def test_the_toy_is_exact_enough_to_show_the_factor_of_one_over_the_sum(method):
     draws = pooled(toy().sample(500_000))
     assert agrees(draws, TOY_MEANS)
     assert agrees((draws - TOY_MEANS) ** 2, np.square(TOY_SDS))
@@ -55,15 +79,26 @@ def test_the_reference_posteriors_match(shared, name):
     assert agrees((pooled(run) - entry["mean"]) ** 2, np.square(entry["sd"]))
 
 
-def test_an_estimate_tends_to_the_exact_mean_as_its_budget_grows(size):
+@pytest.mark.parametrize("method", METHODS[:2], indirect=True)
+def test_an_estimate_tends_to_the_exact_mean_as_its_budget_grows(method):
     sums = toy()
-    np.testing.assert_allclose(sums.estimate(), TOY_MEANS, atol=0.3 if size == "small" else 2)
-    error = MOST_STANDARD_ERRORS * 2.5 * (3 / 1e6) ** 0.5  # at most 3 sweeps for a fresh draw
-    np.testing.assert_allclose(sums.estimate(sweeps=1_000_000), TOY_MEANS, atol=error)
-    np.testing.assert_allclose(sums.estimate(milliseconds=2), TOY_MEANS, atol=error)
+    sums.observe([0], 1.0, noise=Within(absolute=2))  # which takes the means far from the prior's
+    grid = np.stack(np.meshgrid(*[np.linspace(0.025, 9.975, 200)] * 3), -1).reshape(-1, 3)
+    ratios = [8.5, 8.8] / (grid[:, :2] + grid[:, 1:])
+    weights = ratios.prod(axis=1) * (abs(ratios - 1) < 0.1).all(axis=1) * (grid[:, 0] < 3)
+    exact = np.average(grid, axis=0, weights=weights)
+    sds = np.average((grid - exact) ** 2, axis=0, weights=weights) ** 0.5
+
+    def errors(estimate):
+        return abs(estimate - exact) / sds
+
+    allowed = MOST_STANDARD_ERRORS / 100**0.5  # a default estimate is as good as 100 draws or more
+    assert errors(sums.estimate()).max() < allowed < errors(np.full(3, 5.0)).min()
+    assert errors(sums.estimate(sweeps=1_000_000)).max() < 0.03  # as near as the grid can tell
+    assert errors(sums.estimate(milliseconds=2)).max() < 0.03
 
 
-def test_a_normal_posterior_is_drawn_directly(size):
+def test_a_normal_posterior_is_drawn_directly(method):
     rng = np.random.default_rng(1)
     matrix, totals, sds = rng.normal(size=(6, 8)), rng.normal(size=6), rng.uniform(0.01, 1, 6)
     sums = NoisySums(8, [Normal(i, 1 + i) for i in range(8)], seed=1)
@@ -71,14 +106,16 @@ def test_a_normal_posterior_is_drawn_directly(size):
     prior = np.arange(1, 9) ** -2.0
     covariance = np.linalg.inv(np.diag(prior) + matrix.T / sds**2 @ matrix)
     mean = covariance @ (prior * np.arange(8) + matrix.T @ (totals / sds**2))
-    np.testing.assert_allclose(sums.estimate(), mean, atol=1e-3 if size == "large" else 1e-9)
-    white = (pooled(sums.sample(5000)) - mean) @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+    np.testing.assert_allclose(sums.estimate(), mean, atol=1e-6)
+    white = (pooled(sums.sample(length(method, 5000))) - mean) @ np.linalg.inv(
+        np.linalg.cholesky(covariance)
+    ).T
     assert agrees(white, 0)
     assert agrees(white[:, :, None] * white[:, None, :], np.eye(8))
     assert agrees(white[1:] * white[:-1], 0)
 
 
-def test_each_prior_has_its_own_distribution(size):
+def test_each_prior_has_its_own_distribution(method):
     priors = {
         Uniform(-1, 3): stats.uniform(-1, 4),
         Normal(2, 3): stats.norm(2, 3),
@@ -86,32 +123,32 @@ def test_each_prior_has_its_own_distribution(size):
         TruncatedNormal(-1, 2): stats.truncnorm(0.5, np.inf, -1, 2),
         TruncatedNormal(0, 1, -1, 2): stats.truncnorm(-1, 2),
     }
-    draws = pooled(NoisySums(5, list(priors), seed=1).sample(10_000))
+    draws = pooled(NoisySums(5, list(priors), seed=1).sample(length(method, 10_000)))
     levels = np.column_stack([one.cdf(x) for one, x in zip(priors.values(), draws.T, strict=True)])
     assert agrees(levels[:, :, None] < [0.05, 0.5, 0.9], [0.05, 0.5, 0.9])
 
 
-def test_an_ordering_of_exponentials_gives_their_order_statistics(size):
+def test_an_ordering_of_exponentials_gives_their_order_statistics(method):
     sums = NoisySums(5, Exponential(1), seed=1)
     for i in range(4):
         sums.compare([i + 1], [i])
-    assert agrees(pooled(sums.sample(20_000)), np.cumsum(1 / np.arange(5, 0, -1)))
+    assert agrees(pooled(sums.sample(length(method, 20_000))), np.cumsum(1 / np.arange(5, 0, -1)))
 
 
 @pytest.mark.parametrize("noise", [Within(1e-7), Within(absolute=1e-6), 1e-6])
-def test_it_mixes_along_a_very_thin_ridge(size, noise):
+def test_it_mixes_along_a_very_thin_ridge(method, noise):
     sums = NoisySums(6, Uniform(0, 10), seed=1)
     for i in range(5):
         sums.observe([i, i + 1], 10.0, noise=noise)
-    run = sums.sample()
+    run = sums.sample(length(method, 2000))
     assert run.summary().converged
     assert agrees((pooled(run) - 5) ** 2, 100 / 12)
 
 
-def test_precise_totals_that_conflict_meet_halfway(size):
+def test_precise_totals_that_conflict_meet_halfway(method):
     sums = NoisySums(2, Uniform(0, 10), seed=1)
     sums.observe_many([[1, 1], [1, 1]], [9.0, 11.0], noise=1e-3)
-    draws = pooled(sums.sample())
+    draws = pooled(sums.sample(length(method, 2000)))
     assert agrees(draws.sum(axis=1), 10)
     assert agrees((draws - 5) ** 2, 100 / 12)
 
@@ -123,7 +160,7 @@ def test_blocks_that_share_sums_agree_with_one_block(monkeypatch):
         for turn in range(60):
             chosen, noise = rng.choice(40, 3, replace=False), [Within(0.1), 0.5][turn % 2]
             sums.observe(chosen, truth[chosen].sum(), noise=noise)
-        blocks = len(sums._chain.mover.blocks.sizes)
+        blocks = len(sums._current().monitor.chains.sampler._blocks.sizes)
         return blocks, pooled(sums.sample(5000, thin=3))
 
     count, whole = moments()
@@ -168,10 +205,12 @@ def test_single_dense_and_sparse_observations_are_the_same():
         np.testing.assert_allclose(other.draws(5), models[0].draws(5))
 
 
-def test_a_negative_total_has_relative_noise_too():
+def test_a_negative_total_has_relative_noise_too(method):
     sums = NoisySums(1, Uniform(-10, 10), seed=1)
     sums.observe([0], -3, noise=Within(0.5))
-    assert agrees(pooled(sums.sample(20_000)), -4 / np.log(3))
+    draws = pooled(sums.sample(length(method, 20_000)))
+    assert agrees(draws, -4 / np.log(3))
+    assert not agrees(draws, -4)  # as it would be without the factor of one over the sum
 
 
 def test_predictions_are_of_the_sum_and_then_of_its_total():
@@ -191,3 +230,85 @@ def test_its_runs_are_ordinary_ones(tmp_path):
     np.testing.assert_array_equal(tadoru.load(tmp_path / "run.npz")["x"], run.draws)
     with pytest.raises(tadoru.InputError, match="takes data"):
         run.update([1.0])
+
+
+def test_trajectories_agree_with_sweeps_and_a_wrong_bounce_does_not(monkeypatch):
+    def draws():
+        rng, sums = np.random.default_rng(1), NoisySums(12, Exponential(1), seed=1)
+        truth = rng.exponential(1, 12)
+        for turn in range(9):
+            chosen, noise = rng.choice(12, 4, replace=False), [Within(0.3), 0.2, None][turn % 3]
+            if noise:
+                sums.observe(chosen, truth[chosen].sum(), noise=noise)
+            else:
+                sums.compare(*sorted(chosen.reshape(2, 2), key=lambda i: -truth[i].sum()))
+        values = pooled(sums.sample(1500, thin=2))
+        return np.hstack([values, values**2])
+
+    by_sweeps, bounce = draws(), trajectories.bounce
+    use_trajectories(monkeypatch)
+    assert agrees(draws() - by_sweeps, 0)
+
+    def too_hard(walls, correlations, duration, kicks):
+        finished = bounce(walls, correlations, duration, kicks)
+        kicks *= 1.15
+        return finished
+
+    monkeypatch.setattr(trajectories, "bounce", too_hard)
+    assert not agrees(draws() - by_sweeps, 0)
+
+
+def ridge(unknowns, **options):
+    """Precise totals of half as many sums as there are unknowns."""
+    rng = np.random.default_rng(1)
+    matrix = np.array([rng.permutation(unknowns) < 10 for _ in range(unknowns // 2)], float)
+    sums = NoisySums(unknowns, Uniform(0, 10), seed=1, **options)
+    totals = matrix @ rng.uniform(0, 10, unknowns)
+    sums.observe_many(matrix, totals, noise=Within(absolute=0.01))
+    return sums, matrix, totals
+
+
+def test_the_size_at_which_the_fit_ends_does_not_show(monkeypatch):
+    fitted = ridge(120)[0]
+    monkeypatch.setattr(posterior, "MOST_FITTED", 119)
+    unfitted, matrix, totals = ridge(120)
+    one, other = fitted.draws(2000), unfitted.draws(2000)
+    assert abs(other @ matrix.T - totals).max() < 0.01
+    assert np.median(one.std(axis=0) / other.std(axis=0)) == pytest.approx(1, abs=0.03)
+    assert np.mean(((fitted.estimate() - unfitted.estimate()) / one.std(axis=0)) ** 2) < 0.15**2
+    assert unfitted.draws(5, approximate=True).shape == (5, 120)
+
+
+@pytest.mark.parametrize("reading", ["estimate", "draws", "interval"])
+def test_a_posterior_that_is_beyond_the_budget_says_so(reading, monkeypatch):
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    for budget in ("_GIBBS_ONLY_S", "_GIBBS_BUDGET_S", "_BUDGET_S"):
+        monkeypatch.setattr(inference, budget, 0.0)
+    sums = ridge(120)[0]
+    for _ in range(2):  # the second time, from the draws that were kept
+        with pytest.warns(tadoru.ConvergenceWarning, match="chains disagree") as caught:
+            getattr(sums, reading)()
+        assert caught[0].filename == __file__
+
+
+def test_too_few_sweeps_say_so_and_enough_of_them_change_method(monkeypatch):
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    sums, exact = ridge(60)[0], ridge(60)[0].draws(2000)
+    with pytest.warns(tadoru.ConvergenceWarning):
+        sums.estimate(sweeps=40)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        while not sums._current().monitor.verdict.converged:
+            sums.estimate(sweeps=4000)
+    errors = (sums.estimate(sweeps=400) - exact.mean(axis=0)) / exact.std(axis=0)
+    assert np.mean(errors**2) < 0.15**2
+
+
+def test_a_slow_direction_that_hides_behind_quick_ones_is_found(monkeypatch):
+    """Differences say nothing of the common offset, which a sweep barely moves."""
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    rng, size = np.random.default_rng(1), 400
+    sums = NoisySums(size, tadoru.TruncatedNormal(100, 10), seed=1)
+    for _ in range(6 * size):
+        sums.observe(rng.choice(size, 2, replace=False), 0.0, weights=[1, -1], noise=1.0)
+    assert sums.draws().mean(axis=1).std() == pytest.approx(10 / size**0.5, rel=0.25)

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from tadoru import ContradictionError, Exponential, InputError, NoisySums, Normal, Uniform, Within
 from tadoru.sums.noisy import feasible, posterior
@@ -13,6 +14,12 @@ from tadoru.sums.noisy.terms import END, first_broken
 @pytest.fixture(params=[500, 0], ids=["small", "large"], autouse=True)
 def size(request, monkeypatch):
     monkeypatch.setattr(posterior, "MOST_FITTED", request.param)
+
+
+def counted_from_1(kind):
+    by_columns = kind is sparse.csc_array
+    indices, offsets = ([1, 1], [0, 1, 1, 1, 2]) if by_columns else ([1, 4], [0, 2])
+    return kind((np.ones(2), indices, offsets), shape=(1, 4))
 
 
 def begun():
@@ -42,8 +49,9 @@ def test_it_finds_its_way_into_a_far_corner():
             assert abs((sums.draws(3) - truth) @ matrix[:count].T).max() < 1.0001e-3
 
 
-def test_linear_programming_finds_a_point_when_reflection_gives_up(monkeypatch):
-    monkeypatch.setattr(feasible, "_relax", lambda *_: False)
+def test_linear_programming_finds_a_point_when_the_quicker_ways_give_up(monkeypatch):
+    monkeypatch.setattr(feasible, "relax", lambda *_: False)
+    monkeypatch.setattr(feasible, "find_centre", lambda *_, **__: None)
     terms = begun()._posterior.terms
     assert first_broken(terms, feasible.find_feasible(terms, np.full(4, -5.0), 0), 0) == END
 
@@ -92,6 +100,16 @@ def test_a_contradiction_is_named_and_changes_nothing(observe, observations, unk
         (lambda s: s.observe_many(np.ones((2, 4)), [1, 1, 1], noise=1), "length 2"),
         (lambda s: s.observe_many(np.ones((2, 4)), 1.0, noise=1), "length 2"),
         (lambda s: s.observe_many(np.ones((2, 4)), [1, 1], noise=[1]), "1 noises"),
+        (lambda s: s.observe_many(counted_from_1(sparse.csr_array), [1], noise=1), "count from 0"),
+        (lambda s: s.compare_many(counted_from_1(sparse.csr_matrix)), "count from 0"),
+        (lambda s: s.compare_many(counted_from_1(sparse.csc_array)), "count from 0"),
+        (lambda s: s.observe([1, 1, 1], 1.0, weights=[0.1, 0.2, -0.3], noise=1), "cancel"),
+        (lambda s: s.observe([0], 1.0, noise=Within(np.ones(2))), "must be a number"),
+        (lambda s: Normal([1, 2], [1, 2, 3]), "of one length"),
+        (lambda s: Normal(np.zeros((2, 2)), 1), "of one length"),
+        (lambda s: Uniform("low", 1), "needs numbers"),
+        (lambda s: Normal([1, 2], [1, 0]), "sd above 0"),
+        (lambda s: NoisySums(3, Normal([1, 2], 1)), "2 priors for 3"),
         (lambda s: s.estimate(sweeps=-1), "sweeps"),
         (lambda s: s.estimate(milliseconds=np.nan), "milliseconds"),
         (lambda s: s.interval(90), "between 0 and 1"),
@@ -107,3 +125,11 @@ def test_bad_input_is_refused_and_changes_nothing(call, message):
     with pytest.raises(InputError, match=message):
         call(sums)
     assert_unchanged(sums)
+
+
+def test_a_prior_with_arrays_is_one_for_each_unknown():
+    means, sds = np.array([1.0, 5.0, 9.0]), np.array([1.0, 2.0, 3.0])
+    for kind, parameters in (Normal, (means, sds)), (Uniform, (means, 10)), (Exponential, [sds]):
+        listed = [kind(*one) for one in np.broadcast(*parameters)]
+        together, apart = (NoisySums(3, prior, seed=1) for prior in (kind(*parameters), listed))
+        np.testing.assert_array_equal(together.draws(), apart.draws())

@@ -110,3 +110,35 @@ def test_with_no_totals_the_spread_and_the_split_chance_keep_their_priors():
 def test_an_impossible_spread_is_refused(prior, spread, message):
     with pytest.raises(InputError, match=message):
         LineTracker([3], prior, spread)
+
+
+def test_a_sum_whose_weights_cancel_is_refused_and_changes_nothing():
+    tracker = LineTracker([3], Uniform(0, 10), 1.0, seed=1)
+    before = tracker.means
+    for weights in ([1, -1, 0], [0.1, 0.2, -0.3], 0):
+        with pytest.raises(InputError, match="cancel"):
+            tracker.observe([1, 1, 1], 5.0, weights=weights, noise=Within(0.1))
+    np.testing.assert_array_equal(tracker.means, before)
+
+
+@pytest.mark.parametrize("checked", [True, False])
+def test_readings_stay_calibrated_when_no_refit_is_called_for(checked):
+    rng, inside = np.random.default_rng(1), []
+    for seed in range(3):
+        truth = rng.normal(0, 10, 150) + rng.uniform(-0.1, 0.1, 150)
+        tracker = LineTracker([1] * 150, Normal(0, 10), 0.1, seed=seed, checked=checked)
+        for _ in range(300):
+            chosen = rng.choice(150, 5, replace=False)
+            tracker.observe(chosen, truth[chosen].sum() + rng.normal(), noise=1.0)
+        inside.append(abs(tracker.means - truth) < 1.645 * tracker.sds)
+    assert (abs(np.mean(inside) - 0.9) < 0.06) == checked
+
+
+def test_one_refit_finds_a_spread_far_from_the_middle_of_its_prior():
+    rng = np.random.default_rng(1)
+    truth = rng.uniform(10, 90, 20).repeat(10) + rng.uniform(-0.4, 0.4, 200)
+    tracker = LineTracker([10] * 20, Uniform(0, 100), Uniform(0.1, 8), seed=1)
+    for _ in range(400):
+        chosen = rng.choice(200, 5, replace=False)
+        tracker.observe(chosen, truth[chosen].sum() + rng.normal(0, 0.1), noise=0.1)
+    assert tracker.refit().spreads.mean() == pytest.approx(0.4, rel=0.2)

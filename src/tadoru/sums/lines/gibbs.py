@@ -73,6 +73,8 @@ def tabulate_splits(precision: Floats, starts: Ints, prior_variance: float) -> S
             first, cross, second = level_precision(precision, cut, starts[line + 1] - 1)
             first, second = first + 1 / prior_variance, second + 1 / prior_variance
             determinant = first * second - cross * cross
+            if determinant < np.finfo(precision.dtype).eps * first * second:
+                determinant = math.nan  # all that is left of it is rounding
             table.first_variance[cut] = second / determinant
             table.covariance[cut] = -cross / determinant
             table.second_variance[cut] = first / determinant

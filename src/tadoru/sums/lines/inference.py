@@ -10,9 +10,11 @@ from tadoru.arrays import Floats, whole_number
 from tadoru.mcmc.driver import CHAINS, Chains, Sampler, copied, generators
 from tadoru.mcmc.monitor import Monitor, interleaved
 from tadoru.mcmc.verdict import ConvergenceWarning, Standard
+from tadoru.progress import progress_bar
+from tadoru.sums.lines.collapsed_sampler import CollapsedSampler, check_rounding
 from tadoru.sums.lines.posterior import LineDraws, LinePosterior, LineState, dispersed_state
 from tadoru.sums.lines.sweeps import LineSampler, as_line_draws
-from tadoru.sums.lines.tempering import Annealer, CollapsedSampler, ladder, melting_point, tempered
+from tadoru.sums.lines.tempering import ladder, melting_point, tempered
 
 # Enough for a typical unknown's 90% interval to cover 89%. The least is low because, among
 # thousands of unknowns, some read several times too low by chance.
@@ -22,12 +24,13 @@ _MOST_CHAINS, _LINES_TIMES_CHAINS = 16, 200
 _FEWEST_PER_CHAIN = 50
 _STILL_TRUSTED = 1.25  # growth in the totals' information, for a call too short to be judged
 
-_ANNEALING_RUNGS = 50
+_ANNEALING_RUNGS, _SWEEPS_PER_RUNG = 25, 60
 _TEMPERING_RUNGS = (12, 48)  # each way, in a tempered transition
-_COOLING_STEPS = (3.0, 3.0, 2.0, 2.0, 3.0, 10.0, 100.0, math.inf)  # ratios of one power to the last
-# Budgets, in collapsed sweeps of each chain; and caps on them, in seconds as those are reckoned.
-_CHEAP_SWEEPS, _COLLAPSED_SWEEPS, _COOLING_SWEEPS, _TEMPERING_SWEEPS = 125, 2200, 550, 15_000
-_MOST_S, _MOST_TEMPERING_S = 120.0, 12.0
+_COOLING_STEPS = (3.0, 2.0, 2.0, 2.0, 2.0, 3.0, 3.0, 10.0, 100.0)  # from one power to the next
+# Budgets, in collapsed sweeps of each chain: for cheap ones, for those, and for tempered ones.
+_CHEAP_SWEEPS, _COLLAPSED_SWEEPS, _TEMPERING_SWEEPS = 125, 2200, 15_000
+_COOLING_SWEEPS = 20_000  # cheap ones, of each chain at each power
+_MOST_S, _MOST_TEMPERING_S = 120.0, 12.0  # caps on those, as the samplers reckon time
 
 
 class LineInference:
@@ -63,20 +66,25 @@ class LineInference:
 
         Chains start afresh, since ones that agreed on fewer totals might now be stuck together.
         """
-        collapsed = CollapsedSampler(posterior)
-        cheap = self._watch(LineSampler(posterior), self._dispersed(posterior), draws, warmup)
-        if not _affordable(collapsed):
-            cheap.converge(_MOST_S / 2)
-            return cheap
-        if cheap.converge(self._budget_s(_CHEAP_SWEEPS, collapsed)):
-            return cheap
+        cheap, collapsed = LineSampler(posterior), CollapsedSampler(posterior)
+        budget_s = self._budget_s(_CHEAP_SWEEPS, collapsed) / 2
+        monitor = self._watch(cheap, self._dispersed(posterior), draws, warmup)
+        if monitor.converge(budget_s):
+            return monitor
 
         states, lowest = self._dispersed(posterior), melting_point(posterior)
-        annealer = Annealer(collapsed, ladder(lowest, _ANNEALING_RUNGS))
-        Chains(annealer, self._rngs, states).draw(_ANNEALING_RUNGS)
-        monitor = self._watch(collapsed, states, draws)
-        monitor.converge(self._budget_s(_COLLAPSED_SWEEPS, collapsed))
+        with progress_bar("Annealing") as report:
+            for rung, power in enumerate(ladder(lowest, _ANNEALING_RUNGS)):
+                warmer = LineSampler(tempered(posterior, float(power)))
+                Chains(warmer, self._rngs, states).draw(1, _SWEEPS_PER_RUNG)
+                report(rung + 1, _ANNEALING_RUNGS)
+        monitor = self._watch(cheap, states, draws)
+        if monitor.converge(budget_s) or not _affordable(collapsed):
+            return monitor
 
+        check_rounding(posterior)
+        monitor = self._watch(collapsed, states, 0)
+        monitor.converge(self._budget_s(_COLLAPSED_SWEEPS, collapsed))
         budget_s = CHAINS * _TEMPERING_SWEEPS * collapsed.sweep_s
         for rungs in _TEMPERING_RUNGS if budget_s < _MOST_TEMPERING_S else ():
             if not monitor.verdict.converged:
@@ -89,27 +97,24 @@ class LineInference:
     def _judged_afresh(self, posterior: LinePosterior, draws: int, warmup: int) -> Floats:
         self._judged, self._trusted_information = None, 0.0
         monitor, power = self.converge(posterior, draws, warmup), 1.0
-        if isinstance(sampler := monitor.chains.sampler, LineSampler):
-            trust = _STILL_TRUSTED * monitor.verdict.converged
-            self._trusted_information = trust * _information(posterior)
         if not monitor.verdict.converged:
-            kind = LineSampler if isinstance(sampler, LineSampler) else CollapsedSampler
-            monitor, power = self._coolest(posterior, kind, draws) or (monitor, power)
+            monitor, power = self._coolest(posterior) or (monitor, power)
+        elif isinstance(monitor.chains.sampler, LineSampler):
+            self._trusted_information = _STILL_TRUSTED * _information(posterior)
         self._monitor, self._power, self._judged = monitor, power, posterior
         count, held, _ = monitor.draws.shape
         if count * held < draws:
-            return _more(monitor.chains, draws, 0, monitor.thin)
+            more = _more(monitor.chains, draws - count * held, 0, monitor.thin)
+            return np.concatenate([interleaved(monitor.draws), more])
         spaced = np.linspace(held - 1, 0, math.ceil(draws / count)).round().astype(np.int64)
         return interleaved(monitor.draws[:, spaced[::-1]])[:draws]
 
-    def _coolest(
-        self, posterior: LinePosterior, kind: type[LineSampler | CollapsedSampler], draws: int
-    ) -> tuple[Monitor[LineState], float] | None:
+    def _coolest(self, posterior: LinePosterior) -> tuple[Monitor[LineState], float] | None:
         """Shrink the noise by stages while the chains converge. Returns the last, and its power."""
         states, power, coolest = self._dispersed(posterior)[:CHAINS], melting_point(posterior), None
         for ratio in _COOLING_STEPS:
             power = min(ratio * power, 1.0)
-            sampler = kind(tempered(posterior, power))
+            sampler = LineSampler(tempered(posterior, power))
             monitor = self._watch(sampler, states, 0)
             if not monitor.converge(min(CHAINS * _COOLING_SWEEPS * sampler.sweep_s, _MOST_S / 2)):
                 break
@@ -150,7 +155,7 @@ class LineInference:
 
 
 def _affordable(sampler: CollapsedSampler) -> bool:
-    return CHAINS * (_ANNEALING_RUNGS + _FEWEST_PER_CHAIN) * sampler.sweep_s < _MOST_S
+    return CHAINS * 2 * _FEWEST_PER_CHAIN * sampler.sweep_s < _MOST_S
 
 
 def _more(chains: Chains[LineState], draws: int, warmup: int, thin: int) -> Floats:

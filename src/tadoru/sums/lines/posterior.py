@@ -31,8 +31,15 @@ class LinePosterior(NamedTuple):
     whole_log_odds: Floats  # that a line has one level, for each number of others that have two
     spread: SpreadModel
 
+    @property
+    def draw_size(self) -> int:
+        """A draw has every unknown's value, every line's split, and the spread if it is learnt."""
+        learnt = self.spread.least < self.spread.greatest
+        return len(self.likelihood.shift) + len(self.starts) - 1 + learnt
+
 
 class LineState(NamedTuple):
+    position: Floats  # the latest draw
     levels: Floats  # as in Lines
     split: Ints
     spread: Floats  # (1,): D, by which the levels keep away from the prior's bounds
@@ -78,7 +85,8 @@ def dispersed_state(posterior: LinePosterior, rng: Generator, share: float) -> L
     else:
         levels = rng.normal(prior.mean, math.sqrt(prior.variance), shape)
     split = rng.integers(1, np.maximum(lengths, 2))
-    return LineState(levels, split, np.array([spread]), np.zeros_like(posterior.likelihood.shift))
+    position, gradient = np.zeros(posterior.draw_size), np.zeros_like(posterior.likelihood.shift)
+    return LineState(position, levels, split, np.array([spread]), gradient)
 
 
 def _whole_log_odds(splittable: int, split_chance: float | None) -> Floats:

@@ -1,7 +1,4 @@
-"""The cheap sampler: each line in turn given the others, and then the deviations' spread.
-
-A draw is one row: every unknown's value, then every line's split, then the spread if it is learnt.
-"""
+"""The cheap sampler: each line in turn given the others, and then the deviations' spread."""
 
 import math
 
@@ -32,18 +29,25 @@ class LineSampler:
     def __init__(self, posterior: LinePosterior) -> None:
         precision, lines = posterior.likelihood.precision, len(posterior.starts) - 1
         self._posterior, self.dtype = posterior, precision.dtype
-        self.size = len(precision) + lines + (posterior.spread.least < posterior.spread.greatest)
+        self.size = posterior.draw_size
         self.sweep_s = lines * (_PAIR_S * len(precision) + _LINE_S)
         self.table = tabulate_splits(precision, posterior.starts, posterior.prior.variance)
+        if not math.isfinite(self.table.log_volume.sum()):
+            raise too_wide(self.dtype)
 
     def advance(self, rng: Generator, state: LineState, first: int, thin: int, out: Floats) -> None:
         sweep_lines(rng, self._posterior, self.table, state, first, thin, out)
-        check_finite(state)
+        end_at(state, out[-1])
 
 
-def check_finite(state: LineState) -> None:
+def end_at(state: LineState, draw: Floats) -> None:
     if not math.isfinite(state.levels.sum()):
-        raise InputError(f"the prior is too wide beside the noise for {state.gradient.dtype}")
+        raise too_wide(draw.dtype)
+    state.position[:] = draw
+
+
+def too_wide(dtype: object) -> InputError:
+    return InputError(f"the prior is too wide beside the noise for {dtype}")
 
 
 def as_line_draws(posterior: LinePosterior, rows: Floats) -> LineDraws:
