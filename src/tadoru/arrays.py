@@ -49,7 +49,7 @@ def as_number(value: object, name: str) -> float:
 
 
 def interval_ends(level: float, name: str = "interval") -> tuple[float, float]:
-    """The quantiles that bound a central interval of this probability."""
+    """The quantiles that bound a credible interval of this probability."""
     if not 0 < as_number(level, name) < 1:
         raise InputError(f"{name} must be between 0 and 1, such as 0.9, not {level!r}")
     return (1 - level) / 2, (1 + level) / 2

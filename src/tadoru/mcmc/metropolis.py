@@ -13,7 +13,7 @@ ONE_DIMENSIONAL_ACCEPTANCE = 0.44
 @hot_kernel
 def metropolis_accepts(rng: Generator, log_ratio: float) -> bool:
     """True with probability min(1, exp(log_ratio)), and never for NaN."""
-    return log_ratio + rng.standard_exponential() > 0
+    return log_ratio >= 0 or log_ratio + rng.standard_exponential() > 0
 
 
 @hot_kernel

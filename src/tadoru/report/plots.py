@@ -88,7 +88,7 @@ def plot_trace(run: Run, parameters: Selection | None = None) -> Figure:
 def plot_histogram(
     run: Run, parameters: Selection | None = None, *, interval: float = 0.9
 ) -> Figure:
-    """Each parameter's posterior, with its mean and central interval."""
+    """Each parameter's posterior, with its mean and credible interval."""
     draws, columns = _kept_draws(run), run.summary(interval).columns
     figure, panels = _panels(run, parameters, across=3, width=3.4)
     for place, axes in panels.items():

@@ -23,7 +23,7 @@ class Settings(NamedTuple):
     refits: int = 18
     first_draws: int = 320  # at the first refit, since draws are worth most while little is known
     last_draws: int = 50  # what that fades towards
-    revision: float = 0.9  # how far a refit moves each old total's stand-in towards its best fit
+    revision: float = 0.9  # how far a refit moves each old total's site towards its best fit
     trials: int = 60  # posterior draws that are searched for close calls, at each refit
     candidates: int = 8  # routes appraised for each query
     curious_until: int = 800  # from this query on, only the confidence bound acts

@@ -24,7 +24,7 @@ _LINKS_AT_ONCE = 2**15
 
 
 class Times(NamedTuple):
-    """Seconds. The estimate is the median, and the other two bound a central interval."""
+    """Seconds. The estimate is the median, and the other two bound a credible interval."""
 
     estimate: Floats
     low: Floats

@@ -25,7 +25,7 @@ _FEWEST_PER_CHAIN = 50
 _STILL_TRUSTED = 1.25  # growth in the totals' information, for a call too short to be judged
 
 _ANNEALING_RUNGS, _SWEEPS_PER_RUNG = 25, 60
-_TEMPERING_RUNGS = (12, 48)  # each way, in a tempered transition
+_TEMPERING_RUNGS = 10  # each way, in a tempered transition
 _COOLING_STEPS = (3.0, 2.0, 2.0, 2.0, 2.0, 3.0, 3.0, 10.0, 100.0)  # from one power to the next
 # Budgets, in collapsed sweeps of each chain: for cheap ones, for those, and for tempered ones.
 _CHEAP_SWEEPS, _COLLAPSED_SWEEPS, _TEMPERING_SWEEPS = 125, 2200, 15_000
@@ -52,7 +52,7 @@ class LineInference:
         if not self._checked:
             rows = _more(Chains(LineSampler(posterior), self._rngs, self._states), draws, warmup, 1)
         elif monitor and posterior is self._judged:
-            rows = _more(monitor.chains, draws, warmup, monitor.thin)
+            rows = _more(monitor.chains, draws, warmup, _spacing(monitor, draws))
         elif monitor and short and _information(posterior) < self._trusted_information:
             chains = Chains(LineSampler(posterior), self._rngs, monitor.chains.states)
             rows = _more(chains, draws, warmup, monitor.thin)
@@ -86,12 +86,11 @@ class LineInference:
         monitor = self._watch(collapsed, states, 0)
         monitor.converge(self._budget_s(_COLLAPSED_SWEEPS, collapsed))
         budget_s = CHAINS * _TEMPERING_SWEEPS * collapsed.sweep_s
-        for rungs in _TEMPERING_RUNGS if budget_s < _MOST_TEMPERING_S else ():
-            if not monitor.verdict.converged:
-                rising = ladder(lowest, rungs)
-                sampler = CollapsedSampler(posterior, np.concatenate([rising[:0:-1], rising]))
-                monitor = self._watch(sampler, states[:CHAINS], 0)
-                monitor.converge(budget_s)
+        if budget_s < _MOST_TEMPERING_S and not monitor.verdict.converged:
+            rising = ladder(min(_COOLING_STEPS[0] * lowest, 1.0), _TEMPERING_RUNGS)
+            sampler = CollapsedSampler(posterior, np.concatenate([rising[:0:-1], rising]))
+            monitor = self._watch(sampler, states[:CHAINS], 0)
+            monitor.converge(budget_s, last_resort=True)
         return monitor
 
     def _judged_afresh(self, posterior: LinePosterior, draws: int, warmup: int) -> Floats:
@@ -104,7 +103,7 @@ class LineInference:
         self._monitor, self._power, self._judged = monitor, power, posterior
         count, held, _ = monitor.draws.shape
         if count * held < draws:
-            more = _more(monitor.chains, draws - count * held, 0, monitor.thin)
+            more = _more(monitor.chains, draws - count * held, 0, _spacing(monitor, draws))
             return np.concatenate([interleaved(monitor.draws), more])
         spaced = np.linspace(held - 1, 0, math.ceil(draws / count)).round().astype(np.int64)
         return interleaved(monitor.draws[:, spaced[::-1]])[:draws]
@@ -156,6 +155,11 @@ class LineInference:
 
 def _affordable(sampler: CollapsedSampler) -> bool:
     return CHAINS * 2 * _FEWEST_PER_CHAIN * sampler.sweep_s < _MOST_S
+
+
+def _spacing(monitor: Monitor[LineState], draws: int) -> int:
+    """Between more draws than were judged, so that they take no more sweeps than those did."""
+    return math.ceil(monitor.thin * min(math.prod(monitor.draws.shape[:2]) / draws, 1))
 
 
 def _more(chains: Chains[LineState], draws: int, warmup: int, thin: int) -> Floats:
