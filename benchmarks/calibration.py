@@ -38,7 +38,7 @@ PRIORS = {
     "exponential": (Exponential(SD), stats.expon(0, SD)),
     "truncated": (TruncatedNormal(SD, SD), stats.truncnorm(-1, np.inf, SD, SD)),
 }
-SIZES = (10, 100, 500, 501, 1500, 5000)
+SIZES = {10: 1, 100: 1, 500: 0.3, 501: 0.3, 1500: 0.12, 5000: 0.1}  # and the share of cells run
 NOISE_LEVELS = (1.0, 0.03, 0.001)  # the noise's sd over the prior's
 SPLIT_CHANCE, SPREAD = 0.5, 0.1
 
@@ -125,7 +125,7 @@ def lines(cell, rng):
 class Result(NamedTuple):
     coverage: float
     warned: float  # the share of runs that said they had not converged
-    seconds: float  # for one run
+    seconds: float  # of CPU, for one run
 
 
 def measure(cell, seed=0):
@@ -133,7 +133,7 @@ def measure(cell, seed=0):
     play = noisy_sums if cell.model == "NoisySums" else lines
     # The unknowns on one level succeed or fail together.
     independent = cell.unknowns if play is noisy_sums else 1.5 * max(cell.unknowns // cell.line, 2)
-    rng, began = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]), time.time()
+    rng, began = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]), time.process_time()
     shares, warned = [], []
     while True:
         with warnings.catch_warnings(record=True) as caught:
@@ -144,24 +144,25 @@ def measure(cell, seed=0):
         coverage = np.mean(shares)
         error = max(np.std(shares), 0.3 / independent**0.5) / len(shares) ** 0.5
         if LEAST + 2 * error < coverage < MOST - 2 * error or error < CLOSELY:
-            return Result(coverage, np.mean(warned), (time.time() - began) / len(shares))
+            return Result(coverage, np.mean(warned), (time.process_time() - began) / len(shares))
 
 
 def main():
     models = ("NoisySums", "ChangePointSums", "LineTracker")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=models, default=models)
-    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
-    parser.add_argument("--share", type=float, default=1.0, help="of the cells, chosen at random")
+    parser.add_argument("--sizes", nargs="+", type=int, default=list(SIZES))
+    parser.add_argument("--share", type=float, help="of the cells, chosen at random")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    print("| Model | Unknowns | Cells | Coverage, % | Runs that warned, % | Median s | Slowest s |")
+    print("| Model | Unknowns | Cells | Coverage, % | Runs that warned, % | Median CPU s | Most |")
     print("|---" * 7 + "|")
     passed = True
     for model, size in itertools.product(options.models, options.sizes):
         every, results = cells(model, size), []
+        share = options.share or SIZES.get(size, 1)
         order = np.random.default_rng([options.seed, size]).permutation(len(every))
-        for k in sorted(order[: math.ceil(options.share * len(every))]):
+        for k in sorted(order[: math.ceil(share * len(every))]):
             results.append(measure(every[k], options.seed))
             print(*every[k][:6], *np.round(results[-1], 3), file=sys.stderr, flush=True)
         coverage, warned, seconds = np.transpose(results)

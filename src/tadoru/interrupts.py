@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import FrameType
 
 # Beginnings of modules' names. A named tuple's constructor has a module of its own.
@@ -19,13 +19,16 @@ _CALLED_BACK = ("numba.core.serialize", "namedtuple_", "ctypes", "llvmlite", "we
 @contextmanager
 def _handling_interrupts(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     """A caller's own handler is left in place."""
-    ours = signal.default_int_handler, interrupt_when_safe
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    with ExitStack() as stack:
-        if on_main_thread and (earlier := signal.getsignal(signal.SIGINT)) in ours:
-            stack.callback(signal.signal, signal.SIGINT, earlier)
-            signal.signal(signal.SIGINT, handler)
+    earlier = signal.getsignal(signal.SIGINT)
+    ours = earlier in (signal.default_int_handler, interrupt_when_safe)
+    if earlier is handler or not ours or threading.current_thread() is not threading.main_thread():
         yield
+        return
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
 
 
 @contextmanager

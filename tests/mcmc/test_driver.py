@@ -44,7 +44,7 @@ def chains_of(sampler, **options):
 def test_neither_rounds_nor_threads_affect_the_draws(monkeypatch):
     whole = chains_of(Autoregression(0.5), workers=1).draw(20, thin=7)
     monkeypatch.setattr(driver, "_ROUND_S", 1e-9)  # so that each draw takes several
-    monkeypatch.setattr(driver, "_WORTH_THREADS_S", 0)
+    monkeypatch.setattr(driver, "_BRIEF_S", 0)
     np.testing.assert_array_equal(chains_of(Autoregression(0.5), workers=3).draw(20, 7), whole)
 
 

@@ -20,6 +20,7 @@ from tadoru.ahc003.solvers.settings import (
     settings_for,
 )
 from tadoru.errors import InputError
+from tadoru.interrupts import safe_interrupts
 
 if TYPE_CHECKING:
     from tadoru.ahc003.solvers.belief import OpenSolver
@@ -72,6 +73,7 @@ def make_solver(
     return BestSolver(seed, settings, deadline)
 
 
+@safe_interrupts()  # once, rather than in each call
 def solve_and_exit(
     strategy: str | Strategy = DEFAULT_STRATEGY, *, seed: int = 0, time_limit: float = TIME_LIMIT
 ) -> NoReturn:

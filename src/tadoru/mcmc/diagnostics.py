@@ -57,11 +57,20 @@ def diagnose(draws: Floats, discrete: Ints | None = None) -> Diagnostics:
     return Diagnostics(figures[0], figures[1], figures[2], figures[3], stuck)
 
 
+@kernel
 def _score_table(count: int) -> Floats:
-    """The normal scores of the ranks 1, 1.5, 2 and so on up to `count`."""
-    from scipy.special import ndtri  # slow to import
+    """The normal scores of the ranks 1, 1.5, 2 and so on up to `count`.
 
-    scores: Floats = ndtri((1 + np.arange(2 * count - 1) / 2 - 3 / 8) / (count + 1 / 4))
+    Newton's method finds each from its neighbour, in less time than SciPy takes to import.
+    """
+    scores, score = np.zeros(2 * count - 1), 0.0
+    for k in range(count - 2, -1, -1):
+        chance, step = (1 + k / 2 - 3 / 8) / (count + 1 / 4), 1.0
+        while abs(step) > 1e-7:  # the error is then about its square
+            density = math.exp(-0.5 * score**2) / math.sqrt(2 * math.pi)
+            step = (chance - 0.5 * math.erfc(-score / math.sqrt(2))) / density
+            score += step
+        scores[k], scores[-1 - k] = score, -score
     return scores
 
 
@@ -74,10 +83,8 @@ def _diagnose_each(halves: Floats, order: Ints, whole: Floats, scores: Floats) -
     figures, series = np.empty((len(halves), 4)), np.empty(halves.shape[1:])
     flat, distances, folded_order = series.reshape(-1), np.empty(series.size), order[0].copy()
     for k in range(len(halves)):
-        values, mean, squares = halves[k].reshape(-1), whole[k].sum() / whole.shape[1], 0.0
-        for value in whole[k]:
-            squares += (value - mean) ** 2
-        figures[k, 0] = math.sqrt(squares / (whole.shape[1] - 1) / _effective_size(halves[k]))
+        values, (_, variance, _) = halves[k].reshape(-1), _variances(whole[k : k + 1])
+        figures[k, 0] = math.sqrt(variance / _effective_size(halves[k]))
 
         _write_normal_scores(values, order[k], scores, flat)
         figures[k, 1], bulk_r_hat = _effective_size(series), _r_hat(series)
@@ -91,7 +98,8 @@ def _diagnose_each(halves: Floats, order: Ints, whole: Floats, scores: Floats) -
 
         _fold(values, order[k], distances, folded_order)
         _write_normal_scores(distances, folded_order, scores, flat)
-        figures[k, 3] = np.fmax(bulk_r_hat, _r_hat(series))
+        folded_r_hat = _r_hat(series)
+        figures[k, 3] = folded_r_hat if folded_r_hat > bulk_r_hat else bulk_r_hat  # it may be NaN
     return figures
 
 
@@ -142,15 +150,15 @@ def _covariance_at(chains: Floats, means: Floats, lag: int) -> float:
 def _variances(chains: Floats) -> tuple[Floats, float, float]:
     """The chains' means, the variance within a chain, and the variance of the means."""
     count, length = chains.shape
-    means, between = np.zeros(count), 0.0
+    means, centre, between = np.zeros(count), 0.0, 0.0
     for k in range(count):
         total = 0.0
         for i in range(length):
             total += chains[k, i] - chains[k, 0]  # which leaves a constant chain's mean exact
         means[k] = chains[k, 0] + total / length
+        centre += (means[k] - centre) / (k + 1)
     for k in range(count):
-        between += (means[k] - means[0]) ** 2
-    between -= (means - means[0]).sum() ** 2 / count
+        between += (means[k] - centre) ** 2
     return means, _covariance_at(chains, means, 0) * length / (length - 1), between / (count - 1)
 
 

@@ -25,7 +25,7 @@ MOST_VALUES = 500_000_000  # chains x draws x parameters: 4 GB
 
 _ROUND_S = 0.1  # Ctrl-C is seen only when compiled code returns
 _ROUND_GROWTH = 64
-_WORTH_THREADS_S = 0.002
+_BRIEF_S = 0.002  # too short a job to share among threads
 
 # A named tuple. Its arrays, the position first, are all that changes as the chain moves.
 State = TypeVar("State", bound=tuple[Any, ...])
@@ -130,7 +130,11 @@ class Chains(Generic[State]):
 
     def draw(self, draws: int, thin: int = 1, deadline: float = math.inf) -> Floats:
         """As `run`, for a caller that has no use for the draws before a Ctrl-C."""
-        stretch = self.run(draws, thin, deadline)
+        if draws * thin * self._sweep_s < _BRIEF_S and deadline == math.inf:
+            out = self._room_for(draws)  # watching over so short a job would double its time
+            stretch = Stretch(out, self._play(thin, out, map), False)
+        else:
+            stretch = self.run(draws, thin, deadline)
         if stretch.failure:
             raise InputError(str(stretch.failure))
         if stretch.interrupted:
@@ -139,8 +143,7 @@ class Chains(Generic[State]):
 
     def run(self, draws: int, thin: int = 1, deadline: float = math.inf) -> Stretch:
         """Make these draws in each chain, or as many as fit by `perf_counter`'s `deadline`."""
-        check_room(len(self.states), draws, self.sampler.size)
-        out = np.empty((len(self.states), draws, self.sampler.size), self.sampler.dtype)
+        out = self._room_for(draws)
         origin, length, failure = self.sweeps, max(int(_ROUND_S / self._sweep_s), 1), None
         with ExitStack() as stack:
             interrupted = stack.enter_context(deferred_interrupt())
@@ -159,7 +162,7 @@ class Chains(Generic[State]):
                 spacing = min(length, thin - into_draw)
                 rows = out[:, made : made + (length // thin if spacing == thin else 1)]
                 sweeps = spacing * rows.shape[1]
-                run_all = in_threads if self._sweep_s * sweeps > _WORTH_THREADS_S else map
+                run_all = in_threads if self._sweep_s * sweeps > _BRIEF_S else map
                 if failure := self._play(spacing, rows, run_all):
                     self.sweeps = origin + made * thin
                     failure = self._stop_short_of(failure, checkpoint, thin, rows)
@@ -174,6 +177,10 @@ class Chains(Generic[State]):
         elif into_draw:  # time ran out, so the last draw follows the one before more closely
             made += 1
         return Stretch(out[:, :made], None, bool(interrupted))
+
+    def _room_for(self, draws: int) -> Floats:
+        check_room(len(self.states), draws, self.sampler.size)
+        return np.empty((len(self.states), draws, self.sampler.size), self.sampler.dtype)
 
     def _play(self, thin: int, out: Floats, run_all: Callable[..., Any]) -> ChainFailure | None:
         """One round. Returns the earliest failure in it."""

@@ -67,13 +67,14 @@ def level_shifts(shift: Floats, split: int) -> tuple[float, float]:
 @kernel
 def tabulate_splits(precision: Floats, starts: Ints, prior_variance: float) -> SplitTable:
     count = len(precision)
+    rounding = 2.0 ** (-23 if precision.itemsize == 4 else -52)  # np.finfo would import SciPy
     table = SplitTable(np.empty(count), np.empty(count), np.empty(count), np.empty(count))
     for line in range(len(starts) - 1):
         for cut in range(starts[line], starts[line + 1]):
             first, cross, second = level_precision(precision, cut, starts[line + 1] - 1)
             first, second = first + 1 / prior_variance, second + 1 / prior_variance
             determinant = first * second - cross * cross
-            if determinant < np.finfo(precision.dtype).eps * first * second:
+            if determinant < rounding * first * second:
                 determinant = math.nan  # all that is left of it is rounding
             table.first_variance[cut] = second / determinant
             table.covariance[cut] = -cross / determinant
