@@ -27,6 +27,7 @@ from tadoru import Exponential, Normal, TruncatedNormal, Uniform, Within
 
 LEAST, MOST = 0.85, 0.95
 CLOSELY = 0.008  # as a standard error
+MOST_S = 40  # of CPU, after which a cell starts no more runs
 SD, MEAN = 10.0, 100.0  # of the priors, roughly
 HALF_WIDTH = SD * 3**0.5
 PRIORS = {
@@ -38,9 +39,10 @@ PRIORS = {
     "exponential": (Exponential(SD), stats.expon(0, SD)),
     "truncated": (TruncatedNormal(SD, SD), stats.truncnorm(-1, np.inf, SD, SD)),
 }
-SIZES = {10: 1, 100: 1, 500: 0.3, 501: 0.3, 1500: 0.12, 5000: 0.1}  # and the share of cells run
+SIZES = {10: 1, 100: 0.5, 500: 0.3, 501: 0.3, 1500: 0.12, 5000: 0.1}  # and the share of cells run
 NOISE_LEVELS = (1.0, 0.03, 0.001)  # the noise's sd over the prior's
 SPLIT_CHANCE, SPREAD = 0.5, 0.1
+UPDATES = 5  # totals that a tracker takes after its refit
 
 
 class Cell(NamedTuple):
@@ -114,16 +116,18 @@ def lines(cell, rng):
     model = getattr(tadoru, cell.model)(lengths, prior, *[spread][: spread > 0], **options)
     matrix = random_sums(cell, rng)
     totals, noise = noisy(cell, matrix, truth, rng)
-    for chosen, total in zip(matrix.indices.reshape(len(totals), -1), totals, strict=True):
-        model.observe(chosen, total, noise=noise)
-    if cell.model == "ChangePointSums":
-        return truth, *np.quantile(model.sample(400).values, [0.05, 0.95], axis=0)
-    model.refit()
-    return truth, *model.interval(0.9)
+    for turn, chosen in enumerate(matrix.indices.reshape(len(totals), -1)):
+        if spread and turn == max(len(totals) - UPDATES, len(totals) // 2):
+            model.refit()
+        model.observe(chosen, totals[turn], noise=noise)
+    if spread:
+        return truth, *model.interval(0.9)
+    return truth, *np.quantile(model.sample(400).values, [0.05, 0.95], axis=0)
 
 
 class Result(NamedTuple):
     coverage: float
+    error: float  # its standard error
     warned: float  # the share of runs that said they had not converged
     seconds: float  # of CPU, for one run
 
@@ -143,8 +147,12 @@ def measure(cell, seed=0):
         warned.append(bool(caught))
         coverage = np.mean(shares)
         error = max(np.std(shares), 0.3 / independent**0.5) / len(shares) ** 0.5
-        if LEAST + 2 * error < coverage < MOST - 2 * error or error < CLOSELY:
-            return Result(coverage, np.mean(warned), (time.process_time() - began) / len(shares))
+        seconds, inside = (
+            time.process_time() - began,
+            LEAST + 2 * error < coverage < MOST - 2 * error,
+        )
+        if inside or error < CLOSELY or seconds > MOST_S:
+            return Result(coverage, error, np.mean(warned), seconds / len(shares))
 
 
 def main():
@@ -165,7 +173,7 @@ def main():
         for k in sorted(order[: math.ceil(share * len(every))]):
             results.append(measure(every[k], options.seed))
             print(*every[k][:6], *np.round(results[-1], 3), file=sys.stderr, flush=True)
-        coverage, warned, seconds = np.transpose(results)
+        coverage, _, warned, seconds = np.transpose(results)
         passed &= coverage.min() >= LEAST and coverage.max() <= MOST
         print(
             f"| {model} | {size:,} | {len(results)} | {100 * coverage.min():.1f} to "

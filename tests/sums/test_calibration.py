@@ -77,6 +77,7 @@ def test_the_change_point_model(honest):
         ("NoisySums", 520, "uniform", "relative", 0.001, 0.2),
         ("NoisySums", 600, "exponential", "comparison", 0.0, 2),
         ("NoisySums", 700, "normal", "normal", 0.001, 0.5),
+        ("ChangePointSums", 100, "normal", "normal", 0.03, 1),
         ("ChangePointSums", 400, "normal", "normal", 0.001, 0.05),
         ("ChangePointSums", 400, "uniform", "normal", 0.001, 0.05),
         ("ChangePointSums", 600, "normal", "normal", 0.01, 0.4),

@@ -214,7 +214,7 @@ def test_a_run_has_values_and_splits_and_is_an_ordinary_one(tmp_path):
     assert tadoru.load(tmp_path / "run.npz").summary().converged
 
 
-def test_a_posterior_that_is_beyond_the_budget_says_so_and_errs_wide(monkeypatch):
+def test_a_posterior_that_is_beyond_the_budget_says_so_and_falls_back_on_more_noise(monkeypatch):
     monkeypatch.setattr(inference, "_affordable", lambda sampler: False)
     monkeypatch.setattr(inference, "_MOST_S", 0.01)
     _, moments = exact_normal(0.6, 0, PRECISE_SDS)
@@ -223,7 +223,7 @@ def test_a_posterior_that_is_beyond_the_budget_says_so_and_errs_wide(monkeypatch
         with pytest.warns(tadoru.ConvergenceWarning, match="times as large") as caught:
             values = model.sample(2000).values
         assert caught[0].filename == __file__
-        assert (values.var(axis=0) > 0.7 * (moments[8:] - moments[:8] ** 2)).all()
+        assert (abs(values.mean(axis=0) - moments[:8]) < 2 * values.std(axis=0)).all()
     assert not model.run(200).summary().converged
 
 
@@ -285,3 +285,15 @@ def test_a_posterior_too_sharp_for_the_arithmetic_is_refused():
     model.observe([0, 1], 8.5, noise=1e-3)
     with pytest.raises(InputError, match="too wide"):
         model.sample(10)
+
+
+def test_a_short_call_is_checked_however_precise_the_earlier_totals_were():
+    rng, model = np.random.default_rng(1), ChangePointSums([1] * 40, Normal(0, 1), seed=1)
+    truth = rng.normal(size=40)
+    model.observe([0], truth[0], noise=1e-4)
+    model.sample(100)
+    for _ in range(30):
+        chosen = rng.choice(40, 3, replace=False)
+        model.observe(chosen, rng.normal(truth[chosen].sum(), 0.01), noise=0.01)
+    values = model.sample(100).values
+    assert np.abs((values.mean(axis=0) - truth) / values.std(axis=0)).max() < 4

@@ -249,8 +249,8 @@ def test_trajectories_agree_with_sweeps_and_a_wrong_bounce_does_not(monkeypatch)
     use_trajectories(monkeypatch)
     assert agrees(draws() - by_sweeps, 0)
 
-    def too_hard(walls, correlations, duration, kicks):
-        finished = bounce(walls, correlations, duration, kicks)
+    def too_hard(walls, correlations, kicks):
+        finished = bounce(walls, correlations, kicks)
         kicks *= 1.15
         return finished
 
@@ -312,3 +312,23 @@ def test_a_slow_direction_that_hides_behind_quick_ones_is_found(monkeypatch):
     for _ in range(6 * size):
         sums.observe(rng.choice(size, 2, replace=False), 0.0, weights=[1, -1], noise=1.0)
     assert sums.draws().mean(axis=1).std() == pytest.approx(10 / size**0.5, rel=0.25)
+
+
+@pytest.mark.parametrize("most_dense", [0, 1000])
+def test_one_very_precise_total_does_not_swamp_the_rest(most_dense, monkeypatch):
+    monkeypatch.setattr(normal, "_MOST_DENSE", most_dense)
+    sums = NoisySums(501, Normal(0, 1), seed=1)
+    sums.observe_many(sparse.eye_array(501), np.full(501, 2.0), noise=1)
+    sums.observe([0, 1], 3, noise=1e-6)
+    np.testing.assert_allclose(sums.estimate(), [1.5, 1.5] + [1] * 499, atol=1e-3)
+    assert agrees(sums.draws(200)[:, 2:].ravel(), 1)
+
+
+def test_draws_fit_precise_totals_under_priors_of_very_different_scales():
+    rng = np.random.default_rng(1)
+    sds = 10 ** rng.uniform(-4, 4, 501)
+    matrix = np.array([rng.permutation(501) < 3 for _ in range(300)], float)
+    totals = rng.normal(matrix @ rng.normal(0, sds), 1e-3)
+    sums = NoisySums(501, Normal(0, sds), seed=1)
+    sums.observe_many(matrix, totals, noise=1e-3)
+    assert np.std(sums.draws(40) @ matrix.T - totals) == pytest.approx(1e-3, rel=0.1)

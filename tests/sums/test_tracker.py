@@ -142,3 +142,11 @@ def test_one_refit_finds_a_spread_far_from_the_middle_of_its_prior():
         chosen = rng.choice(200, 5, replace=False)
         tracker.observe(chosen, truth[chosen].sum() + rng.normal(0, 0.1), noise=0.1)
     assert tracker.refit().spreads.mean() == pytest.approx(0.4, rel=0.2)
+
+
+def test_an_update_carries_to_a_line_that_only_an_earlier_total_ties_to_it():
+    tracker = LineTracker([1] * 10, Normal(0, 1), 0.01, seed=1)
+    tracker.observe([0, 1], 0, noise=0.01)
+    tracker.observe([0], 2, noise=0.01)
+    assert abs(tracker.means[1] + 2) < 2 * tracker.sds[1] < 0.04
+    np.testing.assert_array_equal(tracker.interval(), tracker.interval())

@@ -13,8 +13,6 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
 
-QUARTER_TURN = math.pi / 2  # after which a free path has forgotten its start
-
 _CHUNK = 64  # walls that are screened together
 _BOUNCES_PER_LOOK = 4.0  # how far ahead a search for the next one goes, as a count of those likely
 _MOST_BOUNCES_PER_WALL = 100
@@ -67,12 +65,13 @@ def _next_bounce(walls: Walls, time: float) -> tuple[int, float]:
 
 
 @kernel
-def bounce(walls: Walls, correlations: Floats, duration: float, kicks: Floats) -> bool:
-    """Move the walls on. False if they get caught in a corner.
+def bounce(walls: Walls, correlations: Floats, kicks: Floats) -> bool:
+    """Move the walls on by a quarter turn, which would end at the mean plus the first velocity.
 
-    A bounce at time t that changes a wall's velocity by v adds v sin(duration - t) to its `kicks`.
+    False if they get caught in a corner. A bounce at time t that changes a wall's velocity by v
+    adds v cos t to its `kicks`, which is how far that shifts the end.
     """
-    offsets, velocities, left = walls.offsets, walls.velocities, duration
+    offsets, velocities, left = walls.offsets, walls.velocities, math.pi / 2
     look_ahead = _BOUNCES_PER_LOOK / (len(offsets) + _BOUNCES_PER_LOOK)
     for _ in range(_MOST_BOUNCES_PER_WALL * (len(offsets) + 1)):
         wall, time = _next_bounce(walls, min(math.tan(left / 2), look_ahead))

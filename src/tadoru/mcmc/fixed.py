@@ -7,7 +7,7 @@ from typing import Any, Generic
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import Chains, Sampler, State, copied, generators
 from tadoru.mcmc.parameters import Layout, read_bounds
-from tadoru.mcmc.record import ENUMERATED, Record, begin_record
+from tadoru.mcmc.record import DISCRETE, Record, begin_record
 from tadoru.mcmc.run import Run
 
 
@@ -28,12 +28,12 @@ class FixedTarget(Generic[State]):
         progress: bool,
         discrete: str | None = None,
     ) -> Run:
-        """`discrete` names a parameter that is drawn from a list of values."""
+        """`discrete` names a parameter that may rightly keep one value."""
         states = self._chains(seed).snapshots()
         listed = layout.select(discrete).tolist() if discrete else []
         steps: list[list[Any]] = [
             [type(self.sampler).__name__, [], len(states[0].memory)],
-            [ENUMERATED, listed, 0],
+            [DISCRETE, listed, 0],
         ]
         bounds = read_bounds(None, layout)
         record = begin_record(layout, bounds, steps, states, warmup=warmup, thin=thin, seed=seed)
@@ -56,5 +56,5 @@ class FixedTarget(Generic[State]):
 
     def with_data(self, data: Any) -> "FixedTarget[State]":
         if data is not None:
-            raise InputError("no function of this model takes data, so new data would do nothing")
+            raise InputError("only a run of a density takes data; observe more, and sample again")
         return self

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Generic
 
 import numpy as np
@@ -12,16 +11,17 @@ from tadoru.mcmc.diagnostics import diagnose
 from tadoru.mcmc.driver import Chains, State
 from tadoru.mcmc.verdict import UNTESTED, ConvergenceWarning, Standard, judge
 
-_WARMUP_SHARE = 0.2
+_UNJUDGED_SHARE = 0.2  # of the draws, at their start
 # A posterior that these do not sample is beyond the method, however quick a sweep is.
 _MOST_SWEEPS = 2**16
 
 
 class Monitor(Generic[State]):
-    """Holds up to `length` evenly spaced draws of each chain, after a warm-up of a fifth of it all.
+    """Holds up to `length` evenly spaced draws of each chain, after a warm-up.
 
-    If they fall short of the standard, it drops every other one and runs twice as long.
-    Only the first `judged` entries of a draw count, and `label` names one.
+    If they fall short of the standard, it drops every other one and runs twice as long. Only the
+    first `judged` entries of a draw count. R-hat can miss the last of a transient from far away, so
+    for chains that start there, `warmup_share` should be well over the share that is not judged.
     """
 
     def __init__(
@@ -30,17 +30,17 @@ class Monitor(Generic[State]):
         standard: Standard,
         length: int,
         judged: int,
-        label: Callable[[int], str] = "unknown {}".format,
+        warmup_share: float = _UNJUDGED_SHARE,
     ) -> None:
         self.chains, self.verdict, self.thin = chains, UNTESTED, 1
-        self._standard, self._judged, self._label = standard, judged, label
-        self._room = math.ceil(length / (1 - _WARMUP_SHARE))
+        self._standard, self._judged, self._warmup_share = standard, judged, warmup_share
+        self._room = math.ceil(length / (1 - warmup_share))
         self._held = np.empty((len(chains.states), 0, chains.sampler.size), chains.sampler.dtype)
 
     @property
     def draws(self) -> Floats:
         """(chain, draw, parameter), without the warm-up."""
-        return self._held[:, int(_WARMUP_SHARE * self._held.shape[1]) :]
+        return self._held[:, int(self._warmup_share * self._held.shape[1]) :]
 
     @property
     def sweeps_per_draw(self) -> int:
@@ -67,8 +67,9 @@ class Monitor(Generic[State]):
         if new.shape[1]:
             self._held, self.thin = np.concatenate([held, new], axis=1), thin
             self.verdict = UNTESTED  # in case of Ctrl-C
-            found = diagnose(self.draws[..., : self._judged])
-            self.verdict = judge(found, self._standard, self._label)
+            first = int(_UNJUDGED_SHARE * self._held.shape[1])
+            found = diagnose(self._held[:, first:, : self._judged])
+            self.verdict = judge(found, self._standard, "unknown {}".format)
         return bool(new.shape[1])
 
     def converge(self, budget_s: float, *, last_resort: bool = False) -> bool:

@@ -11,7 +11,7 @@ from tadoru.mcmc.driver import Snapshot
 from tadoru.mcmc.parameters import Layout
 
 FORMAT_VERSION = 1
-ENUMERATED = "Enumerate"  # as a step's name
+DISCRETE = "Discrete"  # in `steps`, for parameters that may rightly keep one value
 _KIND = "run"
 
 
@@ -30,8 +30,7 @@ class Record(NamedTuple):
 
     @property
     def discrete(self) -> Ints:
-        """The parameters that are drawn from a list of values."""
-        blocks = [block for name, block, _ in self.steps if name == ENUMERATED]
+        blocks = [block for name, block, _ in self.steps if name == DISCRETE]
         return np.array([place for block in blocks for place in block], np.int64)
 
 

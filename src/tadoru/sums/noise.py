@@ -9,8 +9,7 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, as_number
 from tadoru.errors import InputError
 from tadoru.sums.factors import SumFactor
-
-_LEAST_SD, _LARGEST = 1e-75, 1e75  # so that squares and their ratios stay finite
+from tadoru.sums.priors import LARGEST, LEAST_SCALE
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Within:
             raise InputError(f"Within needs a fraction between 0 and 1, not {self.fraction}")
         if (
             self.absolute is not None
-            and not _LEAST_SD < as_number(self.absolute, "a width") < _LARGEST
+            and not LEAST_SCALE < as_number(self.absolute, "a width") < LARGEST
         ):
             raise InputError(f"Within needs a finite width above 0, not {self.absolute}")
 
@@ -37,14 +36,14 @@ Noise = float | Within  # a number is the sd of normal noise
 
 
 def _checked_sd(noise: object) -> float:
-    if not (isinstance(noise, Real) and _LEAST_SD < float(noise) < _LARGEST):
+    if not (isinstance(noise, Real) and LEAST_SCALE < float(noise) < LARGEST):
         raise InputError(f"noise must be Within(...), or a finite sd above 0, not {noise!r}")
     return float(noise)
 
 
 def likelihood_of(total: float, noise: Noise) -> SumFactor:
     """The likelihood of the true sum, given a total."""
-    if not (isinstance(total, Real) and abs(float(total)) < _LARGEST):
+    if not (isinstance(total, Real) and abs(float(total)) < LARGEST):
         raise InputError(f"a total must be a finite number, not {total!r}")
     total = float(total)
     if not isinstance(noise, Within):

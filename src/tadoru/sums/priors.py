@@ -9,8 +9,15 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Flags, Floats
 from tadoru.errors import InputError
+
+LEAST_SCALE, LARGEST = 1e-75, 1e75  # so that squares and their ratios stay finite
+SCALES = f"above 0, and from {LEAST_SCALE:g} to {LARGEST:g}"
+
+
+def is_scale(values: Floats) -> Flags:
+    return (values > LEAST_SCALE) & (values < LARGEST)
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,9 @@ class Prior:
             values = {one.name: np.asarray(getattr(self, one.name), float) for one in fields(self)}
             (_,) = np.broadcast_shapes((1,), *(value.shape for value in values.values()))
         except (TypeError, ValueError):
-            raise InputError(f"{self} needs numbers, or sequences of one length") from None
+            raise InputError(
+                f"{type(self).__name__} needs numbers, or sequences of one length"
+            ) from None
         for name, value in values.items():  # as tuples, which keeps a prior hashable
             object.__setattr__(self, name, tuple(value.tolist()) if value.ndim else float(value))
         self.factors()
@@ -30,8 +39,11 @@ class Prior:
         raise NotImplementedError
 
     def _require(self, holds: ArrayLike, what: str) -> None:
-        if not np.all(holds):
-            raise InputError(f"{self} needs {what}")
+        for place in np.flatnonzero(np.logical_not(holds)):
+            which = (
+                f"entry {place} of {type(self).__name__}" if np.ndim(holds) else type(self).__name__
+            )
+            raise InputError(f"{which} needs {what}")
 
 
 def _rows(precision: ArrayLike, shift: ArrayLike, low: ArrayLike, high: ArrayLike) -> Floats:
@@ -40,10 +52,9 @@ def _rows(precision: ArrayLike, shift: ArrayLike, low: ArrayLike, high: ArrayLik
 
 def _normal_rows(prior: "Normal | TruncatedNormal", low: ArrayLike, high: ArrayLike) -> Floats:
     mean, sd = np.asarray(prior.mean, float), np.asarray(prior.sd, float)
-    prior._require(np.isfinite(mean + sd) & (sd > 0), "a finite mean and a finite sd above 0")
+    prior._require((abs(mean) < LARGEST) & is_scale(sd), f"a finite mean, and an sd {SCALES}")
     prior._require(np.less(low, high), "low below high")
-    with np.errstate(all="ignore"):  # a model refuses an sd that is too extreme
-        return _rows(1 / sd**2, mean / sd**2, low, high)
+    return _rows(1 / sd**2, mean / sd**2, low, high)
 
 
 @dataclass(frozen=True)
@@ -78,8 +89,9 @@ class Uniform(Prior):
     high: ArrayLike
 
     def factors(self) -> Floats:
-        finite = np.isfinite(self.low) & np.isfinite(self.high)
-        self._require(finite & np.less(self.low, self.high), "finite ends, with low below high")
+        with np.errstate(invalid="ignore"):
+            width = np.subtract(self.high, self.low)
+        self._require(is_scale(width), "finite ends, with low below high")
         return _rows(0.0, 0.0, self.low, self.high)
 
 
@@ -91,5 +103,5 @@ class Exponential(Prior):
 
     def factors(self) -> Floats:
         mean = np.asarray(self.mean, float)
-        self._require(np.isfinite(mean) & (mean > 0), "a finite mean above 0")
+        self._require(is_scale(mean), f"a mean {SCALES}")
         return _rows(0.0, -1 / mean, 0.0, math.inf)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import kernel
-from tadoru.mcmc.bounces import QUARTER_TURN, Walls, bounce
+from tadoru.mcmc.bounces import Walls, bounce
 from tadoru.sums.lines.collapsed import Collapse
 from tadoru.sums.lines.gibbs import Lines, level_count
 from tadoru.sums.lines.integrate import covariance_root
@@ -48,7 +48,7 @@ def _trajectories(
         velocity, kicks = np.dot(root.T, _standard_normals(rng, count)), np.zeros(count)
         lows, highs = (-radius - means) / sds, (radius - means) / sds
         walls = Walls((values - means) / sds, velocity / sds, lows, highs)
-        if bounce(walls, correlations, QUARTER_TURN, kicks):
+        if bounce(walls, correlations, kicks):
             end = means + velocity + np.dot(covariance, kicks / sds)
             inside = True
             for value in end:

@@ -18,11 +18,11 @@ from tadoru.sums.lines.tempering import ladder, melting_point, tempered
 
 # Enough for a typical unknown's 90% interval to cover 89%. The least is low because, among
 # thousands of unknowns, some read several times too low by chance.
-_MEDIAN_ESS, _LEAST_ESS_PER_CHAIN = 100, 5
+_MEDIAN_ESS, _LEAST_ESS_PER_CHAIN = 130, 5
 # With few lines, four chains may all find one mode by chance and miss another.
 _MOST_CHAINS, _LINES_TIMES_CHAINS = 16, 200
 _FEWEST_PER_CHAIN = 50
-_STILL_TRUSTED = 1.25  # growth in the totals' information, for a call too short to be judged
+_WARMUP_SHARE = 0.4  # since a start from the prior is very far from precise totals
 
 _ANNEALING_RUNGS, _SWEEPS_PER_RUNG = 25, 60
 _TEMPERING_RUNGS = 10  # each way, in a tempered transition
@@ -43,19 +43,15 @@ class LineInference:
         self._monitor: Monitor[LineState] | None = None
         self._judged: LinePosterior | None = None
         self._power = 1.0  # of the likelihood that the monitor's chains are under
-        self._trusted_information = 0.0
 
     def draw(self, posterior: LinePosterior, draws: int, warmup: int, stacklevel: int) -> LineDraws:
         """`posterior` must be a new tuple whenever its likelihood has changed."""
         draws, warmup = whole_number(draws, "draws", 1), whole_number(warmup, "warmup", 0)
-        monitor, short = self._monitor, draws < CHAINS * _FEWEST_PER_CHAIN
+        monitor = self._monitor
         if not self._checked:
             rows = _more(Chains(LineSampler(posterior), self._rngs, self._states), draws, warmup, 1)
         elif monitor and posterior is self._judged:
             rows = _more(monitor.chains, draws, warmup, _spacing(monitor, draws))
-        elif monitor and short and _information(posterior) < self._trusted_information:
-            chains = Chains(LineSampler(posterior), self._rngs, monitor.chains.states)
-            rows = _more(chains, draws, warmup, monitor.thin)
         else:
             rows = self._judged_afresh(posterior, draws, warmup)
         self._warn(stacklevel + 1)
@@ -94,12 +90,9 @@ class LineInference:
         return monitor
 
     def _judged_afresh(self, posterior: LinePosterior, draws: int, warmup: int) -> Floats:
-        self._judged, self._trusted_information = None, 0.0
         monitor, power = self.converge(posterior, draws, warmup), 1.0
         if not monitor.verdict.converged:
             monitor, power = self._coolest(posterior) or (monitor, power)
-        elif isinstance(monitor.chains.sampler, LineSampler):
-            self._trusted_information = _STILL_TRUSTED * _information(posterior)
         self._monitor, self._power, self._judged = monitor, power, posterior
         count, held, _ = monitor.draws.shape
         if count * held < draws:
@@ -138,7 +131,7 @@ class LineInference:
             chains.draw(1, warmup)
         standard = Standard(_LEAST_ESS_PER_CHAIN * len(states), _MEDIAN_ESS, len(states))
         length = max(math.ceil(draws / len(states)), _FEWEST_PER_CHAIN)
-        return Monitor(chains, standard, length, judged=len(states[0].gradient))
+        return Monitor(chains, standard, length, len(states[0].gradient), _WARMUP_SHARE)
 
     def _warn(self, stacklevel: int) -> None:
         if self._monitor:
@@ -147,7 +140,7 @@ class LineInference:
             warnings.warn(
                 "NOT CONVERGED within the budget, as many sets of splits fit these precise totals. "
                 f"The draws take the noise to be {self._power**-0.5:.3g} times as large, and so "
-                "are more spread out than the posterior. More totals would settle it",
+                "tend to be more spread out than the posterior. More totals would settle it",
                 ConvergenceWarning,
                 stacklevel=stacklevel + 1,
             )
@@ -166,8 +159,3 @@ def _more(chains: Chains[LineState], draws: int, warmup: int, thin: int) -> Floa
     if warmup:
         chains.draw(1, warmup)
     return interleaved(chains.draw(math.ceil(draws / len(chains.states)), thin))[:draws]
-
-
-def _information(posterior: LinePosterior) -> float:
-    """A number that grows with each total, in proportion to its precision."""
-    return float(posterior.likelihood.precision.trace())

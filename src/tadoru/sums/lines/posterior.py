@@ -1,6 +1,7 @@
 """The change-point posterior, and a chain's place in it."""
 
 import math
+from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple
 
@@ -65,8 +66,10 @@ def before_any_totals(
     unknowns = int(sizes.sum())
     if not (len(sizes) and sizes.min() > 0 and unknowns <= MOST_UNKNOWNS):
         raise InputError(f"there must be 1 to {MOST_UNKNOWNS:,} unknowns, and no empty line")
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise InputError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
+    with suppress(TypeError):
+        dtype = np.dtype(dtype)
+    if dtype not in (np.float32, np.float64):
+        raise InputError(f"dtype must be float32 or float64, not {dtype}")
     return LinePosterior(
         np.concatenate([[0], np.cumsum(sizes)]),
         Likelihood(np.zeros((unknowns, unknowns), dtype), np.zeros(unknowns, dtype)),

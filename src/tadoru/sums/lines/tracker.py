@@ -43,10 +43,11 @@ from tadoru.sums.priors import Normal, Uniform
 
 _DRAWS_PER_WARMUP_SWEEP = 12
 _SPARE_UPDATES = 112
-# With this many draws for each line, a covariance between lines is believed by half.
+# With this many draws for each line, a covariance between lines is believed by half. That
+# steadies the means over many updates, but leaves the sds too small, so only a contest does it.
 _DRAWS_PER_LINE_FOR_HALF_TRUST = 4
 # An update uses up to one of the draws' degrees of freedom. Past this share, they are too sure.
-_USABLE_SHARE = 0.1
+_USABLE_SHARE = 0.03
 _REVISION = 0.9
 # The likelihood is right only near the deviations' variance that it was built with. So it is built
 # again until the log of that variance moves by less than this.
@@ -106,8 +107,8 @@ class LineTracker:
             )
         if least < greatest and width == math.inf:
             raise InputError("the spread can be learnt only with a Uniform prior")
-        self._rng = np.random.default_rng(chosen_seed(seed))
-        self._inference = LineInference(self._posterior, checked, self._rng)
+        rng = np.random.default_rng(chosen_seed(seed))
+        self._inference = LineInference(self._posterior, checked, rng)
         self._checked, self._progress = checked, progress
         self._unknowns = len(self._posterior.likelihood.shift)
         self._sums = ObservedSums(self._posterior.starts, dtype)
@@ -140,9 +141,10 @@ class LineTracker:
         """
         ends, ensemble = interval_ends(level, "level"), self._current()
         own = np.sqrt(np.maximum(self.sds**2 - ensemble.variances, 0))  # given the levels
-        values = self._rng.normal(self.draws.values, own)
+        values = np.random.default_rng(0).normal(self.draws.values, own)  # the same at each call
         scores = (values - values.mean(axis=0)) / values.std(axis=0, ddof=1)
-        low, high = self.means + self.sds * np.quantile(scores, ends, axis=0, method="weibull")
+        both = self.means + self.sds * np.quantile(scores, ends, axis=0, method="weibull")
+        low, high = both.clip(self._posterior.prior.low, self._posterior.prior.high)
         return low, high
 
     def observe(
@@ -195,11 +197,11 @@ class LineTracker:
         self._ensemble = ensemble._replace(updates=ensemble.updates + 1)
 
     def _refit(self, draws: int, revision: float, stacklevel: int) -> None:
-        sites, self._spare = self._sites[: self._seen], -1.0  # in case of Ctrl-C
-        if self._seen > self._refitted + self._ensemble.updates:  # too many to have been followed
-            match_windows(sites[self._refitted :])
-        else:
-            revise_sites(sites, *predict_steps(self._ensemble, self._sums.steps), revision)
+        followed = self._refitted + self._ensemble.updates  # totals that the ensemble allows for
+        means, variances = predict_steps(self._ensemble, self._sums.steps)
+        revise_sites(self._sites, means[:followed], variances[:followed], revision)
+        match_windows(self._sites[followed : self._seen])
+        self._spare = -1.0 if self._checked else math.inf  # in case of Ctrl-C
         for _ in range(_MOST_SPREAD_FITS if self._checked else 1):
             variance = self._deviation_variance()
             self._rebuild_likelihood(variance)
@@ -224,6 +226,7 @@ class LineTracker:
         factors = np.empty((self._unknowns, draws + _SPARE_UPDATES), precision.dtype)
         means, variances = summarise_draws(starts, self.draws.values, factors)
         trust = draws / (draws + _DRAWS_PER_LINE_FOR_HALF_TRUST * (len(starts) - 1))
+        trust = 1.0 if self._checked else trust
         self._ensemble = Ensemble(
             starts, means, variances, precision, posterior.spread.variance, factors, draws, 0, trust
         )

@@ -60,7 +60,7 @@ def _newton(terms: Terms, point: Floats, any_inside: bool) -> Centre | None:
         gradients += np.bincount(owners, pushes, count)
 
         approximation = NormalApproximation(matrix, curvatures)
-        step = approximation.displacements(gradients[:, None])[:, 0]
+        step = approximation.rough_displacements(gradients[:, None])[:, 0]
         slack_step = signs * approximation.sums(step)[owners] + gaps
         multiplier_step = (strengths - multipliers * (slacks + slack_step)) / slacks
         fall = np.max([-slack_step / slacks, -multiplier_step / multipliers], initial=0.0)
@@ -70,7 +70,8 @@ def _newton(terms: Terms, point: Floats, any_inside: bool) -> Centre | None:
         sums, slacks = approximation.sums(point), slacks + length * slack_step
         multipliers = multipliers + length * multiplier_step
         off_centre = np.abs(np.log(slacks * multipliers / strengths)).max(initial=0.0)
-        centred = length == 1 and off_centre < np.log(_NEAR_ENOUGH)
+        arrived = length == 1 and approximation.distance(step) ** 2 < len(point)
+        centred = arrived and off_centre < np.log(_NEAR_ENOUGH)
         if (centred or any_inside) and first_broken(terms, point, 0) == END:
             return Centre(point, approximation)
         if not length > _STALLED:

@@ -7,7 +7,7 @@ with one for each observation. With precise totals, the smaller is also the bett
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ _MOST_DENSE = 12_000  # rows of a system: 1.2 GB
 _DENSE_SHARE = 0.1  # of weights not zero, past which dense products are the quicker
 _TOLERANCE = 1e-9  # of conjugate gradients' residual
 _MOST_ITERATIONS_PER_ROW = 20
+_RELATIVE_ERROR, _ERROR_IN_SDS, _MOST_REFINEMENTS = 1e-4, 0.01, 30
+_DIVERGED = 1e30  # in sds
 TOO_SHARP = "the noise is too small beside the priors for a model of this size"
 
 
@@ -51,24 +53,55 @@ class NormalApproximation:
         self._diagonal = self._ridge + self._side**2 @ self._middle
         self._iteration_s = CALL_S + 4 * ENTRY_S * matrix.size
         self._solve: Callable[[Floats], Floats] = self._solve_once
-        self.solve_s = 0.0
+        self.solve_s, self._refining = 0.0, True
 
     def prepare(self, solves: float) -> None:
         """Choose a method for about this many solves, and set `solve_s`."""
         from scipy.linalg import cho_solve
 
-        size = len(self._ridge)
+        size, rng = len(self._ridge), np.random.default_rng(0)
         dense_s = 2 * FLOP_S * size**3 / solves + ENTRY_S * size**2
-        probe = np.sqrt(self._diagonal) * np.random.default_rng(0).standard_normal(size)
+        probe = np.sqrt(self._diagonal) * rng.standard_normal(size)
         solution, iterations = self._iterate(probe, dense_s)
         if solution is None:
-            inverse = cho_solve(self._factorise(), np.eye(size), overwrite_b=True)
+            inverse = cho_solve(self._factor, np.eye(size), overwrite_b=True)
             self._solve, self.solve_s = partial(np.matmul, inverse), ENTRY_S * size**2
         else:
             self._solve, self.solve_s = self._solve_each, iterations * self._iteration_s
+        gradients = self.random_gradients(rng, 1)
+        self._refining = self._refine(gradients, self.rough_displacements(gradients))
+        self.solve_s *= 1 + 2 * self._refining
+        if self._refining and solution is None:  # slower than the inverse, but far less rounded
+            self._solve = partial(cho_solve, self._factor, check_finite=False)
 
     def displacements(self, gradients: Floats) -> Floats:
         """(E'WE)^-1 E' gradients, for (terms, columns) of them: where they would move the peak."""
+        moved = self.rough_displacements(gradients)
+        for _ in range(_MOST_REFINEMENTS):
+            if not (self._refining and self._refine(gradients, moved)):
+                return moved
+        raise IllConditionedError(TOO_SHARP)
+
+    def _refine(self, gradients: Floats, moved: Floats) -> bool:
+        """Correct displacements in place, and say if they needed it.
+
+        One very precise total can swamp a solver's own measure of error. This one is in sds.
+        """
+        left = gradients - self.precisions[:, None] * self.sums(moved)
+        left[: self.unknowns] += self.matrix.T @ left[self.unknowns :]
+        left[self.unknowns :] = 0
+        correction = self.rough_displacements(left)
+        if not np.all(self.distance(correction) < _DIVERGED):
+            raise IllConditionedError(TOO_SHARP)
+        moved += correction
+        allowed = np.minimum(_RELATIVE_ERROR * self.distance(moved), _ERROR_IN_SDS)
+        return not np.all(self.distance(correction) <= allowed)
+
+    def distance(self, steps: Floats) -> Floats:
+        """Mahalanobis's, which is in sds, of a step or of each column."""
+        return np.sqrt(self.precisions @ self.sums(steps) ** 2)
+
+    def rough_displacements(self, gradients: Floats) -> Floats:
         if not self._by_observation:
             priors, observations = np.split(gradients, [self.unknowns])
             return self._solve(priors + self._side @ observations)
@@ -95,7 +128,7 @@ class NormalApproximation:
         for column in columns.T:
             solution, _ = self._iterate(column, dense_s / columns.shape[1])
             if solution is None:
-                return np.asarray(cho_solve(self._factorise(), columns, check_finite=False))
+                return np.asarray(cho_solve(self._factor, columns, check_finite=False))
             solutions.append(solution)
         return np.column_stack(solutions)
 
@@ -125,7 +158,8 @@ class NormalApproximation:
             raise IllConditionedError(TOO_SHARP)
         return None if failed else solution, iterations
 
-    def _factorise(self) -> Any:
+    @cached_property
+    def _factor(self) -> Any:
         from scipy.linalg import cho_factor
 
         system = (self._side * self._middle) @ self._side.T

@@ -5,13 +5,11 @@ Each bounded sum gets a noisy reading of itself, which lends it the precision of
 factor 1 / |s| of relative noise becomes exp(-u |s|), for an exponential u of rate |s|.
 """
 
-import math
-
 import numpy as np
 from numpy.random import Generator
 
 from tadoru.arrays import Floats
-from tadoru.mcmc.bounces import QUARTER_TURN, Walls, bounce
+from tadoru.mcmc.bounces import Walls, bounce
 from tadoru.progress import progress_bar
 from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT
 from tadoru.sums.noisy.centre import Centre
@@ -67,15 +65,13 @@ class Trajectories:
         normal, sums = self._normal, self._normal.sums(position)
         gradients = np.column_stack([self._gradients(rng, sums), normal.random_gradients(rng, 1)])
         if len(self._walls):
-            step = self._bounced(rng, sums, *normal.displacements(gradients).T)
+            step = self._bounced(sums, *normal.displacements(gradients).T)
         else:  # a quarter turn ends at the mean plus the velocity, which is one solve
             step = normal.displacements(gradients.sum(axis=1, keepdims=True))[:, 0]
         if step is not None and first_broken(self._terms, position + step, 0) == END:
             position += step
 
-    def _bounced(
-        self, rng: Generator, sums: Floats, to_mean: Floats, velocity: Floats
-    ) -> Floats | None:
+    def _bounced(self, sums: Floats, to_mean: Floats, velocity: Floats) -> Floats | None:
         """The step that a trajectory makes, unless it gets caught in a corner."""
         normal, factors, walls = self._normal, self._terms.factors, self._walls
         means = (sums + normal.sums(to_mean))[walls]
@@ -85,13 +81,11 @@ class Trajectories:
             (factors[walls, LOW] - means) / self._sds,
             (factors[walls, HIGH] - means) / self._sds,
         )
-        duration = QUARTER_TURN * rng.uniform(0.8, 1.2)  # varied, so that nothing resonates
         kicks, impulses = np.zeros(len(walls)), np.zeros((len(factors), 1))
-        if not bounce(state, self._correlations, duration, kicks):
+        if not bounce(state, self._correlations, kicks):
             return None
         impulses[walls, 0] = kicks / self._sds
-        free = (1 - math.cos(duration)) * to_mean + math.sin(duration) * velocity
-        return free + normal.displacements(impulses)[:, 0]
+        return to_mean + velocity + normal.displacements(impulses)[:, 0]
 
     def _gradients(self, rng: Generator, sums: Floats) -> Floats:
         """Of each term's log density in its sum, given new auxiliary variables."""
