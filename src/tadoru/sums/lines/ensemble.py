@@ -6,6 +6,7 @@ chain's draws, less one term for each total since:
     Sigma = (s^2 I - s^4 G) + sum over draws of f f' - sum over updates of f f'
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -148,7 +149,7 @@ def _localise(ensemble: Ensemble, steps: Rows, line_start: Ints, covariance: Flo
 def update(ensemble: Ensemble, focus: Focus, one_sum: Rows, site: Floats) -> float:
     """Take in a total's site, matching it first if it has a window, and fill the next factor.
 
-    Returns the share of the sum's variance that this removed.
+    Returns the log of the factor by which this cut the sum's variance.
     """
     steps, (line_start, loadings) = to_steps(ensemble.starts, one_sum), _workspace(ensemble)
     mean = row_dot(one_sum, 0, ensemble.means)
@@ -175,7 +176,7 @@ def update(ensemble: Ensemble, focus: Focus, one_sum: Rows, site: Floats) -> flo
         )
     for row in range(focus.loadings.shape[1]):
         focus.loadings[len(loadings), row] = gain * row_dot(focus.steps, row, running)
-    return float(gain * gain * variance)
+    return math.log1p(precision * variance)
 
 
 @kernel

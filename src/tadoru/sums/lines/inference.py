@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tadoru.arrays import Floats, whole_number
-from tadoru.mcmc.driver import CHAINS, Chains, Sampler, copied, generators
+from tadoru.mcmc.driver import CHAINS, Chains, Sampler, generators
 from tadoru.mcmc.monitor import Monitor, interleaved
 from tadoru.mcmc.verdict import ConvergenceWarning, Standard
 from tadoru.progress import progress_bar
@@ -103,14 +103,14 @@ class LineInference:
 
     def _coolest(self, posterior: LinePosterior) -> tuple[Monitor[LineState], float] | None:
         """Shrink the noise by stages while the chains converge. Returns the last, and its power."""
-        states, power, coolest = self._dispersed(posterior)[:CHAINS], melting_point(posterior), None
+        power, coolest = melting_point(posterior), None
         for ratio in _COOLING_STEPS:
             power = min(ratio * power, 1.0)
             sampler = LineSampler(tempered(posterior, power))
-            monitor = self._watch(sampler, states, 0)
+            monitor = self._watch(sampler, self._dispersed(posterior), 0)
             if not monitor.converge(min(CHAINS * _COOLING_SWEEPS * sampler.sweep_s, _MOST_S / 2)):
                 break
-            coolest, states = (monitor, power), list(map(copied, states))
+            coolest = monitor, power
             if power == 1:
                 break
         return coolest

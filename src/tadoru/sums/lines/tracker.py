@@ -46,8 +46,8 @@ _SPARE_UPDATES = 112
 # With this many draws for each line, a covariance between lines is believed by half. That
 # steadies the means over many updates, but leaves the sds too small, so only a contest does it.
 _DRAWS_PER_LINE_FOR_HALF_TRUST = 4
-# An update uses up to one of the draws' degrees of freedom. Past this share, they are too sure.
-_USABLE_SHARE = 0.03
+# The draws are too sure once updates have cut variances by more than this for each, in logs.
+_INFORMATION_PER_DRAW = 0.02
 _REVISION = 0.9
 # The likelihood is right only near the deviations' variance that it was built with. So it is built
 # again until the log of that variance moves by less than this.
@@ -114,7 +114,7 @@ class LineTracker:
         self._sums = ObservedSums(self._posterior.starts, dtype)
         self._sites: Floats = np.zeros((0, len(SumFactor())))
         self._seen = self._refitted = 0  # totals
-        self._focused, self._spare = NO_ROWS, 0.0  # the latter in degrees of freedom
+        self._focused, self._spare = NO_ROWS, 0.0  # the information that updates may yet add
         with long_block(progress):
             self._sample(whole_number(draws, "draws", 2), stacklevel=2)
 
@@ -232,4 +232,4 @@ class LineTracker:
         )
         self._focus = focus_on(self._ensemble, self._focused)
         self._refitted = self._seen
-        self._spare = _USABLE_SHARE * draws if self._checked else math.inf
+        self._spare = _INFORMATION_PER_DRAW * draws if self._checked else math.inf
