@@ -19,9 +19,9 @@ from tadoru.ahc003.contest.rules import (
     Query,
 )
 from tadoru.ahc003.solvers.belief import Belief
+from tadoru.ahc003.solvers.moments import add_draws
 from tadoru.ahc003.solvers.settings import ArticleSettings
-from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import hot_kernel
+from tadoru.arrays import Ints
 from tadoru.graph.choice import optimistic_route
 from tadoru.sums.lines.model import ChangePointSums
 from tadoru.sums.priors import Normal
@@ -36,17 +36,6 @@ DEVIATION_VARIANCE = _MEAN_SQUARE_D / 3  # 467,777.8
 
 _LEAST_COST = 1.0
 _QUERIES_OF_SPLITS = 20  # whose draws make up the belief about the split points
-
-
-@hot_kernel
-def add_draws(draws: Floats, seen: int, memory: int, means: Floats, variances: Floats) -> None:
-    """Update each edge's moving mean and variance, which have `seen` draws behind them."""
-    for draw in range(len(draws)):
-        values, share = draws[draw], 1 / min(seen + draw + 1, memory)
-        for edge in range(len(means)):
-            difference = values[edge] - means[edge]
-            means[edge] += share * difference
-            variances[edge] = (1 - share) * (variances[edge] + share * difference**2)
 
 
 class ArticleSolver:
