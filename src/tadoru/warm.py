@@ -5,6 +5,7 @@ from tadoru.ahc003.strategies import STRATEGIES, warm_strategy
 from tadoru.graph.warm import warm_kernels as warm_graph
 from tadoru.mcmc.density.warm import warm_kernels as warm_steps
 from tadoru.roads.warm import warm_roads
+from tadoru.sums.lines.warm import warm_collapsed
 from tadoru.sums.lines.warm import warm_kernels as warm_lines
 from tadoru.sums.noisy.warm import warm_kernels as warm_sums
 
@@ -14,5 +15,5 @@ def warm() -> None:
     generate(0)
     for strategy in STRATEGIES:
         warm_strategy(strategy)
-    for warm_part in (warm_graph, warm_steps, warm_lines, warm_sums, warm_roads):
+    for warm_part in (warm_graph, warm_steps, warm_lines, warm_collapsed, warm_sums, warm_roads):
         warm_part()
