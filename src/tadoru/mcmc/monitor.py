@@ -54,14 +54,14 @@ class Monitor(Generic[State]):
         """As the sampler reckons it, on one core."""
         return self.chains.sweeps * len(self.chains.states) * self.chains.sampler.sweep_s
 
-    def lengthen(self, sweeps: float = math.inf, deadline: float = math.inf) -> bool:
-        """Fill the room, as far as the limits allow, and judge. Says if any draw was made."""
+    def lengthen(self, sweeps: float = math.inf, deadline: float = math.inf) -> None:
+        """Fill the room, as far as the limits allow, and judge."""
         held, thin = self._held, self.thin
         if held.shape[1] == self._room:
             held, thin = held[:, 1::2], 2 * thin
         spacing = int(min(thin, sweeps))
         if not spacing:
-            return False
+            return
         count = int(min(self._room - held.shape[1], sweeps / spacing))
         new = self.chains.draw(count, spacing, deadline)
         if new.shape[1]:
@@ -70,7 +70,6 @@ class Monitor(Generic[State]):
             first = int(_UNJUDGED_SHARE * self._held.shape[1])
             found = diagnose(self._held[:, first:, : self._judged])
             self.verdict = judge(found, self._standard, "unknown {}".format)
-        return bool(new.shape[1])
 
     def converge(self, budget_s: float, *, last_resort: bool = False) -> bool:
         """Say whether the standard was met within `budget_s`, as `spent_s` counts it.
