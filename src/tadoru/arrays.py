@@ -105,6 +105,28 @@ def as_rows(rows: Rows, name: str, count: int) -> Rows:
     return Rows(offsets, columns, as_floats(rows.weights, "the weights", len(columns)))
 
 
+def offsets_of(counts: Ints | Flags) -> Ints:
+    return np.append(0, np.cumsum(counts, dtype=np.int64))
+
+
+def whole_paths(paths: Sequence[Ints]) -> Rows:
+    """A row for each list of links, every one of them driven in full."""
+    offsets = offsets_of(np.array([len(path) for path in paths]))
+    return Rows(offsets, np.concatenate(paths), np.ones(offsets[-1]))
+
+
+def row_numbers(offsets: Ints) -> Ints:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def take_rows(rows: Rows, chosen: Ints) -> Rows:
+    counts = rows.offsets[chosen + 1] - rows.offsets[chosen]
+    offsets = offsets_of(counts)
+    entries = np.arange(offsets[-1]) + np.repeat(rows.offsets[chosen] - offsets[:-1], counts)
+    return Rows(offsets, rows.columns[entries], rows.weights[entries])
+
+
 def join_rows(parts: Sequence[Rows]) -> Rows:
     counts = [part.offsets[1:] - part.offsets[:-1] for part in parts]
     return Rows(

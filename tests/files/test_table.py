@@ -63,6 +63,13 @@ SAME = {
         "2024-04-15T08:30+09:00", "2024-04-02 17:05:00+0900", "2024-04-03T00:00+09"
     ),
     "Unix": dated("1713169800", "1712077500", "1712102400"),
+    "Unix in other units": dated("1713169800000", "1712077500000000", "1712102400000000000"),
+    "compact": dated("20240415083000", "20240402T170500", "20240403 00:00"),
+    "past midnight": dated("2024-04-14 32:30:00", "2024-04-02T17:05", "2024-04-02T24:00"),
+    "Java": dated(*(f"{time:%Y-%m-%dT%H:%M}+09:00[Asia/Tokyo]" for time in TIMES[:3])),
+    "with units": CLEAN.replace("1750.5", "PT29M10.5S").replace(",750", ",12.5 mins"),
+    "joined": CLEAN.replace("1e5,", "\ufeff" + CLEAN[:22] + "1e5,"),
+    "joined in another order": CLEAN.split("東京")[0] + "total_s,id,start_time\n12,東京,\n",
 }
 
 
@@ -83,9 +90,7 @@ def test_other_spellings_give_the_same_table(name, tmp_path):
         ),
         (dated("24/04/15 08:30"), "two-digit year", {"date_order": "ymd"}),
         (dated("2024-04-15T07:30Z"), "--timezone", {"timezone": "Europe/Lisbon"}),
-        (dated("2024-04-15 08:30 EST"), "time zone", None),
-        (dated("45397.35"), "not a date with a time", None),
-        (dated("2024-02-30 08:30"), "row 2.*not a date", None),
+        (dated("2024-04-15 08:30 EST", "2024-04-02 5:05 PM PDT"), "time zone", None),
         (CLEAN.replace(",60", ",01:00"), "hh:mm:ss", None),
         (CLEAN.replace(",60", ",about 60"), "row 3.*not a number", None),
         (CLEAN.replace("NA,", "007,"), "row 3: duplicate id '007', first in row 2", None),
@@ -102,6 +107,16 @@ def test_what_is_unclear_is_named_and_can_be_settled(text, message, spelling, tm
         assert contents(tmp_path / "t.csv", **spelling) == (IDS, TOTALS, TIMES)
 
 
+@pytest.mark.parametrize(
+    "bad", ["45397.35", "2024-02-30 08:30", "13/13/2024 08:30", "2024-13-02 08:30", "8:30 EST", "x"]
+)
+def test_a_bad_date_costs_its_own_row_only(bad, tmp_path):
+    text = dated("15/04/2024 08:30", bad, "03/04/2024 0:00")
+    times = read_table(saved(tmp_path, text), COLUMNS).times("start_time")
+    assert times.local.tolist() == [TIMES[0], pd.NaT, *TIMES[2:]]
+    assert times.unreadable.tolist() == [False, True, False, False]
+
+
 @pytest.mark.parametrize("encoding", ["cp932", "utf-16"])
 def test_another_encoding_must_be_named(encoding, tmp_path):
     with pytest.raises(InputError, match="--encoding"):
@@ -109,7 +124,7 @@ def test_another_encoding_must_be_named(encoding, tmp_path):
     assert contents(tmp_path / "t.csv", encoding=encoding) == (IDS, TOTALS, TIMES)
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet", "t.XLSX"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.csv.xz", "t.parquet", "t.XLSX"])
 def test_every_format_round_trips_text_that_looks_like_a_formula(name, tmp_path):
     ids = ["=1+1", "'=x", "@a", "-5", "-5#1", "'plain", "#N/A", *IDS]
     frame = pd.DataFrame({"id": ids, "start_time": TIMES[0], "total_s": 1.234})
@@ -133,7 +148,7 @@ def test_a_compressed_file_counts_by_its_unpacked_size(tmp_path, monkeypatch):
         read_table(tmp_path / "t.csv.gz", COLUMNS)
 
 
-@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet", "t.xlsx"])
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.parquet", "t.xlsx"])
 def test_a_truncated_file_is_refused(name, tmp_path):
     write_table(tmp_path / name, pd.DataFrame({"id": np.arange(500)}))
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-40])

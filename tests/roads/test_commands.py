@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from support import assert_refused, run_tadoru
+from support import TADORU, assert_refused, run_tadoru
 
 from tadoru import InputError, roads
 from tadoru.cli.main import tadoru
@@ -78,13 +78,15 @@ def test_a_truncated_model_is_refused_without_a_traceback(folder):
 
 def test_a_newer_model_is_refused(folder, model, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(storage, "FORMAT_VERSION", 2)
+        later.setattr(storage, "FORMAT_VERSION", storage.FORMAT_VERSION + 1)
         roads.save(model, "m")
     with pytest.raises(InputError, match="newer Tadoru"):
         roads.load("m")
 
 
-@pytest.mark.parametrize("name", ["columns", "offsets", "ends", "first_level", "effects", "noise"])
+@pytest.mark.parametrize(
+    "name", ["columns", "offsets", "ends", "first_level", "effects", "noise", "shape_offsets"]
+)
 def test_a_model_whose_arrays_do_not_fit_is_refused(folder, name):
     with np.load("m") as stored:
         arrays = dict(stored)
@@ -127,3 +129,41 @@ def test_the_demo_keeps_an_edited_template(town, tmp_path):
 def test_the_command_line_loads_nothing_heavy():
     code = "import sys, tadoru.cli.main; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_fit_takes_several_files_and_says_what_it_used(folder):
+    trips = pd.read_csv("trips.csv").rename(columns={"total_s": "Dauer"}).assign(driver="x")
+    (folder / "days").mkdir()
+    trips[:50].to_parquet("days/monday.parquet")
+    trips[50:].to_csv("days/tuesday.csv.bz2", index=False)
+    said = run("fit links.csv days more.csv --column total_s=Dauer --out m --effort 0.01")
+    assert "120 trips" in said.stdout
+    assert "links.csv: used link_id, from, to, length_m, class\n" in said.stderr
+    assert "start_time, Dauer as total_s, links, total_s; ignored driver" in said.stderr
+    with pytest.raises(InputError, match="also an input"):
+        run("predict m days --out days/monday.parquet")
+
+
+def test_two_updates_at_once_lose_neither(folder, model, held_out):
+    held_out[20:50].to_csv("others.csv", index=False)
+    before = sorted(folder.iterdir())
+    with roads.locked("m"):  # so that both are surely under way before either ends
+        commands = [[*TADORU, "update", "m", name] for name in ("more.csv", "others.csv")]
+        racers = [subprocess.Popen(line, stderr=subprocess.PIPE, text=True) for line in commands]
+        assert all("Waiting" in racer.stderr.readline() for racer in racers)
+    for racer in racers:
+        racer.communicate(timeout=300)
+    assert [racer.returncode for racer in racers] == [0, 0]
+    assert len(roads.load("m").trips) == len(model.trips) + 50
+    assert sorted(folder.iterdir()) == before
+
+
+def test_escape_codes_in_ids_and_names_are_shown_as_text(folder):
+    codes = "\x1b[2J\x9b\u202e"
+    pd.DataFrame({"link_id": [f"a{codes}"], "from": 1, "to": 2, codes + "x": 0}).to_csv("l.csv")
+    pd.DataFrame({"total_s": [5, 6, 7], "links": f"a{codes}"}).to_csv("t.csv")
+    lines = ["fit l.csv t.csv --out m --effort 0.01", "route m 1 2", "route m 1 2 --json"]
+    said = [CliRunner().invoke(tadoru, line.split(), color=True).output for line in lines]
+    assert all(text.replace("\n", "").isprintable() for text in said)
+    assert "a\\x1b[2J\\x9b\\u202e" in said[1]
+    assert json.loads(said[2])["links"] == [f"a{codes}"]

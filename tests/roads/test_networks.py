@@ -52,16 +52,12 @@ def test_published_tntp_networks(shared, name, links, zones, geographic):
     assert network.first_guess.min() > 0
 
 
-def test_lima_is_in_feet_and_its_coordinates_never_become_degrees(shared, tmp_path):
+def test_lima_is_in_feet_and_in_ohio(shared):
     network = roads.read_network(shared / "roads/networks/gmns_lima")
     assert (network.link_ids[0], network.directed.all()) == ("1 100002", True)
     assert network.length_m[0] == pytest.approx(277 * 0.3048)
     assert "read in ft" in network.notes[0]
-    path = roads.RouteLearner(network).propose("1", "2").links
-    trips = pd.DataFrame({"trip_id": [1, 2], "total_s": [60, 70], "links": "|".join(path)})
-    model = roads.fit(network, trips, effort=1e-3)
-    with pytest.raises(InputError, match="not known to be degrees"):
-        roads.write_links(model, tmp_path / "lima.geojson")
+    assert np.median(network.points, axis=0) == pytest.approx([-84.11, 40.74], abs=0.03)
 
 
 def test_osmnx_graphml(shared):
@@ -101,7 +97,7 @@ def test_a_multigraph_keeps_parallel_links_and_loops_also_through_graphml(tmp_pa
 def test_small_projected_coordinates_are_not_taken_for_degrees():
     nodes = pd.DataFrame({"node_id": [1, 2, 3], "x": [50.0, 50.1, 50.19], "y": 30.0})
     assert not roads.read_network(LINKS, nodes).geographic
-    assert roads.read_network(LINKS, nodes, crs="EPSG:4326").geographic
+    assert roads.read_network(LINKS.drop(columns="length_m"), nodes, crs="EPSG:4326").geographic
 
 
 @pytest.mark.parametrize(

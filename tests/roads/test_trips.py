@@ -84,8 +84,10 @@ def test_each_unusable_trip_is_listed_with_its_reason():
     [
         ({"lon": [1.0], "lat": [2.0]}, "matched path"),
         ({"origin_node": [1], "destination_node": [2]}, "matched path"),
-        ({"route": ["a"]}, "no column 'links'"),
-        ({"trip_id": [1, 1], "links": "a"}, "duplicate trip_id"),
+        ({"way": ["a"]}, "no column 'links'.*--column links=NAME"),
+        ({"route": ["a"]}, "holds no lists.*--column links=route"),
+        ({"trip_id": [1, 1], "links": ["a", "b"]}, "duplicate trip_id"),
+        ({"link_id": ["a", "b"], "sequence": [1, 2]}, "different on every row"),
         ({"trip_id": [1, 1], "link_id": ["a", "b"], "total_s": [5, 6]}, "whole trip's"),
         ({"trip_id": [1, 1], "link_id": ["a", "b"], "seq": 1}, "duplicate in its trip"),
         ({"links": []}, "no trips"),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tadoru.errors import InputError
+from tadoru.errors import InputError, printable
 from tadoru.files.atomic import append_text, write_text
 from tadoru.files.formulas import guarded_cell
 from tadoru.progress import announcing, long_call
@@ -41,7 +41,7 @@ _COLUMNS = (*Result._fields, "format")
 
 def _csv_text(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    cells = ([guarded_cell(str(cell)) for cell in row] for row in rows)
+    cells = ([guarded_cell(printable(str(cell))) for cell in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(cells)
     return text.getvalue()
 
@@ -69,11 +69,11 @@ def read_results(
     if table.find("format"):
         table = _whole_rows(table)
     seeds = table.whole_numbers("seed", 2**64 - 1)
-    replace(table, frame=table.frame.assign(seed=list(map(str, seeds)))).ids("seed")  # each once
+    table.with_cells("seed", list(map(str, seeds))).ids("seed")  # each once
     scores = table.whole_numbers("score", _MOST_SCORE)
     columns: dict[str, Any] = {"verdict": ["ok" if score else "failed" for score in scores]}
     for name in filter(table.find, ("verdict", "reason", "stderr", "solver")):
-        columns[name] = table.text(name).tolist()
+        columns[name] = list(map(printable, table.text(name)))
     columns["verdict"] = [verdict.lower() for verdict in columns["verdict"]]
     # No game takes a thousand seconds, so 1.234 is a fraction whatever the separator.
     timed = replace(table, spelling=table.spelling._replace(fractions_likely=True))

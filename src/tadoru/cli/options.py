@@ -17,6 +17,7 @@ Command = Callable[..., None]
 
 SOLVER_FAILED = 1
 FILE = click.Path(dir_okay=False, path_type=Path)
+TABLE = click.Path(path_type=Path)  # a file, a folder or an archive
 
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, help="For the random draws."
@@ -58,10 +59,11 @@ def spelling_options(command: Command) -> Command:
     """The options that settle how a table is read, as the one argument `spelling`."""
 
     @wraps(command)
-    def spelt(encoding: str, decimal: str, date_order: str, timezone: str, **others: Any) -> None:
+    def spelt(**options: Any) -> None:
         from tadoru.files.cells import Spelling
 
-        command(spelling=Spelling(encoding, decimal, date_order, timezone), **others)
+        given = {name: options.pop(name) for name in Spelling._fields if name in options}
+        command(spelling=Spelling(**given), **options)
 
     return _with(
         spelt,
@@ -69,7 +71,30 @@ def spelling_options(command: Command) -> Command:
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"])),
         click.option("--timezone", metavar="NAME", help="Local time, such as Europe/Lisbon."),
+        click.option(
+            "--column",
+            "columns",
+            multiple=True,
+            metavar="OURS=THEIRS",
+            callback=lambda context, option, pairs: _columns(pairs),
+            help="Name a column, as in total_s=secs. With no THEIRS, use none.",
+        ),
+        click.option(
+            "--repeats",
+            type=click.Choice(["merge", "keep"]),
+            help="For a link that a path has twice running, as from a map matcher.",
+        ),
+        click.option("--trust-units", is_flag=True, help="Accept absurd speeds and lengths."),
     )
+
+
+def _columns(pairs: tuple[str, ...]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for ours, equals, theirs in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.BadParameter(f"{ours!r} is not OURS=THEIRS, as total_s=secs is.")
+        columns.setdefault(ours.strip(), []).append(theirs.strip())
+    return columns
 
 
 def strategy_options(command: Command) -> Command:

@@ -1,19 +1,21 @@
 """The commands for real networks."""
 
+import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from tadoru.cli.options import FILE, seed_option, spelling_options
+from tadoru.cli.options import FILE, TABLE, seed_option, spelling_options
 from tadoru.files.overwrite import check_writable, refuse_overwriting
 
 if TYPE_CHECKING:
-    from tadoru.roads import Model, Spelling
+    from tadoru.roads import Model, RoadNetwork, Spelling
     from tadoru.roads.trips.records import Reading
 
 _model = click.argument("model_file", metavar="MODEL", type=FILE)
-_trips = click.argument("trips", type=FILE)
+_trips = click.argument("trips", type=TABLE, nargs=-1, required=True)
 _interval = click.option(
     "--interval", default=0.9, show_default=True, help="The chance that an interval holds."
 )
@@ -30,16 +32,31 @@ _most_skipped = click.option(
 _workers = click.option("--workers", type=click.IntRange(1), help="Threads; one for each core.")
 
 
-def _tell(*notes: str) -> None:
-    for note in notes:
-        click.echo(f"Note: {note}", err=True)
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+logging.getLogger("tadoru").addHandler(_Echo())  # where the readers send their notes
+
+
+def _tell_columns(read: "RoadNetwork | Reading") -> None:
+    """Those lines that the reader thought too plain for a note."""
+    for line in read.columns:
+        if line not in read.notes:
+            click.echo(line, err=True)
+
+
+def _files(*tables: Path | None) -> list[Path]:
+    from tadoru.files.members import files_of
+
+    return [file for table in tables if table for file in files_of(table)]
 
 
 def _account_for(reading: "Reading", skipped: Path | None, most_skipped: float) -> None:
     from tadoru.files.export import write_table
     from tadoru.roads.trips.records import describe
 
-    _tell(*reading.notes)
     if skipped:
         write_table(skipped, reading.skipped)
     reading.checked(most_skipped)
@@ -56,12 +73,13 @@ def _save(model: "Model", out: Path) -> None:
 
 
 @click.command()
-@click.argument("network", type=click.Path(path_type=Path))
+@click.argument("network", type=TABLE)
 @_trips
 @click.option("--out", type=FILE, required=True, metavar="MODEL", help="The file to write.")
-@click.option("--nodes", type=FILE, help="A table of node_id,lon,lat.")
+@click.option("--nodes", type=TABLE, help="A table of node_id,lon,lat.")
 @click.option("--length-unit", type=click.Choice(["m", "km", "ft", "mi"]), help="Of 'length'.")
-@click.option("--crs", help="Of the coordinates x and y, such as EPSG:4326.")
+@click.option("--crs", help="Of the coordinates x and y, and the geometry, such as EPSG:32616.")
+@click.option("--mode", help="car, bus, truck, bicycle, walk, rail or all.  [default: car]")
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of sweeps.")
 @_skipped
 @_most_skipped
@@ -70,11 +88,12 @@ def _save(model: "Model", out: Path) -> None:
 @spelling_options
 def fit(
     network: Path,
-    trips: Path,
+    trips: tuple[Path, ...],
     out: Path,
     nodes: Path | None,
     length_unit: str | None,
     crs: str | None,
+    mode: str | None,
     skipped: Path | None,
     most_skipped: float,
     spelling: "Spelling",
@@ -83,17 +102,22 @@ def fit(
     """Learn each link's time from trips' totals.
 
     NETWORK is a table of links, a GMNS folder, or a .tntp or .graphml file. TRIPS is a table of
-    trip_id,start_time,total_s,links; start_time is optional.
+    trip_id,start_time,total_s,links, in one or more files, folders or archives. The id and the
+    start are optional, and an end_time will do for the total.
     """
     from tadoru import roads
     from tadoru.roads.network.detect import network_files
 
-    refuse_overwriting(out, trips, nodes, *network_files(network))
-    refuse_overwriting(skipped, out, trips, nodes, *network_files(network))
+    inputs = [*_files(*trips, nodes), *network_files(network)]
+    refuse_overwriting(out, *inputs)
+    refuse_overwriting(skipped, out, *inputs)
     check_writable(out)
-    links = roads.read_network(network, nodes, length_unit=length_unit, crs=crs, spelling=spelling)
-    _tell(*links.notes)
+    links = roads.read_network(
+        network, nodes, length_unit=length_unit, crs=crs, mode=mode, spelling=spelling
+    )
+    _tell_columns(links)
     reading = roads.read_trips(trips, links, spelling)
+    _tell_columns(reading)
     _account_for(reading, skipped, most_skipped)
     _save(roads.fit(links, reading, most_skipped=most_skipped, **options), out)
 
@@ -109,7 +133,7 @@ def fit(
 @spelling_options
 def update(
     model_file: Path,
-    trips: Path,
+    trips: tuple[Path, ...],
     out: Path | None,
     skipped: Path | None,
     most_skipped: float,
@@ -119,12 +143,14 @@ def update(
     """Add trips to a model, from a warm start."""
     from tadoru import roads
 
-    refuse_overwriting(out, trips)
-    refuse_overwriting(skipped, model_file, out, trips)
-    model = roads.load(model_file)
-    reading = model.read(trips, spelling)
-    _account_for(reading, skipped, most_skipped)
-    _save(roads.update(model, reading, most_skipped=most_skipped, **options), out or model_file)
+    refuse_overwriting(out, *_files(*trips))
+    refuse_overwriting(skipped, model_file, out, *_files(*trips))
+    check_writable(out := out or model_file)
+    with roads.locked(out) if out.exists() else nullcontext():
+        model = roads.load(model_file)
+        reading = model.read(trips, spelling, to_keep=True)
+        _account_for(reading, skipped, most_skipped)
+        _save(roads.update(model, reading, most_skipped=most_skipped, **options), out)
 
 
 @click.command()
@@ -136,7 +162,7 @@ def update(
 @spelling_options
 def predict(
     model_file: Path,
-    trips: Path,
+    trips: tuple[Path, ...],
     out: Path,
     interval: float,
     skipped: Path | None,
@@ -146,8 +172,8 @@ def predict(
     from tadoru import roads
     from tadoru.files.export import write_table
 
-    refuse_overwriting(out, model_file, trips)
-    refuse_overwriting(skipped, model_file, trips, out)
+    refuse_overwriting(out, model_file, *_files(*trips))
+    refuse_overwriting(skipped, model_file, *_files(*trips), out)
     model = roads.load(model_file)
     reading = model.read(trips, spelling, with_totals=False)
     _account_for(reading, skipped, 1.0)
@@ -164,7 +190,7 @@ def predict(
 @spelling_options
 def evaluate(
     model_file: Path,
-    trips: Path,
+    trips: tuple[Path, ...],
     interval: float,
     skipped: Path | None,
     most_skipped: float,
@@ -173,7 +199,7 @@ def evaluate(
     """Print error and coverage on trips, beside those of one speed."""
     from tadoru import roads
 
-    refuse_overwriting(skipped, model_file, trips)
+    refuse_overwriting(skipped, model_file, *_files(*trips))
     model = roads.load(model_file)
     reading = model.read(trips, spelling)
     _account_for(reading, skipped, most_skipped)
@@ -223,7 +249,8 @@ def route(
     refuse_overwriting(page, model_file)
     model = roads.load(model_file)
     found = roads.route(model, origin, destination, **options)
-    click.echo(json.dumps(vars(found), ensure_ascii=False) if as_json else found)
+    is_plain = "".join(found.links + found.nodes).isprintable()
+    click.echo(json.dumps(vars(found), ensure_ascii=not is_plain) if as_json else found)
     if page:
         from tadoru.report.network_map import write_map
 
@@ -241,14 +268,16 @@ def route(
 @click.command("map")
 @_model
 @click.option("--out", type=FILE, required=True, metavar="PAGE", help="The HTML page to write.")
-@click.option("--trips", "--test", type=FILE, help="Test trips, to show error and coverage.")
+@click.option(
+    "--trips", "--test", type=TABLE, multiple=True, help="Test trips, to show error and coverage."
+)
 @_interval
 @_most_skipped
 @spelling_options
 def network_map(
     model_file: Path,
     out: Path,
-    trips: Path | None,
+    trips: tuple[Path, ...],
     interval: float,
     most_skipped: float,
     spelling: "Spelling",
@@ -257,7 +286,7 @@ def network_map(
     from tadoru import roads
     from tadoru.report.network_map import write_map
 
-    refuse_overwriting(out, model_file, trips)
+    refuse_overwriting(out, model_file, *_files(*trips))
     model, evaluation = roads.load(model_file), None
     if trips:
         reading = model.read(trips, spelling)

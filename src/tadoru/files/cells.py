@@ -1,16 +1,28 @@
-"""Read a column's cells as text, numbers or durations, and refuse what could be read two ways."""
+"""Read a column's cells as text, numbers or durations, and refuse what could be read two ways.
 
-from typing import NamedTuple
+Only text is parsed. A cell that has a type, in a spreadsheet, Parquet or a frame, keeps it.
+"""
+
+import datetime
+import uuid
+from collections.abc import Callable
+from decimal import Decimal
+from numbers import Real
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float_dtype, is_numeric_dtype, is_timedelta64_dtype
+from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from tadoru.arrays import Floats
+from tadoru.files.names import Chosen
 
-_NO_VALUE = ["", "nan", "na", "n/a", "null", "none", "-"]
+NO_VALUE = ["", "nan", "na", "n/a", "null", "none", "-", "nat", "<na>", "\\n"]
 _CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)$"
+_WITH_UNITS = r"PT(?:\d+(?:\.\d+)?[HMS])+|(?:\d+(?:\.\d+)? ?(?:h|m|s)[a-z]* ?)+"
 _LARGEST_EXACT_WHOLE = 2**53
+_UUID_BYTES = 16
 
 
 class Spelling(NamedTuple):
@@ -20,6 +32,9 @@ class Spelling(NamedTuple):
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     timezone: str | None = None  # such as "Europe/Lisbon"; times with an offset are moved to it
+    columns: Chosen = MappingProxyType({})  # such as {"total_s": "secs"}
+    repeats: str | None = None  # "merge" or "keep" a link that a path has twice running
+    trust_units: bool = False  # however odd the speeds and lengths that they give
     comma_separated: bool = True  # set by the reader
     fractions_likely: bool = False  # set for a column in which 1.234 cannot be thousands
 
@@ -27,29 +42,71 @@ class Spelling(NamedTuple):
 class CellError(ValueError):
     """The message goes on from the column's name and the cell's value."""
 
-    def __init__(self, where: "pd.Series[bool] | np.ndarray", message: str) -> None:
+    def __init__(self, where: "pd.Series[bool]", message: str) -> None:
         super().__init__(message)
-        self.position = int(np.argmax(where))
+        self.label = where.idxmax()
 
 
 def as_text(cells: pd.Series) -> pd.Series:
+    """Trimmed, with the empty string for a gap. A whole number has no decimal point."""
     if is_float_dtype(cells):  # as pandas makes of whole numbers with a gap among them
         present = cells.dropna()
         if ((present % 1 == 0) & (present.abs() <= _LARGEST_EXACT_WHOLE)).all():
             cells = cells.astype("Int64")
+    elif is_timedelta64_dtype(cells) or _has_types(cells):
+        cells = cells.astype(object).map(_spelt, na_action="ignore")
     return cells.astype("str").fillna("").str.strip()
 
 
+def _has_types(cells: pd.Series) -> bool:
+    return cells.dtype == object and infer_dtype(cells) != "string"
+
+
+def _spelt(cell: object) -> str:
+    if isinstance(cell, Decimal) and cell.is_finite():
+        return f"{cell:f}" if cell != int(cell) else str(int(cell))
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= _LARGEST_EXACT_WHOLE:
+        return str(int(cell))
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return "{:02.0f}:{:02.0f}:{:09.6f}".format(*divmod(minutes, 60), seconds)
+    if isinstance(cell, bytes):
+        if (text := cell.decode(errors="surrogateescape")).isprintable():
+            return text
+        return str(uuid.UUID(bytes=cell)) if len(cell) == _UUID_BYTES else cell.hex()
+    return str(cell)
+
+
 def is_blank(text: pd.Series) -> "pd.Series[bool]":
-    return text.str.lower().isin(_NO_VALUE)
+    return text.str.lower().isin(NO_VALUE)
+
+
+def _by_type(cells: pd.Series, unit: float, parse: Callable[[pd.Series], Floats]) -> Floats:
+    """Typed numbers times `unit`, and what `parse` makes of the other cells' text."""
+    if is_numeric_dtype(cells):
+        numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan) * unit
+        return numbers
+    if not _has_types(cells):
+        return parse(as_text(cells))
+    typed = np.array([_is_number(cell) for cell in cells], bool)
+    numbers = np.empty(len(cells))
+    numbers[typed] = cells[typed].to_numpy(np.float64) * unit
+    numbers[~typed] = parse(as_text(cells[~typed]))
+    return numbers
+
+
+def _is_number(cell: object) -> bool:
+    return isinstance(cell, float | Decimal | Real) and not isinstance(cell, bool)
 
 
 def parse_numbers(cells: pd.Series, spelling: Spelling, strict: bool) -> Floats:
-    if is_numeric_dtype(cells):
-        return cells.to_numpy(np.float64, na_value=np.nan, copy=True)
-    text = as_text(cells)
+    return _by_type(cells, 1.0, lambda text: _numbers(text, spelling, strict))
+
+
+def _numbers(text: pd.Series, spelling: Spelling, strict: bool) -> Floats:
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+        text = text.str.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     fits = {mark: text.str.fullmatch(_number_pattern(mark)) for mark in ".,"}
     mark = spelling.decimal or _decimal_mark(text, fits["."], fits[","], spelling)
     if strict and (odd := ~fits[mark] & ~is_blank(text)).any():
@@ -64,7 +121,8 @@ def _other(mark: str) -> str:
 
 def _number_pattern(mark: str) -> str:
     grouped = rf"[1-9][0-9]{{0,2}}(?:[ '{_other(mark)}][0-9]{{3}})+"
-    return rf"[+-]?(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    digits = rf"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    return rf"[+-]?(?:{digits}|[Ii]nf(?:inity)?)"
 
 
 def _decimal_mark(text: pd.Series, point: pd.Series, comma: pd.Series, spelling: Spelling) -> str:
@@ -86,22 +144,31 @@ def parse_whole_numbers(cells: pd.Series, _: Spelling, most: int) -> list[int]:
     whole = text.str.fullmatch(r"([0-9]{1,30}|[0-9]{1,3}(?:[ ',.][0-9]{3}){2,9})([.,]00?)?")
     digits = text.where(whole, "0").str.replace(r"[.,]00?$|[ ',.]", "", regex=True)
     numbers = list(map(int, digits.tolist()))
-    if (odd := ~whole.to_numpy(bool) | np.array([n > most for n in numbers], bool)).any():
+    if (odd := ~whole | np.array([n > most for n in numbers], bool)).any():
         raise CellError(odd, f"is not a whole number from 0 to {most:,}, with all its digits")
     return numbers
 
 
 def parse_seconds(cells: pd.Series, spelling: Spelling, strict: bool, unit: float) -> Floats:
+    """A bare number is so many `unit`s. Others have their own: 00:12:30, PT12M30S or 12 min."""
     if is_timedelta64_dtype(cells):
         given: Floats = cells.dt.total_seconds().to_numpy(np.float64, na_value=np.nan, copy=True)
         return given
-    if is_numeric_dtype(cells):
-        return parse_numbers(cells, spelling, strict) * unit
-    text = as_text(cells)
+    return _by_type(cells, unit, lambda text: _seconds(text, spelling, strict, unit))
+
+
+def _seconds(text: pd.Series, spelling: Spelling, strict: bool, unit: float) -> Floats:
+    if not text.str.contains("[:HMShms]").any():
+        return _numbers(text, spelling, strict) * unit
     if (short := text.str.fullmatch(r"\d+:\d\d")).any():
         raise CellError(short, "could be hours or minutes; write it as hh:mm:ss")
     on_clock = text.str.match(_CLOCK).to_numpy(bool)
-    seconds = parse_numbers(text.mask(on_clock, ""), spelling, strict) * unit
+    with_units = text.str.fullmatch(_WITH_UNITS).to_numpy(bool)
+    seconds = _numbers(text.mask(on_clock | with_units, ""), spelling, strict) * unit
     fields = text[on_clock].str.replace(r",(\d+)$", r".\1", regex=True).str.extract(_CLOCK)
     seconds[on_clock] = fields.astype(np.float64).fillna(0).to_numpy() @ [86400, 3600, 60, 1]
+    # Without ISO's prefix, since pandas drops the fraction of an hour or a minute after it.
+    spans: Any = text[with_units].str.removeprefix("PT").str.lower()
+    spans = spans.str.replace("(min|sec|hr)s", r"\1", regex=True)
+    seconds[with_units] = pd.to_timedelta(spans, errors="coerce").dt.total_seconds()
     return seconds

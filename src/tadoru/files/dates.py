@@ -1,65 +1,136 @@
 """Read a column of dates with times, and refuse what could be read two ways."""
 
+import datetime
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_float_dtype
 
+from tadoru.arrays import Floats
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import CellError, Spelling, as_text, is_blank
+
+UTC = "UTC"
+YEARS = (1900, 2200)
 
 _SHORT_DATE = r"^([0-9]{1,2})([./-])([0-9]{1,2})[./-]([0-9]{4}|[0-9]{2})\b,?"
 _AS_ISO = {"dmy": r"\4-\3-\1", "mdy": r"\4-\1-\3", "ymd": r"\1-\3-\4"}
 _OFFSET = r"(:[0-9]{2}(?:\.[0-9]+)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?)$"
-_UNIX_SECONDS = r"1[0-9]{9}(?:\.[0-9]+)?"
-_YEARS = (1900, 2200)
+_UNIX = r"1[0-9]{9}(?:[0-9]{3}){0,3}(?:[.,][0-9]+)?"  # in s, ms, µs or ns, from 2001 to 2033
+_PAST_MIDNIGHT = r"[T ](2[4-9]|[3-9][0-9]):"  # as a timetable has 25:10:00
+_TIME_OF_DAY = r"[0-9]{1,2}[:時]"
+_RESPELLINGS = (
+    ("[\r\n]", " "),
+    (r"\[[A-Za-z_/]+\]$", ""),  # Java's name of the zone, after its offset
+    ("(:[0-9]{2}:[0-9]{2}),([0-9])", r"\1.\2"),
+    ("^((?:19|20)[0-9]{6})T?([0-9]{2})([0-9]{2})([0-9]{2})(Z?)$", r"\1 \2:\3:\4\5"),
+    ("^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2}) ", r"\1-\2-\3 "),
+)
 
 
-def parse_times(cells: pd.Series, spelling: Spelling) -> tuple[pd.Series, str | None]:
-    """Local clock times, and their zone: the one asked for, or the one that they all share."""
+class Times(NamedTuple):
+    local: pd.Series  # on the clock; NaT where blank or unreadable
+    zone: str | None  # the one asked for, or the one that they all share
+    unreadable: "pd.Series[bool]"
+    moments: pd.Series | None = None  # in UTC, where the cells themselves say
+
+    def seconds_since(self, earlier: "Times") -> Floats:
+        """Allowing for a change of the clocks between the two, if the zone is known."""
+        spans = self.local - earlier.local
+        if self.zone and earlier.zone:
+            spans = (self._in_utc() - earlier._in_utc()).fillna(spans)
+        seconds: Floats = spans.dt.total_seconds().to_numpy(np.float64, na_value=np.nan, copy=True)
+        return seconds
+
+    def _in_utc(self) -> pd.Series:
+        placed = self.local.dt.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
+        moments: pd.Series = placed.dt.tz_convert(UTC)
+        return moments if self.moments is None else self.moments.fillna(moments)
+
+
+def is_time_of_day(text: pd.Series) -> "pd.Series[bool]":
+    return text.str.match(_TIME_OF_DAY)
+
+
+def on_dates(dates: pd.Series, cells: pd.Series) -> pd.Series:
+    """The cells, with its row's date before each that is only a time of day."""
+    text = as_text(cells)
+    if not (bare := is_time_of_day(text)).any():
+        return cells
+    days = as_text(dates).str.replace(r"[T ]0?0:00(:00(\.0+)?)?(Z|[+-][0-9:]+)?$", "", regex=True)
+    return text.mask(bare, days + " " + text)
+
+
+def parse_times(cells: pd.Series, spelling: Spelling, in_utc: bool = False) -> Times:
+    """Times with no offset are local, unless they are said to be `in_utc`."""
     zone = spelling.timezone
     if zone is not None:  # check the name, though no row may need it
         _local(pd.Series([], dtype="datetime64[us, UTC]"), zone)
-    if is_datetime64_any_dtype(cells):
-        if cells.dt.tz is None:
-            return _checked(cells, cells.notna()), zone
-        zone = zone or str(cells.dt.tz)
-        return _checked(_local(cells, zone), cells.notna()), zone
-    text = as_text(cells)
+    if is_datetime64_any_dtype(cells) and not is_date_column(cells):
+        given = cells.notna()
+        if cells.dt.tz is None and not in_utc:
+            return _checked(cells.astype("datetime64[us]"), zone, given)
+        zone = zone or _zone_name(cells.dt.tz or datetime.UTC)
+        moments = pd.to_datetime(cells, utc=True)
+        return _checked(_local(moments, zone), zone, given, moments)
+    text = _as_text(cells)
     given = ~is_blank(text)
-    text = text.where(given, "").str.replace("[\r\n]", " ", regex=True)
-    text = text.str.replace("(:[0-9]{2}:[0-9]{2}),([0-9])", r"\1.\2", regex=True)
-    if given.any() and text[given].str.fullmatch(_UNIX_SECONDS).all():
-        moments = pd.to_datetime(text.where(given).astype(np.float64), unit="s", utc=True)
-        return _local(moments, zone or "UTC"), zone or "UTC"
+    if 2 * (unix := text.str.fullmatch(_UNIX)).sum() > given.sum():
+        counts = text.where(unix).str.replace(",", ".").astype(np.float64)
+        per_second = 1000.0 ** ((np.log10(counts) - 9) // 3)
+        moments = pd.to_datetime((counts * (1e6 / per_second)).round(), unit="us", utc=True)
+        return _checked(_local(moments, zone or UTC), zone or UTC, given, moments)
 
+    for pattern, instead in _RESPELLINGS:
+        text = text.str.replace(pattern, instead, regex=True)
     text = _year_first(text, spelling.date_order)
-    if (partial := given & ~(text.str.contains("[0-9]{4}") & text.str.contains(":"))).any():
-        raise CellError(partial, "is not a date with a time, such as 2024-01-31 08:30")
-    zoned = text.str.contains(_OFFSET.replace("(:", "(?::").replace("(Z", "(?:Z"))
-    times = _checked(_parsed(text.str.replace(_OFFSET, r"\1", regex=True)), given)
-    if not zoned.any():
-        return times, zone
+    text = text.where(text.str.contains("[0-9]{4}") & text.str.contains(":"), "")
+    times = _parsed(text.str.replace(_OFFSET, r"\1", regex=True))
+    zoned = times.notna() & text.str.contains(_OFFSET.replace("(:", "(?::").replace("(Z", "(?:Z"))
     offsets = text[zoned].str.replace("^.*" + _OFFSET, r"\2", regex=True)
     minutes = offsets.map({offset: _minutes(offset) for offset in offsets.unique()})
+    minutes = minutes.astype(np.float64).reindex(text.index, fill_value=0 if in_utc else np.nan)
+    if minutes.isna().all():
+        return _checked(times, zone, given)
     if zone is None:
-        odd = given & (minutes.reindex(text.index) != minutes.iloc[0])
-        if odd.any():
+        first = minutes.dropna().iloc[0]
+        if (odd := times.notna() & (minutes != first)).any():
             message = "is not in the same time zone as other rows; name the local one"
             raise CellError(odd, f"{message} with --timezone, such as Europe/Lisbon")
-        hours, rest = divmod(abs(int(minutes.iloc[0])), 60)
-        zone = f"UTC{'-' if minutes.iloc[0] < 0 else '+'}{hours:02}:{rest:02}".removesuffix(
-            "+00:00"
-        )
-    moments = (times[zoned] - pd.to_timedelta(minutes, unit="min")).dt.tz_localize("UTC")
-    return times.mask(zoned, _local(moments, zone)), zone
+        zone = _offset_name(int(first))
+    moments = (times - pd.to_timedelta(minutes, unit="min")).dt.tz_localize(UTC)
+    return _checked(times.mask(moments.notna(), _local(moments, zone)), zone, given, moments)
+
+
+def is_date_column(cells: pd.Series) -> bool:
+    """Whether its type is a date's, as in Parquet, so that no time of day was ever lost from it."""
+    return isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.type is datetime.date
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    if is_float_dtype(cells):  # whose text would have an exponent
+        return as_text(cells.map("{:.6f}".format, na_action="ignore"))
+    if cells.dtype == object and any(isinstance(cell, datetime.datetime) for cell in cells):
+        # A spreadsheet does not tell midnight from a date.
+        cells = cells.map(lambda cell: f"{cell} 00:00" if type(cell) is datetime.date else cell)
+    return as_text(cells)
 
 
 def _minutes(offset: str) -> int:
     digits = "".join(filter(str.isdigit, offset)).ljust(4, "0")
     return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if "-" in offset else 1)
+
+
+def _offset_name(minutes: int) -> str:
+    hours, rest = divmod(abs(minutes), 60)
+    return f"{UTC}{'-' if minutes < 0 else '+'}{hours:02}:{rest:02}" if minutes else UTC
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    fixed = zone.utcoffset(None)
+    return str(zone) if fixed is None else _offset_name(round(fixed.total_seconds() / 60))
 
 
 def _local(moments: pd.Series, zone: str) -> pd.Series:
@@ -75,25 +146,29 @@ def _year_first(text: pd.Series, order: str | None) -> pd.Series:
         text = text.str.normalize("NFKC").str.replace("[年月]", "-", regex=True)
         text = text.str.replace("日 ?", " ", regex=True).str.replace("[時分]", ":", regex=True)
         text = text.str.rstrip(":秒")
-    short = text.str.match(_SHORT_DATE)
+    short = text.str.match(_SHORT_DATE) & text.str.contains(":")
     if not short.any():
         return text
-    text = text.str.replace(_SHORT_DATE, _AS_ISO[order or _date_order(text, short)], regex=True)
-    return text.mask(short, text.str.replace("^([0-9]{2})-", r"20\1-", regex=True))
+    order = order or _date_order(text.where(short, ""))
+    iso = text.str.replace(_SHORT_DATE, _AS_ISO[order], regex=True)
+    return text.mask(short, iso.str.replace("^([0-9]{2})-", r"20\1-", regex=True))
 
 
-def _date_order(text: pd.Series, short: pd.Series) -> str:
+def _date_order(text: pd.Series) -> str:
     fields = text.str.extract(_SHORT_DATE)
     first, second = fields[0].astype(np.float64), fields[2].astype(np.float64)
     if (vague := fields[3].str.len() == 2).any():
         raise CellError(vague, "has a two-digit year; give --date-order dmy, mdy or ymd")
-    if (first > 12).any() and (second > 12).any():
-        raise CellError(second > 12, "has the month first, where other rows have the day first")
-    if (second > 12).any():
+    day_first = first.between(13, 31) & (second <= 12)
+    month_first = second.between(13, 31) & (first <= 12)
+    if day_first.any() and month_first.any():
+        message = "has the month first, where other rows have the day first; give --date-order"
+        raise CellError(month_first, message)
+    if month_first.any():
         return "mdy"
-    if (first > 12).any() or (fields[1][short] == ".").all() or (first == second)[short].all():
+    either = (first <= 12) & (second <= 12) & (first != second) & (fields[1] != ".")
+    if day_first.any() or not either.any():
         return "dmy"
-    either = short & (first != second)
     raise CellError(either, "could have the day or the month first; give --date-order dmy or mdy")
 
 
@@ -103,15 +178,25 @@ def _parsed(text: pd.Series) -> pd.Series:
         found = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
         return found.dt.tz_localize(None).dt.as_unit("us")
 
-    if (zoned := text.str.contains(r":[0-9.]+ ?(?:[AaPp][Mm] ?)?(?:[+-]|[B-OQ-Zb-oq-z])")).any():
+    zoned = text.str.contains(r":[0-9.]+ ?(?:[AaPp][Mm] ?)?(?:[+-]|[A-Za-z]{3}|[B-OQ-Zb-oq-z])")
+    if 2 * zoned.sum() > (text != "").sum():
         raise CellError(zoned, "has a time zone that is not an offset, such as +01:00")
+    text = text.mask(zoned, "")
     times: pd.Series = parse(text, "ISO8601")
-    others = times.isna() & text.str.contains("[A-Za-z]{2}|^[0-9]{4}[./-]")
-    with warnings.catch_warnings(action="ignore"):
-        return times.mask(others, parse(text[others], "mixed")) if others.any() else times
-
-
-def _checked(times: pd.Series, given: pd.Series) -> pd.Series:
-    if (odd := given & ~times.dt.year.between(*_YEARS)).any():
-        raise CellError(odd, f"is not a date and time from {_YEARS[0]} to {_YEARS[1]}")
+    if (unread := times.isna() & (text != "")).any():
+        rest = text[unread]
+        hours = rest.str.extract(_PAST_MIDNIGHT)[0].astype(np.float64).fillna(0)
+        rest = rest.str.replace(_PAST_MIDNIGHT, " 00:", n=1, regex=True)
+        # The general parser would swap a month of 13 with the day, rather than refuse it.
+        wrong = rest.str.match(r"[0-9]{4}[./-](?:1[3-9]|[2-9][0-9])[./-]")
+        rest = rest[rest.str.contains("[A-Za-z]{2}|^[0-9]{4}[./-]") & ~wrong]
+        with warnings.catch_warnings(action="ignore"):
+            times = times.fillna(parse(rest, "mixed") + pd.to_timedelta(hours, unit="h"))
     return times
+
+
+def _checked(
+    times: pd.Series, zone: str | None, given: pd.Series, moments: pd.Series | None = None
+) -> Times:
+    usable = times.dt.year.between(*YEARS)
+    return Times(times.where(usable), zone, given & ~usable, moments)

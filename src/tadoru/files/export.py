@@ -1,7 +1,11 @@
 """Write tables, so that a spreadsheet takes none of their text for a formula."""
 
+import bz2
 import gzip
 import io
+import lzma
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +17,11 @@ from tadoru.files.formulas import FORMULA, guarded_cell
 from tadoru.progress import announcing
 
 _MOST_SHEET_ROWS = 2**20 - 1
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": partial(gzip.compress, mtime=0),
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+}
 
 
 def guarded(text: pd.Series) -> pd.Series:
@@ -27,10 +36,10 @@ def unguarded(text: pd.Series) -> pd.Series:
 
 @announcing("Writing the table")
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """As Parquet, xlsx, gzipped CSV or else CSV, by the name's ending; atomically."""
+    """As Parquet, xlsx, compressed CSV or else CSV, by the name's ending; atomically."""
     suffix, separator = path.suffix.lower(), "\t" if ".tsv" in path.suffixes else ","
-    if suffix in (".json", ".geojson", ".xls", ".ods", ".zip"):
-        raise InputError(f"cannot write {path}: a table is CSV, gzipped CSV, Parquet or xlsx")
+    if suffix in (".json", ".geojson", ".xls", ".xlsb", ".ods", ".zip", ".zst", ".tar", ".tgz"):
+        raise InputError(f"cannot write {path}: a table is CSV (.gz, .bz2, .xz), Parquet or xlsx")
     with replacing(path) as stream:
         if suffix in (".parquet", ".pq"):
             frame.to_parquet(stream, index=False)
@@ -38,11 +47,16 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
             stream.write(_as_sheet(frame))
         else:
             safe = {name: guarded(frame[name]) for name in frame if is_string_dtype(frame[name])}
+            # The writer quotes a carriage return only if its own line ends have one.
+            returns = any(cells.str.contains("\r", regex=False).any() for cells in safe.values())
             text = frame.assign(**safe).to_csv(  # type: ignore[arg-type]
-                sep=separator, index=False, lineterminator="\n", float_format="%.9g"
+                sep=separator,
+                index=False,
+                lineterminator="\r" * returns + "\n",
+                float_format="%.9g",
             )
             data = text.encode("utf-8" if text.isascii() else "utf-8-sig")  # as Excel needs
-            stream.write(gzip.compress(data, mtime=0) if suffix == ".gz" else data)
+            stream.write(_COMPRESSORS.get(suffix, bytes)(data))
 
 
 def _as_sheet(frame: pd.DataFrame) -> bytes:

@@ -3,7 +3,9 @@
 import re
 
 FORMULA = r"'*[=+\-@]"  # with any guards, so that text which starts with one round-trips too
-_NEEDS_GUARD = re.compile(rf"(?!-[0-9]+(?:\.[0-9]+)?\Z){FORMULA}")  # a plain number is harmless
+# A minus sign before one number or word calls nothing: SUMO's -E12, -5540#0 and -5540#0-Ramp.
+_HARMLESS = r"-[\w.]+(?:#[0-9][\w.#-]*)?\Z"
+_NEEDS_GUARD = re.compile(rf"(?!{_HARMLESS}){FORMULA}")
 
 
 def guarded_cell(text: str) -> str:

@@ -1,6 +1,7 @@
 """Link times, ETAs and routes on a real network, from trips that give only a total."""
 
 from tadoru.files.cells import Spelling
+from tadoru.files.lock import locked
 from tadoru.roads.answers.learner import RouteLearner
 from tadoru.roads.answers.links import link_times, write_links
 from tadoru.roads.answers.prediction import Evaluation, evaluate, predict
@@ -29,6 +30,7 @@ __all__ = [
     "generate_town",
     "link_times",
     "load",
+    "locked",
     "predict",
     "read_network",
     "read_trips",

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Ints, Rows, as_floats, whole_number
+from tadoru.arrays import Floats, Ints, Rows, as_floats, whole_number, whole_paths
 from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
 from tadoru.interrupts import safe_interrupts
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.road_network import filled
-from tadoru.roads.trips.records import whole_paths
 from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, Factor, Posterior, Sums
 from tadoru.sums.hierarchy.predictive import Predictive
 from tadoru.sums.hierarchy.sampler import Sampler

@@ -1,6 +1,7 @@
 """Each link's time, as a table or as GeoJSON."""
 
 import json
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -17,10 +18,9 @@ from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.fitted import Model, Times
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import When, minute_of
+from tadoru.roads.trips.speeds import KMH
 
 UNSEEN, INSEPARABLE = "unseen", "inseparable"
-
-_KMH = 3.6  # in a metre a second
 
 
 @long_call
@@ -43,9 +43,10 @@ def link_times(
             "low": low,
             "high": high,
             "trips": trips,
-            "speed_kmh": _KMH * network.length_m / estimate,
+            "speed_kmh": KMH * network.length_m / estimate,
             "flag": np.select([trips == 0, twin >= 0], [UNSEEN, INSEPARABLE], ""),
             "same_trips_as": network.link_ids[twin].where(twin >= 0, ""),
+            **({"name": network.names.astype("str")} if any(network.names.categories) else {}),
         }
     )
 
@@ -91,11 +92,12 @@ def write_links(
     """Write `link_times` as GeoJSON if the name ends so, or else as a table, and return it."""
     network, as_map = model.network, Path(path).suffix.lower() in (".geojson", ".json")
     if as_map and not network.geographic:
-        cause = "are not known to be degrees" if network.has_points else "are not known"
-        raise InputError(
-            f"GeoJSON needs longitudes and latitudes, and this network's coordinates {cause}; "
-            "write a CSV, or fit with --nodes and a table of node_id,lon,lat"
+        cause = (
+            "has no coordinates; write a CSV, or fit with --nodes and a table of node_id,lon,lat"
         )
+        if len(network.lines.points):
+            cause = "has coordinates that are not known to be degrees; fit with --crs"
+        raise InputError(f"GeoJSON needs longitudes and latitudes, and this network {cause}")
     table = link_times(model, at=at, interval=interval)
     if as_map:
         write_text(Path(path), _geojson(network, table))
@@ -107,16 +109,15 @@ def write_links(
 @announcing("Writing GeoJSON")
 def _geojson(network: RoadNetwork, table: pd.DataFrame) -> str:
     """As RFC 7946 has it: longitude first, and a null geometry where the place is not known."""
-    lines = network.points[network.ends.T]
-    placed = np.isfinite(lines.sum(axis=(1, 2)))
+    offsets, points = network.lines
+    places = points.tolist()
+    lines = (places[start:end] for start, end in pairwise(offsets.tolist()))
     features = [
         {
             "type": "Feature",
-            "geometry": {"type": "LineString", "coordinates": line} if known else None,
+            "geometry": {"type": "LineString", "coordinates": line} if line else None,
             "properties": properties,
         }
-        for line, known, properties in zip(
-            lines.tolist(), placed, json.loads(table.to_json(orient="records")), strict=True
-        )
+        for line, properties in zip(lines, json.loads(table.to_json(orient="records")), strict=True)
     ]
     return json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)

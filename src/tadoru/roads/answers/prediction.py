@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, interval_ends
+from tadoru.arrays import Floats, interval_ends, take_rows
 from tadoru.files.cells import Spelling
-from tadoru.files.table import Source
+from tadoru.files.parts import Source
 from tadoru.progress import long_call, progress_bar
 from tadoru.roads.model.fitted import Model, Times
-from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums, take_rows
+from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums
 
 DEFAULT_INTERVAL = 0.9
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, interval_ends
-from tadoru.errors import InputError, quoted
+from tadoru.arrays import Floats, Ints, interval_ends, whole_paths
+from tadoru.errors import InputError, printable, quoted
 from tadoru.graph.alternatives import alternative_routes
 from tadoru.graph.choice import optimistic_route
 from tadoru.graph.network import reverse_network
@@ -15,7 +15,6 @@ from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import When, minute_of
-from tadoru.roads.trips.records import whole_paths
 
 PREFERENCES = ("fastest", "reliable")
 
@@ -48,7 +47,7 @@ class Route:
             lines.append(f"Length: {self.length_m:.0f} m")
         for name, ids in (("Links", self.links), ("Nodes", self.nodes)):
             lines.append(f"{name}: " + ("|" if " " in "".join(ids) else " ").join(ids))
-        return "\n".join(lines)
+        return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
 
 @long_call

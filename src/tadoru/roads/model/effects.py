@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints, Rows
+from tadoru.arrays import Floats, Ints, Rows, row_numbers
 from tadoru.roads.model.features import END, Journeys, NetworkFeatures, Passes
 from tadoru.roads.trips.clock import DAY, HOUR, NO_PERIOD, NO_TIME, PERIODS, is_weekend, period_of
-from tadoru.roads.trips.records import Trips, row_numbers
+from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, SECOND_PART, WHOLE_TOTAL, Factor, Sums
 
 _DELAY_SHARE = 0.3  # of a trip's time, before any data

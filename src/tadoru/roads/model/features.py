@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, Rows
+from tadoru.arrays import Floats, Ints, Rows, row_numbers
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.records import Trips, path_sums, row_numbers
+from tadoru.roads.trips.records import Trips, path_sums
 
 END = -1  # in place of the next link
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints, Rows
+from tadoru.arrays import Floats, Ints, Rows, take_rows
 from tadoru.files.cells import Spelling
-from tadoru.files.table import Source
+from tadoru.files.parts import Source
 from tadoru.roads.model.effects import Structure
 from tadoru.roads.model.features import END, Passes
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import NO_TIME, check_same_clock
 from tadoru.roads.trips.reading import read_trips
-from tadoru.roads.trips.records import Reading, Trips, take_rows
+from tadoru.roads.trips.records import Reading, Trips
 from tadoru.sums.hierarchy.model import Posterior
 from tadoru.sums.hierarchy.predictive import Predictive
 
@@ -58,9 +58,14 @@ class Model:
         return self.trips.spread(_SAMPLE_TRIPS)
 
     def read(
-        self, trips: Source | Reading, spelling: Spelling | None = None, *, with_totals: bool = True
+        self,
+        trips: Source | Reading,
+        spelling: Spelling | None = None,
+        *,
+        with_totals: bool = True,
+        to_keep: bool = False,
     ) -> Reading:
-        """Read trips on this model's network, in its time zone."""
+        """Read trips on this model's network, in its time zone. Those `to_keep` will join it."""
         spelling, scales = spelling or Spelling(), self.structure.features.scales
         zone, pace = self.timezone or spelling.timezone, scales.total / scales.size
         if isinstance(trips, Reading):
@@ -68,7 +73,10 @@ class Model:
             zone = zone or reading.named_timezone
         else:
             local = spelling._replace(timezone=zone)
-            reading = read_trips(trips, self.network, local, with_totals=with_totals, pace=pace)
+            any_clock = not (to_keep or "times" in self.structure.needs)
+            reading = read_trips(
+                trips, self.network, local, with_totals=with_totals, pace=pace, any_clock=any_clock
+            )
         if "times" in self.structure.needs:
             check_same_clock(zone, spelling.timezone, reading.timezone)
         return reading._replace(timezone=zone or reading.timezone, named_timezone=zone)

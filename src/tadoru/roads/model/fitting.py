@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from tadoru.arrays import Flags
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
-from tadoru.files.table import Source
+from tadoru.files.parts import Source
 from tadoru.progress import announcing, long_call, progress_bar
 from tadoru.roads.model.convergence import convergence
 from tadoru.roads.model.effects import Structure
@@ -14,6 +15,7 @@ from tadoru.roads.model.features import NetworkFeatures, scales_of, surroundings
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.trips.clock import NO_TIME
+from tadoru.roads.trips.copies import copies
 from tadoru.roads.trips.reading import read_trips
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips
 from tadoru.sums.hierarchy.gibbs import State
@@ -70,10 +72,10 @@ def update(
     progress: bool = True,
 ) -> Model:
     """A new model that has also learnt from these trips, starting from the old one's draws."""
-    reading = model.read(trips, spelling)
+    reading = model.read(trips, spelling, to_keep=True)
     added = reading.checked(most_skipped)
-    _refuse_repeats(model.trips, added)
     every, earlier = model.trips.joined(added), model.posterior
+    _refuse_repeats(model.trips, added, copies(every)[len(model.trips) :])
     sampler = _sampler(model.structure, every, seed, workers)
     share = len(added) / len(model.trips)
     states = sampler.resume(earlier)
@@ -129,8 +131,8 @@ def _converged(
             return model
 
 
-def _refuse_repeats(old: Trips, new: Trips) -> None:
-    """Ids may start again in each file, so a repeat must also have the same time and total.
+def _refuse_repeats(old: Trips, new: Trips, copied: Flags) -> None:
+    """Ids may start again in each file, so a repeat of one must also have the same time and total.
 
     With no start time a few can match by chance, so then it takes most of the new trips.
     """
@@ -138,9 +140,10 @@ def _refuse_repeats(old: Trips, new: Trips) -> None:
         {*zip(trips.ids[chosen], trips.minutes[chosen], trips.totals[chosen], strict=True)}
         for trips, chosen in ((old, np.isin(old.totals, new.totals)), (new, slice(None)))
     )
-    repeats = before & now
-    if 2 * len(repeats) > len(new) or any(minute != NO_TIME for _, minute, _ in repeats):
+    same = before & now
+    beyond_chance = 2 * len(same) > len(new) or any(minute != NO_TIME for _, minute, _ in same)
+    if repeats := [trip_id for trip_id, _, _ in same] if beyond_chance else list(new.ids[copied]):
         raise InputError(
             f"{len(repeats):,} of these trips are duplicates of ones already in the model, such as "
-            f"{quoted(min(repeats)[0])}; counting them twice would make its intervals too narrow"
+            f"{quoted(min(repeats))}; counting them twice would make its intervals too narrow"
         )

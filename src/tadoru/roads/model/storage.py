@@ -1,5 +1,6 @@
 """A model's file."""
 
+from collections import ChainMap
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,18 @@ import pandas as pd
 from tadoru.arrays import Rows, as_floats, as_indices, as_rows
 from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
+from tadoru.files.lock import locked
 from tadoru.progress import announcing, long_call
 from tadoru.roads.model.effects import Structure
 from tadoru.roads.model.features import NetworkFeatures, Scales
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.network.shapes import Shapes, no_shapes
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.model import Posterior
 from tadoru.sums.hierarchy.noise import FIRST_TRAIT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
 _POSTERIOR_ARRAYS = (
@@ -32,7 +35,7 @@ _POSTERIOR_ARRAYS = (
     "misfits",  # the outlying links
     "misfit_ratios",
 )
-_LABELS = ("classes", "limits")
+_LABELS = ("classes", "limits", "names")
 
 
 @long_call
@@ -43,6 +46,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
     header = {
         "link_ids": network.link_ids.tolist(),
         "node_ids": network.node_ids.tolist(),
+        "closed_link_ids": network.closed.tolist(),
         "trip_ids": trips.ids.tolist(),
         "geographic": network.geographic,
         "timezone": model.timezone,
@@ -57,11 +61,14 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         **{name: getattr(network, name).codes for name in _LABELS},
         **{name: getattr(posterior, name) for name in _POSTERIOR_ARRAYS},
         **trips.paths._replace(columns=trips.paths.columns.astype(np.int32))._asdict(),
+        "shape_offsets": network.shapes.offsets,
+        "shape_points": network.shapes.points,
         "surroundings": model.structure.features.surroundings,
         "minutes": trips.minutes,
         "totals": trips.totals,
     }
-    write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
+    with locked(path):
+        write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
 
 
 @long_call
@@ -69,6 +76,8 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
 def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
     """Read a model. Every index in it is checked, since the kernels check none."""
     with reading_archive(Path(path), _KIND, FORMAT_VERSION) as (header, stored):
+        if header["version"] == 1:
+            header, stored = _from_version_1(header, stored)
         try:
             network = _network(header, stored)
             scales = Scales(**{name: float(value) for name, value in header["scales"].items()})
@@ -85,6 +94,14 @@ def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
         return Model(structure, trips, posterior, header["timezone"])
 
 
+def _from_version_1(header: Any, stored: Any) -> tuple[Any, Any]:
+    """It had no street names, shapes or closed links."""
+    links = len(header["link_ids"])
+    offsets, points = no_shapes(links)
+    added = {"names": np.zeros(links, np.int8), "shape_offsets": offsets, "shape_points": points}
+    return {**header, "names": [""], "closed_link_ids": []}, ChainMap(added, stored)
+
+
 def _shaped(stored: Any, name: str, kind: type, *shape: int) -> Any:
     return np.ascontiguousarray(stored[name], kind).reshape(shape)
 
@@ -92,7 +109,7 @@ def _shaped(stored: Any, name: str, kind: type, *shape: int) -> Any:
 def _network(header: Any, stored: Any) -> RoadNetwork:
     link_ids, node_ids = (pd.Index(header[name], dtype="str") for name in ("link_ids", "node_ids"))
     links, nodes = len(link_ids), len(node_ids)
-    classes, limits = (
+    classes, limits, names = (
         pd.Categorical.from_codes(
             as_indices(stored[n].reshape(links), n, len(header[n])), header[n]
         )
@@ -110,7 +127,18 @@ def _network(header: Any, stored: Any) -> RoadNetwork:
         points=_shaped(stored, "points", np.float64, nodes, 2),
         geographic=bool(header["geographic"]),
         zones=_shaped(stored, "zones", bool, nodes),
+        names=names,
+        shapes=_shapes(stored, links),
+        closed=pd.Index(header["closed_link_ids"], dtype="str"),
     )
+
+
+def _shapes(stored: Any, links: int) -> Shapes:
+    points = _shaped(stored, "shape_points", np.float64, -1, 2)
+    offsets = _shaped(stored, "shape_offsets", np.int64, links + 1)
+    if offsets[0] or offsets[-1] != len(points) or (np.diff(offsets) < 0).any():
+        raise ValueError("its shapes do not match its links")
+    return Shapes(offsets, points)
 
 
 def _trips(header: Any, stored: Any, network: RoadNetwork) -> Trips:

@@ -1,5 +1,6 @@
 """Read a network in whichever format it comes."""
 
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
@@ -7,12 +8,16 @@ import pandas as pd
 
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
-from tadoru.files.table import Source, read_table
+from tadoru.files.members import files_of, is_container, members, on_disk, tables_among
+from tadoru.files.parts import Source
+from tadoru.files.sheets import LIMIT_MIB
 from tadoru.progress import announcing, long_call
-from tadoru.roads.network.gmns import gmns_files, read_gmns
+from tadoru.roads.columns import LINKS, NODES, read_columns
+from tadoru.roads.network.gmns import TABLES, gmns_tables, read_gmns
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.network.tables import LINK_COLUMNS, NODE_COLUMNS, Units, network_from_tables
+from tadoru.roads.network.tables import Conventions, network_from_tables
 from tadoru.roads.network.tntp import node_file_beside, read_tntp
+from tadoru.roads.notes import log
 
 
 @long_call
@@ -23,39 +28,56 @@ def read_network(
     *,
     length_unit: str | None = None,
     crs: str | None = None,
+    mode: str | None = None,
     spelling: Spelling | None = None,
     progress: bool = True,
 ) -> RoadNetwork:
     """From a table of links, a GMNS folder, a .tntp or .graphml file, or a NetworkX graph.
 
     `nodes` is a table of coordinates. `length_unit` is that of a column named `length`: m, km, ft
-    or mi. `crs` is that of columns named x and y, such as EPSG:4326.
+    or mi. `crs` is that of x, y and the geometry, such as EPSG:4326. Links whose `allowed_uses`
+    bar the `mode` are left out.
     """
-    units, spelling = Units(length_unit, crs), spelling or Spelling()
+    if isinstance(source, RoadNetwork) and nodes is None:
+        return source
+    given = Conventions(length_unit, None if crs is None else str(crs), mode)
+    network = _read(source, nodes, given, spelling or Spelling())
+    log(network.notes)
+    return network
+
+
+def _read(
+    source: object, nodes: Source | None, given: Conventions, spelling: Spelling
+) -> RoadNetwork:
     path = Path(source) if isinstance(source, str | PathLike) else None
-    if path and (folder := _gmns_folder(path)):
-        return read_gmns(folder, nodes, units, spelling)
     if path and path.suffix.lower() == ".tntp":
-        return read_tntp(path, nodes, units, spelling)
-    table = source if isinstance(source, pd.DataFrame) else path
-    if table is not None and not (path and path.suffix.lower() in (".graphml", ".xml")):
-        links = read_table(table, LINK_COLUMNS, spelling)
-        node_table = None if nodes is None else read_table(nodes, NODE_COLUMNS, spelling)
-        return network_from_tables(links, node_table, units)
+        return read_tntp(path, nodes, given, spelling)
+    is_graphml = path and {".graphml", ".xml"} & set(map(str.lower, path.suffixes[-2:]))
+    if path and not is_graphml:
+        with ExitStack() as stack:
+            inside = members(path, LIMIT_MIB, stack) if is_container(path) else []
+            if files := gmns_tables(tables_among(inside or list(map(on_disk, _gmns_beside(path))))):
+                return read_gmns(files, nodes, given, spelling)
+    if isinstance(source, str | PathLike | pd.DataFrame | list | tuple) and not is_graphml:
+        links = read_columns(source, LINKS, spelling)
+        node_table = None if nodes is None else read_columns(nodes, NODES, spelling)
+        return network_from_tables(links, node_table, given)
     if nodes is not None:
         raise InputError("this network has its own nodes, and takes no table of them")
-    if isinstance(source, RoadNetwork):
-        return source
     from tadoru.roads.network.graphs import network_from_graph, read_graphml  # NetworkX is slow
 
-    return read_graphml(path, units) if path else network_from_graph(source, units)
+    if path:
+        return read_graphml(path, given, spelling)
+    return network_from_graph(source, given, spelling)
 
 
 def network_files(path: Path) -> list[Path]:
     """Every file that reading this network may open."""
-    folder = _gmns_folder(path)
-    return gmns_files(folder) if folder else [path, node_file_beside(path)]
+    return [*files_of(path), *_gmns_beside(path), *filter(None, [node_file_beside(path)])]
 
 
-def _gmns_folder(path: Path) -> Path | None:
-    return path if path.is_dir() else path.parent if path.name == "link.csv" else None
+def _gmns_beside(path: Path) -> list[Path]:
+    """GMNS's tables in the same folder and format, if this is its table of links."""
+    stem, dot, ending = path.name.lower().partition(".")
+    names = {table + dot + ending for table in TABLES} if stem == "link" and path.is_file() else ()
+    return [file for file in path.parent.glob("*") if file.name.lower() in names] if names else []

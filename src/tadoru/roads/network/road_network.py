@@ -11,9 +11,9 @@ from tadoru.arrays import Flags, Floats, Ints
 from tadoru.errors import InputError, quoted
 from tadoru.graph.network import Network, build_network
 from tadoru.graph.shortest import ShortestPath, shortest_path
+from tadoru.roads.network.shapes import METRES_PER_DEGREE, Shapes
 
 MOST_LINKS = 5_000_000
-METRES_PER_DEGREE = 111_195.0  # on a sphere of the Earth's mean radius
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +31,10 @@ class RoadNetwork:
     points: Floats  # (nodes, 2)
     geographic: bool  # whether the points are longitudes and latitudes
     zones: Flags  # nodes at which a route may start or end, but not pass through
+    names: pd.Categorical  # of the links' streets
+    shapes: Shapes  # in the same coordinates as the points
+    closed: pd.Index  # the ids of links that were left out, as the travellers may not use them
+    columns: tuple[str, ...] = ()  # which of its tables' columns were used as what
     notes: tuple[str, ...] = ()  # what its reader had to assume
 
     def __repr__(self) -> str:
@@ -51,6 +55,11 @@ class RoadNetwork:
     @cached_property
     def has_points(self) -> bool:
         return bool(np.isfinite(self.points).any())
+
+    @property
+    def lines(self) -> Shapes:
+        """Each link's own shape, or else the straight line between its nodes."""
+        return self.shapes.or_straight(self.points[self.ends]) if self.has_nodes else self.shapes
 
     @cached_property
     def sizes(self) -> Floats:
@@ -94,8 +103,16 @@ class RoadNetwork:
         if not self.has_nodes:
             raise InputError("routing needs the columns 'from' and 'to' in the network's links")
         nodes = len(self.node_ids) + int(self.zones.sum())
-        tails, heads = self.ends
-        return build_network(nodes, tails, self.arrivals[heads], directed=self.directed)
+        links, (tails, heads) = self.arcs
+        graph = build_network(nodes, tails, self.arrivals[heads])
+        return graph._replace(arc_link=links[graph.arc_link].astype(np.uint32), links=self.links)
+
+    @property
+    def arcs(self) -> tuple[Ints, Ints]:
+        """Each way that a link can be driven: the link, and the nodes, (2, arcs)."""
+        two_way = np.flatnonzero(~self.directed)
+        ends = np.hstack([self.ends, self.ends[::-1, two_way]])
+        return np.append(np.arange(self.links), two_way), ends
 
     @cached_property
     def link_names(self) -> NDArray[np.object_]:

@@ -1,171 +1,181 @@
-"""A network from a table of links and one of nodes, in Tadoru's layout or in GMNS's."""
+"""A network from a table of links and one of nodes."""
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Flags, Floats, Ints
 from tadoru.errors import InputError, quoted
+from tadoru.files.cells import is_blank
 from tadoru.files.table import Table
+from tadoru.roads.columns import METRES
+from tadoru.roads.network.access import allowed, directions
+from tadoru.roads.network.lengths import amounts, length_column, with_measured_lengths
+from tadoru.roads.network.places import placed
 from tadoru.roads.network.road_network import MOST_LINKS, RoadNetwork
+from tadoru.roads.network.shapes import no_shapes
+from tadoru.roads.notes import account_for
 
-METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
-UNIT_NAMES = {
-    **dict.fromkeys(["m", "meter", "meters", "metre", "metres"], "m"),
-    **dict.fromkeys(["km", "kilometer", "kilometers", "kilometre", "kilometres"], "km"),
-    **dict.fromkeys(["ft", "foot", "feet"], "ft"),
-    **dict.fromkeys(["mi", "mile", "miles"], "mi"),
-}
-
-_FROM, _TO = ("from", "from_node_id", "from_node"), ("to", "to_node_id", "to_node")
-_CLASS = ("class", "facility_type", "highway", "link_type")
-_LENGTHS = tuple(f"length_{unit}" for unit in UNIT_NAMES)
-_AXES = (("lon", "lat"), ("longitude", "latitude"), ("x_coord", "y_coord"), ("x", "y"))
-_OTHERS = ("link_id", "directed", "length", "free_flow", "free_speed", "maxspeed")
-LINK_COLUMNS = (*_OTHERS, *_FROM, *_TO, *_CLASS, *_LENGTHS)
-NODE_COLUMNS = ("node_id", "is_zone", *(axis for axes in _AXES for axis in axes))
-
-_TOTALS = ("total", "grand total", "sum", "合計", "")
-_DEGREES = r"(epsg:?)?(4326|4269|4258|6668)|wgs[ _]?84|(ogc:)?crs84|.*\+proj=longlat.*"
-_WIDEST_CITY_DEGREES = 5.0
+_SPEED_UNIT = r"(?i)\s*(mph|km/?h|kph)$"
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
-class Units(NamedTuple):
+class Conventions(NamedTuple):
     """What a network's columns do not say of themselves."""
 
-    length: str | None = None  # of a column named `length`: one of METRES
-    crs: str | None = None  # of columns named x and y
+    length: str | None = None  # the unit of a column named `length`: one of METRES
+    crs: str | None = None  # of x, y and the geometry
+    mode: str | None = None  # who travels
+    speed: str | None = None  # the unit of a speed that has none
+    use_groups: Mapping[str, set[str]] = MappingProxyType({})
 
 
-def network_from_tables(links: Table, nodes: Table | None, units: Units) -> RoadNetwork:
-    links.require("link_id")
-    links = _without_total_row(links)
-    link_ids = pd.Index(links.ids("link_id"))
+def network_from_tables(links: Table, nodes: Table | None, given: Conventions) -> RoadNetwork:
+    sides = _sides(links, needed=nodes is not None)
+    links = links.without_footers(links.find("link_id"), *sides)
     if not 0 < len(links) <= MOST_LINKS:
         raise InputError(f"{links.name} has {len(links):,} links; from 1 to {MOST_LINKS:,} fit")
-    sides = []
-    if links.find(*_FROM, *_TO) or nodes is not None:
-        sides = [links.ids(links.require(*names), unique=False) for names in (_FROM, _TO)]
-    ends, node_ids = pd.factorize(pd.concat(sides) if sides else pd.Series([], dtype="str"))
-    length_m = _lengths(links, units.length)
-    blank = pd.Series("", links.frame.index)
-    classes = links.text(name) if (name := links.find(*_CLASS)) else blank
+    every_id = pd.Index(_link_ids(links, sides))
+    is_open = allowed(links, given.mode, given.use_groups) & _passable(links)
+    if not is_open.any():
+        raise InputError(f"{links.name}: every link is closed")
+    links = links.take(is_open)
+    end_ids = [links.ids(side, unique=False) for side in sides] or [pd.Series([], dtype="str")]
+    numbers, node_ids = pd.factorize(pd.concat(end_ids))
+    ends, directed = directions(links, numbers.reshape(2, -1))
+    column, unit = length_column(links, given.length)
+    rows = np.full(len(node_ids), -1) if nodes is None else _node_rows(nodes, node_ids)
     network = RoadNetwork(
-        link_ids=link_ids,
+        link_ids=every_id[is_open],
         node_ids=pd.Index(node_ids),
-        ends=ends.reshape(2, -1),
-        directed=(
-            links.flags("directed", blank=True)
-            if links.find("directed")
-            else np.ones(len(links), bool)
-        ),
-        length_m=length_m,
-        free_flow=_free_flow(links, length_m),
-        classes=_labels(classes),
-        limits=_labels(links.text("maxspeed") if links.find("maxspeed") else blank),
+        ends=ends,
+        directed=directed,
+        length_m=amounts(links, column) * METRES[unit],
+        free_flow=np.empty(0),
+        classes=_labels(links, "class"),
+        limits=_labels(links, "maxspeed"),
         points=np.full((len(node_ids), 2), np.nan),
         geographic=False,
-        zones=np.zeros(len(node_ids), bool),
-        notes=_notes(links),
+        zones=np.zeros(len(node_ids), bool) if nodes is None else _zones(nodes, rows),
+        names=_street_names(links),
+        shapes=no_shapes(len(links)),
+        closed=every_id[~is_open],
     )
-    return network if nodes is None else _with_nodes(network, nodes, units.crs)
+    tables = [links] if nodes is None else [nodes, links]
+    crs = given.crs or next(filter(None, (table.parts[0].sheet.crs for table in tables)), None)
+    network = with_measured_lengths(placed(network, links, nodes, rows, crs), links, column, unit)
+    network = replace(network, free_flow=_free_flow(links, network.length_m, given.speed))
+    return replace(network, **account_for(links, nodes)._asdict())
 
 
-def _notes(links: Table) -> tuple[str, ...]:
-    others = [name for name in links.header if re.search("^len|length|^dist", name.lower())]
-    if others and not links.find(*_LENGTHS, "length"):
-        return (f"{quoted(others[0])} is not read; lengths come from a column such as 'length_m'",)
+def _sides(links: Table, needed: bool) -> tuple[str, ...]:
+    """The columns of the links' ends. Alone, one such as `source` may mean something else."""
+    found = [side for side in ("from", "to") if links.find(side)]
+    if needed or len(found) == 2 or not all(map(links.is_guess, found)):
+        return links.require("from"), links.require("to")
     return ()
 
 
-def _without_total_row(links: Table) -> Table:
-    """A spreadsheet's last row may add up the lengths above it."""
-    column = links.find(*_LENGTHS, "length")
-    if column and len(links) > 2 and links.text("link_id").iloc[-1].lower() in _TOTALS:
-        lengths = links.numbers(column)
-        if np.isclose(lengths[-1], np.nansum(lengths[:-1]), rtol=1e-3):
-            return replace(links, frame=links.frame.iloc[:-1])
-    return links
+def _link_ids(links: Table, sides: tuple[str, ...]) -> pd.Series:
+    """A link with no id is named FROM-TO; or FROM-TO-KEY, if there are keys or parallel links."""
+    if links.find("link_id") or not sides:
+        column = links.require("link_id")
+        if not (sides and links.is_guess(column) and links.text(column).duplicated().any()):
+            return links.ids(column)
+        links.ignore(column, "as it is not unique; the links are named FROM-TO")
+    ids = links.ids("from", unique=False) + "-" + links.ids("to", unique=False)
+    if links.find("key"):
+        ids += "-" + links.text("key")
+    if ids.duplicated().any():
+        ids += "-" + ids.groupby(ids).cumcount().astype("str")
+    return ids
 
 
-def _amounts(links: Table, column: str | None) -> Floats:
-    if column is None:
-        return np.full(len(links), np.nan)
-    amounts = links.numbers(column)
-    if (odd := (amounts < 0) | (amounts > 1e15)).any():
-        raise links.fault(int(odd.argmax()), f"{column} cannot be {amounts[odd][0]:g}")
-    return amounts
-
-
-def _lengths(links: Table, unit: str | None) -> Floats:
-    if unit not in (None, *METRES):
-        raise InputError(f"the unit of length must be one of {', '.join(METRES)}, not {unit!r}")
-    column = links.find(*_LENGTHS, "length")
-    lengths = _amounts(links, column)
-    if column is None or np.isnan(lengths).all():
-        return lengths
-    if not (unit := column.partition("_")[2] or unit):
-        raise InputError(
-            f"{links.name}: the unit of 'length' is not stated; call it length_m, length_km, "
-            "length_ft or length_mi, or give --length-unit"
+def _passable(links: Table) -> Flags:
+    """An infinite free-flow time is how a traffic model closes a link."""
+    if not links.find("free_flow"):
+        return np.ones(len(links), bool)
+    closed: Flags = links.numbers("free_flow", strict=False) == np.inf
+    if closed.any():
+        count = np.count_nonzero(closed)
+        links.notes.append(
+            f"{links.name}: {count:,} links take for ever, and are left out as closed"
         )
-    return lengths * METRES[UNIT_NAMES[unit]]
+    return ~closed
 
 
-def _free_flow(links: Table, length_m: Floats) -> Floats:
-    if links.find("free_flow"):
-        return _amounts(links, "free_flow")
-    speeds = _amounts(links, links.find("free_speed"))
+def _free_flow(links: Table, length_m: Floats, unit: str | None) -> Floats:
+    column = links.find("free_flow", "free_speed")
+    try:
+        if column != "free_speed":
+            return amounts(links, column)
+        speeds = _speeds(links, unit or "kph")
+    except InputError as error:
+        if not (column and links.is_guess(column)):
+            raise
+        links.ignore(column, f"because of {error}")
+        return np.full(len(links), np.nan)
     return length_m / np.where(speeds > 0, speeds, np.nan)
 
 
-def _labels(text: pd.Series) -> pd.Categorical:
-    """Where OSMnx has merged ways it writes a list, in any order; one entry stands for it."""
+def _speeds(links: Table, unit: str) -> Floats:
+    """In any one unit. A cell may name its own, as OpenStreetMap's `25 mph` does."""
+    text = links.text("free_speed")
+    if not (named := text.str.contains(_SPEED_UNIT.replace("(m", "(?:m"))).any():
+        return amounts(links, "free_speed")
+    bare = links.cells("free_speed").astype(object)
+    bare = bare.mask(named, text.str.replace(_SPEED_UNIT, "", regex=True))
+    in_miles = np.where(named, text.str.lower().str.endswith("mph"), unit == "mph")
+    speeds = amounts(links.with_cells("free_speed", bare), "free_speed")
+    return speeds * np.where(in_miles, METRES["mi"], METRES["km"])
 
-    def label(cell: str) -> str:
-        cell = unicodedata.normalize("NFKC", cell).lower()
-        return min(re.findall(r"'([^']*)'", cell), default=cell) if cell[:1] == "[" else cell
 
-    return pd.Categorical(text.map({cell: label(cell) for cell in text.unique()}))
+def _listed(cell: str) -> list[str]:
+    """Where OSMnx has merged ways it writes a list, in any order."""
+    found = _QUOTED.findall(cell) if cell.startswith("[") else []
+    return sorted(single or double for single, double in found) or [cell]
 
 
-def _with_nodes(network: RoadNetwork, nodes: Table, crs: str | None) -> RoadNetwork:
-    rows = pd.Index(nodes.ids(nodes.require("node_id"))).get_indexer(network.node_ids)
+def _column_text(links: Table, column: str) -> pd.Series:
+    text = links.text(column) if links.find(column) else pd.Series("", links.frame.index)
+    return text.mask(is_blank(text), "")
+
+
+def _labels(links: Table, column: str) -> pd.Categorical:
+    text = _column_text(links, column)
+    plain = {
+        cell: _listed(unicodedata.normalize("NFKC", cell).lower())[0] for cell in text.unique()
+    }
+    return pd.Categorical(text.map(plain))
+
+
+def _street_names(links: Table) -> pd.Categorical:
+    text = _column_text(links, "name")
+    return pd.Categorical(text.map({cell: " / ".join(_listed(cell)) for cell in text.unique()}))
+
+
+def _node_rows(nodes: Table, node_ids: pd.Index) -> Ints:
+    rows: Ints = pd.Index(nodes.ids(nodes.require("node_id"))).get_indexer(node_ids)
     if (rows < 0).all():
-        example = quoted(network.node_ids[0])
-        raise InputError(f"{nodes.name} has none of the links' nodes, such as {example}")
+        raise InputError(
+            f"{nodes.name} has none of the links' nodes, such as {quoted(node_ids[0])}"
+        )
+    if missing := np.count_nonzero(rows < 0):
+        example = quoted(node_ids[int(rows.argmin())])
+        nodes.notes.append(f"{nodes.name} lacks {missing:,} of the links' nodes, such as {example}")
+    return rows
+
+
+def _zones(nodes: Table, rows: Ints) -> Flags:
+    zones = np.zeros(len(nodes), bool)
     if nodes.find("is_zone"):
-        zones = np.append(nodes.flags("is_zone", blank=False), False)[rows]
-        if not network.directed[zones[network.ends].any(axis=0)].all():
-            raise InputError(f"{nodes.name}: the links that meet a zone must be directed")
-        network = replace(network, zones=zones)
-    axes = next((axes for axes in _AXES if nodes.find(*axes)), None)
-    if axes is None:
-        return network
-    points = np.column_stack([nodes.numbers(nodes.require(axis)) for axis in axes])
-    points[~np.isfinite(points).all(axis=1)] = np.nan
-    named = axes[0].startswith("lon")
-    declared = named or bool(crs and re.fullmatch(_DEGREES, crs.strip().lower()))
-    outside = (np.abs(points) > [180, 90]).any(axis=1)
-    if declared and outside.any():
-        message = f"{axes[0]} and {axes[1]} are not degrees; projected ones need the names x and y"
-        raise nodes.fault(int(outside.argmax()), f"{message}, and no geographic CRS")
-    network = replace(network, points=np.vstack([points, [np.nan, np.nan]])[rows])
-    if not network.has_points:
-        return network
-    geographic = declared or (not crs and not outside.any() and _look_like_degrees(network))
-    return replace(network, geographic=geographic)
-
-
-def _look_like_degrees(network: RoadNetwork) -> bool:
-    """Whether the links' lengths say so; or, without any, a small patch far from the origin."""
-    tails, heads = replace(network, geographic=True).plane[network.ends]
-    chords = np.linalg.norm(heads - tails, axis=1)
-    if (usable := (chords > 0) & (network.length_m > 0)).any():
-        return bool(0.5 < np.median(network.length_m[usable] / chords[usable]) < 3)
-    low, high = np.nanmin(network.points, axis=0), np.nanmax(network.points, axis=0)
-    return bool((high - low).max() < min(_WIDEST_CITY_DEGREES, np.abs(low).max() / 20))
+        zones |= nodes.flags("is_zone", blank=False)
+    if nodes.find("node_type"):
+        zones |= nodes.text("node_type").str.contains("centroid", case=False).to_numpy(bool)
+    return np.append(zones, False)[rows]

@@ -56,7 +56,7 @@ def minute_of(when: When, timezone: str | None) -> int:
         except ValueError:
             pass
     try:
-        times, found = parse_times(pd.Series([text]), Spelling(timezone=timezone))
+        times, found, *_ = parse_times(pd.Series([text]), Spelling(timezone=timezone))
     except CellError:
         times = pd.Series([pd.NaT])
     if times.isna().all():

@@ -1,106 +1,125 @@
-"""Turn lists of ids into paths, and find where a path breaks."""
+"""Turn lists of ids into paths on a network, and find where a path breaks."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tadoru.arrays import Flags, Ints, Rows
+from tadoru.arrays import Flags, Ints, Rows, offsets_of, row_numbers
 from tadoru.compiled.kernels import kernel
-from tadoru.errors import InputError
-from tadoru.files.cells import as_text
+from tadoru.errors import InputError, quoted
+from tadoru.files.cells import NO_VALUE
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.records import check_counts, offsets_of, row_numbers
+from tadoru.roads.trips.id_lists import UNKNOWN, IdLists
+from tadoru.roads.trips.problems import Problems
+from tadoru.roads.trips.records import CLOSED, LONGEST_PATH
 
-UNKNOWN = -1
-
-_SEPARATORS = (" ", "|", ";", ",")
-_TRIAL_ROWS = 100
-_BRACKETED = r"^[\[(].*[\])]$"
+_BROKEN = "broken path"
 
 
-class IdLists(NamedTuple):
-    rows: Rows  # each word's place among the known ids, or UNKNOWN, with a weight of 1
-    words: Any  # an Arrow array of text
+class Traced(NamedTuple):
+    paths: Rows
+    problems: Problems
+    notes: list[str]
 
 
-def look_up(offsets: Ints, words: Any, known: pd.Index) -> IdLists:
-    check_counts(len(offsets) - 1, len(words))
-    places = pc.index_in(words, value_set=_arrow(known)).fill_null(UNKNOWN)
-    return IdLists(Rows(offsets, places.to_numpy().astype(np.int64), np.ones(len(words))), words)
+def trace(network: RoadNetwork, lists: IdLists, of_nodes: bool) -> Traced:
+    """Follow each list of links, or of nodes, through the network."""
+
+    def word(entry: int) -> str:
+        return quoted(lists.words[entry].as_py())
+
+    paths, problems, notes = lists.rows, Problems(), []
+    _note_unknown(network, lists, of_nodes, problems)
+    if of_nodes:
+        paths, starts, one_of_several = _links_between(network, lists.rows)
+        problems.note_entries(
+            lists.rows.offsets,
+            starts[paths.columns == UNKNOWN],
+            _BROKEN,
+            lambda k: f"no link from {word(k)} to {word(k + 1)}",
+        )
+        if one_of_several.any():
+            trips = len(np.unique(row_numbers(paths.offsets)[one_of_several]))
+            first = int(one_of_several.argmax())
+            notes.append(
+                f"{trips:,} trips' nodes do not tell parallel links apart, as from "
+                f"{word(starts[first])} to {word(starts[first] + 1)}. The quickest by first guess, "
+                f"there {quoted(network.link_ids[paths.columns[first]])}, is given all their time; "
+                "paths of links would say which was driven"
+            )
+    elif network.has_nodes:
+        gaps = breaks(paths, network.ends, network.directed, np.zeros_like(network.zones))
+        problems.note_entries(
+            paths.offsets,
+            gaps[gaps >= 0],
+            _BROKEN,
+            lambda k: f"{word(k)} is not next to {word(k - 1)}",
+        )
+    if network.zones.any():
+        gaps = breaks(paths, network.ends, network.directed, network.zones)
+        problems.note_entries(
+            paths.offsets,
+            gaps[gaps >= 0],
+            "through a zone",
+            lambda k: f"a centroid before link {quoted(network.link_ids[paths.columns[k]])}",
+        )
+    counts = np.diff(paths.offsets)
+    problems.note(np.flatnonzero(counts == 0), "empty path", lambda _: "no links")
+    too_long = np.flatnonzero(counts > LONGEST_PATH)
+    problems.note(too_long, "path too long", lambda _: f"over {LONGEST_PATH:,} links")
+    return Traced(paths, problems, notes)
 
 
-def _arrow(text: pd.Index | pd.Series) -> Any:
-    return pa.chunked_array(pa.array(text, pa.large_string()), pa.large_string()).combine_chunks()
+def _note_unknown(network: RoadNetwork, lists: IdLists, of_nodes: bool, problems: Problems) -> None:
+    def among(words: pa.Array, wanted: list[str]) -> Ints:
+        chosen: Ints = entries[np.asarray(pc.is_in(words, pa.array(wanted, pa.large_string())))]
+        return chosen
 
+    def word(entry: int) -> str:
+        return quoted(lists.words[entry].as_py())
 
-def split_lists(cells: pd.Series, known: pd.Index) -> IdLists:
-    """Cells that are sequences, or text whose separator is the one that gives known ids."""
-    if cells.dtype == object and any(map(pd.api.types.is_list_like, cells.dropna()[:1])):
-        listed = cells.reset_index(drop=True).explode().dropna()
-        counts = np.bincount(listed.index.to_numpy(np.int64), minlength=len(cells))
-        return look_up(offsets_of(counts), _arrow(as_text(listed.infer_objects())), known)
-    text = as_text(cells)
-    trial = text.iloc[:: max(len(text) // _TRIAL_ROWS, 1)]
-
-    def share_known(way: tuple[str, bool]) -> float:
-        numbers = _split(trial, *way, known).rows.columns
-        return np.count_nonzero(numbers != UNKNOWN) / max(len(numbers), 1)
-
-    ways = [(separator, False) for separator in _SEPARATORS]
-    if trial.str.match(_BRACKETED).any():
-        ways += [(",", True), (" ", True)]
-    return _split(
-        text, *(ways[0] if share_known(ways[0]) == 1 else max(ways, key=share_known)), known
+    offsets, entries = lists.rows.offsets, np.flatnonzero(lists.rows.columns == UNKNOWN)
+    words = lists.words.take(entries)
+    problems.note_entries(
+        offsets, among(pc.utf8_lower(words), NO_VALUE), _BROKEN, lambda _: "a gap"
     )
+    if not of_nodes:
+        problems.note_entries(offsets, among(words, network.closed.tolist()), CLOSED, word)
+    problems.note_entries(offsets, entries, "unknown node" if of_nodes else "unknown link", word)
 
 
-def _split(text: pd.Series, separator: str, bracketed: bool, known: pd.Index) -> IdLists:
-    cells = _arrow(text.str.strip("[]() ") if bracketed else text)
-    if separator == " ":
-        lists = pc.utf8_split_whitespace(cells)
-    else:
-        lists = pc.split_pattern(cells, separator)
-    words, offsets = lists.flatten(), lists.offsets.to_numpy().astype(np.int64)
-    if bracketed or separator != " ":
-        words = pc.utf8_trim(words, " \t'\"" if bracketed else " \t")
-    present = pc.binary_length(words).to_numpy() > 0
-    if not present.all():
-        words, offsets = words.filter(present), offsets_of(present)[offsets]
-    return look_up(offsets, words, known)
-
-
-def words_by_row(words: pd.Series, offsets: Ints, known: pd.Index) -> IdLists:
-    return look_up(offsets, _arrow(words), known)
-
-
-def links_between(network: RoadNetwork, nodes: Rows) -> tuple[Rows, Ints]:
-    """The paths as links, and where each link's first node is in `nodes`.
+def _links_between(network: RoadNetwork, nodes: Rows) -> tuple[Rows, Ints, Flags]:
+    """The paths as links; where each link's first node is in `nodes`; and if it has a rival.
 
     A pair of nodes that no link joins gives UNKNOWN; of parallel links, the cheapest is taken.
     """
     if not network.has_nodes:
         raise InputError("trips given as nodes need the columns 'from' and 'to' in the links")
-    count, two_way = len(network.node_ids), np.flatnonzero(~network.directed)
-    links = np.append(np.arange(network.links), two_way)
-    tails, heads = np.hstack([network.ends, network.ends[::-1, two_way]])
-    order = np.argsort(network.first_guess[links], kind="stable")
-    pairs, cheapest = np.unique((tails * count + heads)[order], return_index=True)
+    count, (links, (tails, heads)) = len(network.node_ids), network.arcs
+    once = (tails != heads) | (np.arange(len(links)) < network.links)  # a two-way loop is one link
+    order = np.flatnonzero(once)[np.argsort(network.first_guess[links[once]], kind="stable")]
+    pairs, cheapest, rivals = np.unique(
+        (tails * count + heads)[order], return_index=True, return_counts=True
+    )
     trip = row_numbers(nodes.offsets)
     starts = np.flatnonzero(trip[:-1] == trip[1:])
-    found = pd.Index(pairs).get_indexer(
-        pd.Index(nodes.columns[starts] * count + nodes.columns[starts + 1])
-    )
+    here, there = nodes.columns[starts], nodes.columns[starts + 1]
+    wanted = np.where(np.minimum(here, there) == UNKNOWN, UNKNOWN, here * count + there)
+    found = pd.Index(pairs).get_indexer(pd.Index(wanted))
     offsets = offsets_of(np.maximum(np.diff(nodes.offsets) - 1, 0))
     taken = np.append(links[order[cheapest]], UNKNOWN)[found]
-    return Rows(offsets, taken, np.ones(len(taken))), starts
+    return Rows(offsets, taken, np.ones(len(taken))), starts, np.append(rivals > 1, False)[found]
 
 
 @kernel
-def breaks(paths: Rows, ends: Ints, directed: Flags) -> Ints:
-    """For each path, the first entry that does not go on from the one before it, or UNKNOWN."""
+def breaks(paths: Rows, ends: Ints, directed: Flags, barred: Flags) -> Ints:
+    """For each path, the first entry that does not go on from the one before it, or UNKNOWN.
+
+    No path goes on through a `barred` node.
+    """
     offsets, links, _ = paths
     found = np.full(len(offsets) - 1, UNKNOWN)
     for path in range(len(found)):
@@ -114,5 +133,6 @@ def breaks(paths: Rows, ends: Ints, directed: Flags) -> Ints:
             if not (forward or backward):
                 found[path] = k
                 break
-            here, or_here = head if forward else UNKNOWN, tail if backward else UNKNOWN
+            here = head if forward and not barred[head] else UNKNOWN
+            or_here = tail if backward and not barred[tail] else UNKNOWN
     return found

@@ -1,13 +1,12 @@
 """Trips on a network, and the reasons for which some cannot be used."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Flags, Floats, Ints, Rows, join_rows
+from tadoru.arrays import Floats, Ints, Rows, join_rows, take_rows
 from tadoru.errors import InputError, quoted
 from tadoru.roads.network.road_network import RoadNetwork
 
@@ -15,6 +14,7 @@ MOST_TRIPS = 5_000_000
 MOST_STEPS = 100_000_000  # links, over all trips
 LONGEST_PATH = 100_000
 DEFAULT_MOST_SKIPPED = 0.1
+CLOSED = "closed link"  # a reason for skipping a trip
 
 _MOST_LISTED = 10
 
@@ -51,11 +51,12 @@ class Reading(NamedTuple):
     """What became of each trip in a table."""
 
     trips: Trips
-    ids: pd.Index  # of them all, in order
+    ids: pd.Index  # of them all, in order, with the skipped ones
     skipped: pd.DataFrame  # trip_id, reason and detail, indexed by place in `ids`
     timezone: str | None  # that of `trips.minutes`, if it is known
     named_timezone: str | None  # by the caller, rather than by the rows
-    notes: tuple[str, ...]
+    columns: tuple[str, ...]  # which were used as what
+    notes: tuple[str, ...]  # what its reader had to assume
     network: RoadNetwork
 
     def on(self, network: RoadNetwork, with_totals: bool = True) -> "Reading":
@@ -84,34 +85,14 @@ def describe(skipped: pd.DataFrame, count: int) -> str:
         lines.append(f"  trip {quoted(trip_id)}: {reason} ({detail})")
     if len(skipped) > _MOST_LISTED:
         lines.append(f"  and {len(skipped) - _MOST_LISTED:,} more")
+    if (skipped["reason"] == CLOSED).any():
+        lines.append("If the trips are not by car, fit with --mode, such as --mode walk.")
     return "\n".join(lines)
 
 
 def check_counts(trips: int, steps: int) -> None:
     if trips > MOST_TRIPS or steps > MOST_STEPS:
         raise InputError(f"the limit is {MOST_TRIPS:,} trips, with {MOST_STEPS:,} links in all")
-
-
-def offsets_of(counts: Ints | Flags) -> Ints:
-    return np.append(0, np.cumsum(counts, dtype=np.int64))
-
-
-def whole_paths(paths: Sequence[Ints]) -> Rows:
-    """A row for each list of links, every one of them driven in full."""
-    offsets = offsets_of(np.array([len(path) for path in paths]))
-    return Rows(offsets, np.concatenate(paths), np.ones(offsets[-1]))
-
-
-def row_numbers(offsets: Ints) -> Ints:
-    """The row of each entry."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
-def take_rows(rows: Rows, chosen: Ints) -> Rows:
-    counts = rows.offsets[chosen + 1] - rows.offsets[chosen]
-    offsets = offsets_of(counts)
-    entries = np.arange(offsets[-1]) + np.repeat(rows.offsets[chosen] - offsets[:-1], counts)
-    return Rows(offsets, rows.columns[entries], rows.weights[entries])
 
 
 def path_sums(paths: Rows, values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from tadoru.files.export import write_table
 from tadoru.graph.network import build_network
 from tadoru.graph.shortest import shortest_path
 from tadoru.progress import announcing, long_call
-from tadoru.roads.network.road_network import METRES_PER_DEGREE
+from tadoru.roads.network.shapes import METRES_PER_DEGREE
 
 _CORNER = (139.70, 35.65)
 _BLOCK_M = 130.0

@@ -1,0 +1,53 @@
+"""Recognise a table's columns by their names."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+Vocabulary = Mapping[str, Sequence[str]]  # our name for a column: others', the likeliest first
+Chosen = Mapping[str, str | Sequence[str]]  # our name: the file's; "" for no column at all
+
+CHOSEN, OURS = -1, 0  # ranks; other tools' names count from 1
+_LONGEST_NAME = 200  # a row that is tried as a header may hold whole paths
+
+
+class Match(NamedTuple):
+    rank: int
+    place: int  # in the header
+
+
+@lru_cache(maxsize=2**13)
+def plain_name(name: str) -> str:
+    """Without case or punctuation, so that `Total (s)` and `total_s` are one name."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).lower())
+
+
+def listed(theirs: str | Sequence[str]) -> list[str]:
+    return [theirs] if isinstance(theirs, str) else list(theirs)
+
+
+class Names:
+    """What each name in a header means. The user's choices come before the vocabulary."""
+
+    def __init__(self, vocabulary: Vocabulary, chosen: Chosen) -> None:
+        self.chosen = {ours: listed(chosen[ours]) for ours in chosen if ours in vocabulary}
+        ranked = [
+            (rank, name, ours)
+            for ours, others in vocabulary.items()
+            if self.chosen.get(ours) != [""]
+            for rank, name in enumerate((ours, *others))
+        ]
+        ranked.sort(reverse=True)  # so that a name that is listed twice keeps its best rank
+        self._meanings = {plain_name(name): (ours, rank) for rank, name, ours in ranked}
+        for ours, names in self.chosen.items():
+            self._meanings.update({plain_name(name): (ours, CHOSEN) for name in names if name})
+
+    def meanings(self, header: Iterable[object]) -> dict[str, list[Match]]:
+        """For each of our columns that the header has, its candidates, the best first."""
+        found: dict[str, list[Match]] = {}
+        for place, name in enumerate(header):
+            if meaning := self._meanings.get(plain_name(str(name)[:_LONGEST_NAME])):
+                found.setdefault(meaning[0], []).append(Match(meaning[1], place))
+        return {ours: sorted(matches) for ours, matches in found.items()}

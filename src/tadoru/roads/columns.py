@@ -1,0 +1,144 @@
+"""The names that the columns of links, nodes and trips go by, here and in other tools."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import product
+
+from tadoru.errors import InputError, quoted
+from tadoru.files.cells import Spelling
+from tadoru.files.names import Vocabulary
+from tadoru.files.parts import RowLimit, Source
+from tadoru.files.sheets import MOST_ROWS
+from tadoru.files.table import Table, read_table
+
+METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "min": 60.0, "h": 3600.0}
+UNIT_WORDS = {
+    "m": "m meter meters metre metres",
+    "km": "km kms kilometer kilometers kilometre kilometres",
+    "ft": "ft foot feet",
+    "mi": "mi mile miles",
+    "s": "s sec secs second seconds 秒",
+    "ms": "ms msec millis millisec milliseconds",
+    "us": "us µs micros microseconds",
+    "min": "min mins minute minutes 分",
+    "h": "h hr hrs hour hours",
+}
+LENGTHS = tuple(f"length_{unit}" for unit in METRES)
+TOTALS = tuple(f"total_{unit}" for unit in SECONDS)
+
+
+def _names(*choices: str) -> tuple[str, ...]:
+    """Every name that has one word of each choice. A dot stands for no word."""
+    return tuple("_".join(words) for words in product(*map(str.split, choices)))
+
+
+def _in_unit(stems: str, unit: str) -> tuple[str, ...]:
+    return _names(stems, ". in", UNIT_WORDS[unit])
+
+
+def _moments(end: str, stems: str, others: Iterable[str]) -> Vocabulary:
+    times = "time datetime timestamp at ts dt ."
+    return {
+        f"{end}_time": (
+            *_names(stems, times, ". local"),
+            *_names(". local", stems, "time"),
+            *_names(stems, times, "unix epoch epoch_ms ms millis"),
+            *others,
+        ),
+        f"{end}_time_utc": (*_names(stems, times, "utc gmt"), *_names("utc", stems, times)),
+        f"{end}_date": _names(stems, "date day", ". local"),
+    }
+
+
+_LENGTH = "length len distance dist link_length edge_length 距離 延長"
+_END = "node node_id nodeid id junction vertex ."
+LINKS: Vocabulary = {
+    "link_id": (*_names("edge segment arc link", "id no ."), *_names("id eid gid fid objectid")),
+    "from": (*_names("from start source tail init a u", _END), "f_node", "src", "起点"),
+    "to": (*_names("to end target head term b v", _END), "t_node", "dst", "終点"),
+    "key": (),
+    "directed": (),
+    "oneway": ("is_oneway",),
+    **{f"length_{unit}": _in_unit(_LENGTH, unit) for unit in METRES},
+    "length": _names(_LENGTH)[1:],
+    "class": _names(
+        "facility_type highway link_type_name link_type road_class road_type fclass "
+        "functional_class frc"
+    ),
+    "maxspeed": ("speed_limit",),
+    "free_flow": _names("free_flow_time fftt travel_time"),
+    "free_speed": _names("free_flow_speed free_speed speed", ". kph kmh mph"),
+    "name": _names("street_name road_name street"),
+    "geometry": _names("geom the_geom wkt wkb wkb_geometry geometry_wkt geom_wkt shape"),
+    "geometry_id": (),
+    "allowed_uses": (),
+    "osm_way_id": ("osmid",),  # the mark of osm2gmns and OSMnx, whose lengths are in metres
+}
+NODES: Vocabulary = {
+    "node_id": _names("node id osmid junction_id vertex_id node_no n osm_id"),
+    "lon": _names("longitude lng long 経度"),
+    "lat": _names("latitude 緯度"),
+    "x": _names("x_coord easting"),
+    "y": _names("y_coord northing"),
+    "geometry": LINKS["geometry"],
+    "is_zone": ("is_centroid",),
+    "node_type": (),
+}
+
+_TOTAL = (
+    "duration total travel_time trip_duration trip_time journey_time total_time total_duration "
+    "ride_duration elapsed elapsed_time 所要時間"
+)
+_ALONE = {"s": "seconds secs trip_seconds time_s time_seconds", "min": "minutes mins trip_minutes"}
+_START = (
+    "start started departure depart departed begin pickup trip_start tpep_pickup lpep_pickup dep"
+)
+_FINISH = (
+    "end ended arrival arrive arrived finish finished stop dropoff trip_end tpep_dropoff "
+    "lpep_dropoff arr"
+)
+_STARTS = _moments(
+    "start", _START, _names("出発時刻 出発日時 開始時刻 開始日時 timestamp datetime time")
+)
+_LIST = "ids list sequence path"
+TRIPS: Vocabulary = {
+    "trip_id": (*_names("trip ride track trace traj trajectory run", "id no ."), "id", "uuid"),
+    **_STARTS,
+    "start_date": (*_STARTS["start_date"], *_names("service_date trip_date date 日付")),
+    **_moments("end", _FINISH, _names("到着時刻 到着日時 終了時刻 終了日時")),
+    **{f"total_{u}": (*_in_unit(_TOTAL, u), *_names(_ALONE.get(u, ""))) for u in SECONDS},
+    "total": _names(_TOTAL),
+    "links": (*_names("link edge segment", _LIST), *_names("edges segments cpath")),
+    "nodes": _names("node", _LIST),
+    "path": _names("matched_path route 経路"),  # of either
+    "link_id": _names("edge segment link", "id ."),
+    "sequence": _names("seq link_seq path_seq step order"),
+    "fraction": (),
+    "first_fraction": (),
+    "last_fraction": (),
+}
+
+
+def read_columns(
+    source: Source,
+    vocabulary: Vocabulary,
+    spelling: Spelling,
+    most_rows: RowLimit = lambda names: MOST_ROWS,
+) -> Table:
+    """A table of links, nodes or trips. One `spelling` serves all three."""
+    known = [*LINKS, *NODES, *TRIPS]
+    for ours in spelling.columns:
+        if ours not in known:
+            close = (
+                difflib.get_close_matches(ours, known, cutoff=0) if isinstance(ours, str) else ()
+            )
+            raise InputError(
+                f"--column takes OURS=THEIRS, and Tadoru has no column {quoted(str(ours))}; "
+                f"the nearest are {', '.join(dict.fromkeys(close))}"
+            )
+    table = read_table(source, vocabulary, spelling, most_rows)
+    for ours in list(table.unfound):
+        if known.count(ours) > 1:  # so the name may be meant for another table
+            del table.unfound[ours]
+    return table

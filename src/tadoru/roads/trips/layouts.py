@@ -1,0 +1,166 @@
+"""The ways that a table gives paths: as lists of links or nodes, or with a row for each link."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from tadoru.arrays import Ints, Rows, offsets_of
+from tadoru.errors import InputError, quoted
+from tadoru.files.cells import as_text
+from tadoru.files.table import Table
+from tadoru.roads.columns import TOTALS
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.id_lists import IdLists, split_lists, words_by_row
+from tadoru.roads.trips.paths import Traced
+from tadoru.roads.trips.problems import Problems
+from tadoru.roads.trips.records import check_counts
+from tadoru.roads.trips.repeats import traced_once
+from tadoru.roads.trips.timing import ENDS, STARTS
+
+LISTS = ("links", "nodes", "path")
+BY_ROW = "link_id"
+
+_FRACTIONS = ("first_fraction", "last_fraction")
+_UNMATCHED = {"lon", "lat", "lng", "longitude", "latitude", "polyline", "geometry", "x", "y"} | {
+    *("origin", "destination", "from", "to", "source", "target", "pickup", "dropoff", "node")
+}
+
+
+def layout_of(table: Table) -> str:
+    """The column that has the paths. One called `route` may be a bus's, so it comes last."""
+    column = table.find("links", "nodes", BY_ROW)
+    if column and not table.is_chosen("path"):
+        return table.require(column)
+    words = {word for name in table.header for word in re.split(r"[\W_]+", name.lower())}
+    if not table.find("path") and words & _UNMATCHED:
+        raise InputError(
+            f"{table.name} seems to hold GPS points or end points. Each trip needs its matched "
+            "path, in a column 'links' or 'nodes'; a map matcher or a router can supply that"
+        )
+    return table.require(*(("path",) if table.find("path") else ("links", "nodes", BY_ROW)))
+
+
+def paths_of(table: Table, layout: str, network: RoadNetwork) -> tuple[Table, Traced]:
+    """The table with a row for each trip, and their paths."""
+
+    def traced(lists: IdLists, of_nodes: bool) -> Traced:
+        return traced_once(network, lists, of_nodes, table.spelling.repeats, table.name)
+
+    def listed(column: str, of_nodes: bool) -> IdLists:
+        known = network.node_ids if of_nodes else network.link_ids
+        return split_lists(table.cells(column), table.part_numbers, known)
+
+    if layout == BY_ROW:
+        table, lists = _gathered(table, network)
+        found = traced(lists, False)
+    else:
+        check_counts(len(table), 0)
+        lists = listed(layout, layout == "nodes")
+        if layout == "links" and table.find("nodes") and not table.is_chosen(layout):
+            _check_nodes_match(table, lists.rows, listed("nodes", True).rows, network)
+        if layout == "path":
+            found = _links_or_nodes(table, network, lists, listed(layout, True))
+        else:
+            found = traced(lists, layout == "nodes")
+    _apply_fractions(table, found.paths, found.problems)
+    return table, found
+
+
+def _links_or_nodes(table: Table, network: RoadNetwork, links: IdLists, nodes: IdLists) -> Traced:
+    """Whichever reading of the column gives paths."""
+    theirs, repeats = table.theirs("path"), table.spelling.repeats
+    options = f"give --column links={theirs} or --column nodes={theirs}"
+    if np.diff(links.rows.offsets).max() <= 1 and np.diff(nodes.rows.offsets).max() <= 1:
+        raise InputError(
+            f"{table.name}: {quoted(theirs)} holds no lists; if it is the path, {options}"
+        )
+    readings = [traced_once(network, links, False, repeats, table.name)]
+    if network.has_nodes:
+        readings.append(traced_once(network, nodes, True, repeats, table.name))
+        if all(2 * len(reading.problems) < len(table) for reading in readings):
+            raise InputError(f"{table.name}: {quoted(theirs)} could be links or nodes; {options}")
+    return min(readings, key=lambda reading: len(reading.problems))
+
+
+def _check_nodes_match(table: Table, links: Rows, nodes: Rows, network: RoadNetwork) -> None:
+    """A column `links` beside `nodes` may be only a count."""
+    table.ignore("nodes")
+    counts = np.diff(nodes.offsets)
+    if network.has_nodes and np.mean((counts > 1) & (counts != np.diff(links.offsets) + 1)) > 0.5:
+        raise InputError(
+            f"{table.name}: 'links' and 'nodes' are not the same paths; keep just one, as with "
+            "--column nodes="
+        )
+
+
+def _gathered(table: Table, network: RoadNetwork) -> tuple[Table, IdLists]:
+    """From a row for each link: a row for each trip, and the links weighted by their shares.
+
+    A trip may go on from one part of the table into the next, or ids may start again in each.
+    """
+    if table.find("sequence"):  # which tells a row that is there twice from a second pass
+        table = table.without(table.frame.duplicated().to_numpy(), "a duplicate of an earlier row")
+    trip = pd.factorize(table.ids(table.require("trip_id"), unique=False))[0]
+    try:
+        return _grouped(table, network, trip)
+    except InputError:
+        if len(table.parts) == 1:
+            raise
+        return _grouped(table, network, pd.factorize(table.part_numbers * len(table) + trip)[0])
+
+
+def _grouped(table: Table, network: RoadNetwork, trip: Ints) -> tuple[Table, IdLists]:
+    column = table.find("sequence")
+    places = table.numbers(column) if column else np.arange(len(table), dtype=np.float64)
+    if column and trip.max() + 1 == len(table) and np.nanmax(places, initial=0) > 1:
+        raise InputError(
+            f"{table.name}: {quoted(table.theirs('trip_id'))} is different on every row; name the "
+            "column that says whose link each row is, with --column trip_id=NAME"
+        )
+    order = np.lexsort((places, trip))
+    again = (np.diff(trip[order]) == 0) & ~(np.diff(places[order]) > 0)
+    if column and again.any():
+        message = f"{table.theirs(column)} is blank, or a duplicate in its trip"
+        raise table.fault(int(order[1:][again][0]), message)
+    table, trip = table.take(order), trip[order]
+    offsets = offsets_of(np.bincount(trip))
+    lists = words_by_row(table.text(BY_ROW), offsets, network.link_ids)
+    if table.find("fraction"):
+        shares = table.numbers("fraction")
+        lists.rows.weights[:] = np.where(np.isnan(shares), 1.0, shares)
+
+    trips, totals = table.take(offsets[:-1]), (*TOTALS, "total")
+    for name in (name for name in (*totals, *STARTS, *ENDS, *_FRACTIONS) if name in table.frame):
+        filled = (as_text(table.frame[name]) != "").to_numpy()  # which may be on just one row
+        rows = pd.Series(np.where(filled, np.arange(len(table)), np.nan)).groupby(trip)
+        chosen = (rows.last() if name in ENDS else rows.first()).fillna(pd.Series(offsets[:-1]))
+        cells = table.frame[name].iloc[np.asarray(chosen, np.int64)]
+        trips = trips.with_cells(name, cells.set_axis(trips.frame.index))
+    if (total := table.find(*totals)) and not (total == "total" and table.find(*ENDS)):
+        _check_whole(table, total, trip)
+    return trips, lists
+
+
+def _check_whole(table: Table, column: str, trip: Ints) -> None:
+    seconds = pd.Series(table.seconds(column, 1.0, strict=False))
+    table.ignore(column)
+    if (odd := (seconds - seconds.groupby(trip).transform("first")).abs() > 0).any():
+        message = f"{table.theirs(column)} must be the whole trip's, on every row"
+        raise table.fault(int(odd.argmax()), message)
+
+
+def _apply_fractions(table: Table, paths: Rows, problems: Problems) -> None:
+    """Each is the share of its link that was driven. On a path of one link, both ends cut it."""
+    offsets, _, weights = paths
+    counts, cuts = np.diff(offsets), np.zeros((2, len(table)))
+    for cut, column, entries in zip(cuts, _FRACTIONS, (offsets[:-1], offsets[1:] - 1), strict=True):
+        if table.find(column):
+            cut[:] = np.nan_to_num(1 - table.numbers(column))
+            weights[entries[counts > 0]] -= cut[counts > 0]
+    odd = np.flatnonzero(~((weights >= 0) & (weights <= 1)))
+    problems.note_entries(offsets, odd, "impossible fraction", lambda _: "not from 0 to 1")
+    if not weights.all():
+        driven = offsets_of(weights > 0)[offsets]
+        still = np.flatnonzero(driven[1:] == driven[:-1])
+        problems.note(still, "impossible fraction", lambda _: "nothing was driven")
