@@ -1,5 +1,6 @@
 """Tadoru's own stored files: NumPy's .npz, with a JSON header that names a kind and a version."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -21,8 +22,22 @@ def write_archive(
     path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     text = json.dumps({"kind": kind, "version": version, **header})
+    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    size = sum(_stored_bytes(np.asarray(member)) for member in members.values())
+    if size > MOST_UNPACKED_BYTES:
+        raise InputError(
+            f"cannot write {path}: at {size / 2**30:.1f} GiB, this {kind} is over the limit of "
+            f"{MOST_UNPACKED_BYTES // 2**30} GiB, and could not be read back"
+        )
     with replacing(path) as stream:
-        np.savez(stream, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(stream, **members)
+
+
+def _stored_bytes(array: np.ndarray) -> int:
+    """Its size as an .npy file, which is what the reader counts."""
+    heading = io.BytesIO()
+    np.lib.format.write_array_header_1_0(heading, np.lib.format.header_data_from_array_1_0(array))
+    return heading.tell() + array.nbytes
 
 
 @contextmanager
