@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from threading import Timer
 from typing import Any, TypeVar, cast
@@ -65,11 +65,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         nonlocal due, draw
         if _silencers or time.monotonic() < max(due, _quiet_until):
             return
-        if sys.stderr.isatty():
+        if sys.stderr and sys.stderr.isatty():
             draw = draw or stack.enter_context(_terminal_bar(label))
             draw(done, total)
         else:
-            _say(f"{label}: {done:,} of {total:,}")
+            note(f"{label}: {done:,} of {total:,}")
             due = time.monotonic() + _LOG_EVERY_S
 
     with ExitStack() as stack:
@@ -92,8 +92,8 @@ def announcing(what: str) -> Iterator[None]:
     """For a step that cannot be counted: say what it is, if it turns out to be long."""
 
     def announce() -> None:
-        if not _silencers and time.monotonic() >= _quiet_until:
-            _say(f"{what}...")
+        if time.monotonic() >= _quiet_until:
+            note(f"{what}...")
 
     timer = Timer(_QUIET_S, announce)
     try:
@@ -109,9 +109,12 @@ def note_compiling() -> None:
     if _silencers:
         return
     if not _quiet_until:
-        _say("Compiling kernels. This happens once after each install or upgrade.")
+        note("Compiling kernels. This happens once after each install or upgrade.")
     _quiet_until = time.monotonic() + _QUIET_AFTER_COMPILING_S
 
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+def note(line: str) -> None:
+    """Explain a wait, unless progress is off. No work is lost for want of a reader."""
+    if sys.stderr and not _silencers:
+        with suppress(OSError):
+            print(line, file=sys.stderr, flush=True)

@@ -1,6 +1,5 @@
 """The `tadoru` command. Each subcommand imports its own work, so that start-up stays short."""
 
-import io
 import signal
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ from tadoru.cli.ahc003 import ahc003
 from tadoru.cli.bundle import bundle
 from tadoru.cli.options import offer_quiet
 from tadoru.cli.roads import COMMANDS
+from tadoru.cli.streams import guard_standard_streams
 from tadoru.errors import InputError, MissingExtraError
 from tadoru.interrupts import interrupt_when_safe
 
@@ -66,8 +66,7 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(stop) is not signal.SIG_IGN:  # as it is under nohup
             signal.signal(stop, interrupt_when_safe)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack the letters of an id
-        sys.stdout.reconfigure(errors="backslashreplace")
+    guard_standard_streams()
     try:
         sys.exit(tadoru(prog_name="tadoru", standalone_mode=False))
     except click.ClickException as error:
