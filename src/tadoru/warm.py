@@ -2,6 +2,7 @@
 
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.strategies import STRATEGIES, warm_strategy
+from tadoru.compiled.store import require_saved
 from tadoru.graph.warm import warm_kernels as warm_graph
 from tadoru.mcmc.density.warm import warm_kernels as warm_steps
 from tadoru.roads.warm import warm_roads
@@ -13,7 +14,9 @@ from tadoru.sums.noisy.warm import warm_kernels as warm_sums
 def warm() -> None:
     """Compile the kernels and cache them on disk, so that no later call waits for that."""
     generate(0)
+    require_saved()  # now too, rather than only after all the work
     for strategy in STRATEGIES:
         warm_strategy(strategy)
     for warm_part in (warm_graph, warm_steps, warm_lines, warm_collapsed, warm_sums, warm_roads):
         warm_part()
+    require_saved()

@@ -100,16 +100,16 @@ def strategy_command(
 
 
 def warm_strategy(name: str) -> None:
-    """Compile a solver's kernels, by playing as far as its first refit."""
+    """Compile a solver's kernels, for child processes too, by playing to its first refit."""
     from tadoru.ahc003.contest.grid import grid_network
-    from tadoru.compiled.cache import require_writable_cache
+    from tadoru.compiled.store import share_unsaved
     from tadoru.graph.shortest import shortest_path
 
-    require_writable_cache()
     solver = make_solver(name)
     for _ in range(Settings().refit_turns()[0] + 1):
         solver.learn(5000 * len(solver.answer(Query(0, 0, 20, 20))))
     shortest_path(grid_network(), 1.0, 0, 1)  # which `best` needs only when time runs out
+    share_unsaved()
 
 
 def warm_for(command: Sequence[str]) -> None:

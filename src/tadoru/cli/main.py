@@ -51,7 +51,7 @@ def demo(out: Path) -> None:
 @tadoru.command()
 def warm() -> None:
     """Compile the kernels now, rather than at first use."""
-    from tadoru.compiled.cache import cache_root
+    from tadoru.compiled.store import cache_root
     from tadoru.warm import warm
 
     warm()

@@ -7,42 +7,19 @@ race on, so any number of processes and installations can share one cache.
 """
 
 import hashlib
-import os
 import pickle
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
-from numba.misc.appdirs import user_cache_dir
 
 from tadoru.compiled.sources import fingerprint
-from tadoru.errors import InputError
-from tadoru.files.atomic import replacing
+from tadoru.compiled.store import read_entry, write_entry
 from tadoru.progress import note_compiling
-
-
-def cache_root() -> Path:
-    """$TADORU_CACHE, or else the user's cache folder, with a level for the tools' versions."""
-    root = os.environ.get("TADORU_CACHE") or user_cache_dir("tadoru", appauthor=False)
-    tools = f"{sys.implementation.cache_tag}-numba{numba.__version__}-numpy{np.__version__}"
-    return Path(root, tools)
-
-
-def require_writable_cache() -> None:
-    """Without one, kernels still run, but every process compiles them anew."""
-    try:
-        with replacing(cache_root() / "README") as stream:
-            stream.write(b"Tadoru's compiled kernels. This folder can be deleted at any time.\n")
-    except InputError as error:
-        raise InputError(f"{error}; set TADORU_CACHE to a folder that can be written") from None
 
 
 def _names_only(bitcode: bytes) -> bytes:
@@ -64,16 +41,14 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         # Now, while the files are as they were imported: they may change before the first call.
         self._folder = f"{function.__module__}-{fingerprint(function.__module__)}"
 
-    def _path(self, signature: Any, context: Any) -> Path:
+    def _entry(self, signature: Any, context: Any) -> str:
         arguments = getattr(signature, "args", signature)
         key = repr((tuple(arguments), context.codegen().magic_tuple(), numba.config.BOUNDSCHECK))
-        name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-        return cache_root() / self._folder / name
+        return f"{self._folder}/{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            stored = self._path(signature, context).read_bytes()
-        except OSError:
+        stored = read_entry(self._entry(signature, context))
+        if stored is None:
             note_compiling()
             return None
         # Numba would first import everything it needs in order to compile, which takes 0.3 s.
@@ -88,10 +63,9 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         note_compiling()
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are good for this process only
-        path = self._path(signature, result.target_context)
         # The bitcode serves only to compile new callers. Reading it at once, as Numba would,
         # doubles the time to load; so it is kept apart.
         (name, kind, (machine_code, bitcode)), *rest = result._reduce()
         payload = ((name, kind, (machine_code, _names_only(bitcode))), *rest)
-        with suppress(InputError, OSError), replacing(path) as stream:
-            stream.write(serialize.dumps((payload, bitcode)))
+        entry = self._entry(signature, result.target_context)
+        write_entry(entry, serialize.dumps((payload, bitcode)))
