@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+import time
 
 import numpy as np
+import psutil
 
 TADORU = [sys.executable, "-m", "tadoru"]
 _LIBRARIES = "click", "cryptography", "matplotlib", "pandas", "polars", "psutil", "rich"
@@ -25,6 +27,29 @@ def assert_refused(result, *phrases):
     assert "Traceback" not in result.stderr
     for phrase in phrases:
         assert phrase in result.stderr
+
+
+def wait_for(condition, patience_s=100):
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def assert_all_end(pids):
+    """Any that does not is killed, so that a failing test leaves nothing behind."""
+    try:
+        wait_for(lambda: not any(map(is_running, pids)), patience_s=30)
+    finally:
+        for pid in filter(is_running, pids):
+            psutil.Process(pid).kill()
 
 
 def standard_errors_off(draws, exact):

@@ -1,10 +1,11 @@
 import io
 import shutil
-import time
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from support import assert_refused, run_tadoru
+from support import assert_all_end, assert_refused, run_tadoru, wait_for
 
 from tadoru.ahc003.contest.rules import Query, round_half_up, score
 from tadoru.ahc003.judge import judge
@@ -93,14 +94,62 @@ def test_no_process_is_left_behind(case, simple_solver, own_session, then):
     trouble = f"if turn == 1: print({child}.pid, file=sys.stderr); {then}"
     outcome = judge(case, simple_solver(trouble), time_limit=PATIENT, keep_stderr=True)
     assert outcome.verdict != "late"
-    for _ in range(500):
-        try:
-            if psutil.Process(int(outcome.stderr)).status() == psutil.STATUS_ZOMBIE:
-                return
-        except psutil.NoSuchProcess:
-            return
-        time.sleep(0.01)
-    pytest.fail("the solver's child is still running")
+    assert_all_end([int(outcome.stderr)])
+
+
+def test_a_child_of_a_child_is_ended_though_it_drops_its_environment(case, simple_solver):
+    child = "subprocess.Popen(['sleep', '99'], process_group=0, env={})"
+    trouble = f"if turn == 1 and not os.fork(): print({child}.pid, file=sys.stderr); os._exit(0)"
+    solver = simple_solver(trouble, "os.wait()")
+    assert_all_end([int(judge(case, solver, time_limit=PATIENT, keep_stderr=True).stderr)])
+
+
+def no_environment(_process):
+    raise SystemError("returned a result with an exception set")
+
+
+@pytest.mark.parametrize("environ", [no_environment, lambda _process: {}], ids=["raises", "empty"])
+@pytest.mark.parametrize(
+    ("apart", "then", "verdict"),
+    [
+        ("start_new_session=True", "None", "ok"),
+        ("start_new_session=True", "print('X', flush=True)", "wrong"),
+        ("start_new_session=True", "time.sleep(1); sys.exit(1)", "crashed"),
+        ("process_group=0", "sys.exit(1)", "crashed"),
+    ],
+)
+def test_children_are_ended_where_environments_cannot_be_read_as_on_macos(
+    case, simple_solver, monkeypatch, environ, apart, then, verdict
+):
+    monkeypatch.setattr(psutil.Process, "environ", environ)
+    child = f"subprocess.Popen(['sleep', '99'], {apart})"
+    trouble = f"if turn == 1: print({child}.pid, file=sys.stderr); {then}"
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        outcome = judge(case, simple_solver(trouble), time_limit=PATIENT, keep_stderr=True)
+        assert_all_end([int(outcome.stderr)])
+        assert bystander.poll() is None
+    assert (outcome.verdict, outcome.score > 0) == (verdict, verdict == "ok")
+
+
+def test_a_process_that_starts_during_a_game_is_left_alone(case, simple_solver, tmp_path):
+    playing, gate = tmp_path / "playing", tmp_path / "gate"
+    ending = (
+        f"open({str(playing)!r}, 'w')\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)"
+    )
+    with ThreadPoolExecutor() as pool:
+        game = pool.submit(judge, case, simple_solver(ending=ending), time_limit=PATIENT)
+        wait_for(playing.exists)
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as bystander:
+            gate.touch()
+            assert game.result().verdict == "ok"
+    assert bystander.returncode == 0
+
+
+def test_no_older_process_s_environment_is_read(case, simple_solver, monkeypatch):
+    read, older = set(), set(psutil.pids())
+    monkeypatch.setattr(psutil.Process, "environ", lambda process: read.add(process.pid) or {})
+    assert judge(case, simple_solver(), time_limit=PATIENT).verdict == "ok"
+    assert not read & older
 
 
 def test_saved_paths_can_be_replayed_by_a_solver_that_never_reads(case, simple_solver, tmp_path):

@@ -50,8 +50,7 @@ def judge(
                 solver.send(reply + " ".join(map(str, turn.query)))  # one write wakes it once
                 answers.append(solver.receive())
                 reply = f"{referee.measure(answers[-1])}\n"
-            solver.send(reply.rstrip())
-            solver.finish()
+            solver.finish(reply.rstrip())
         except (WrongAnswerError, SolverError) as error:
             verdict = error.verdict if isinstance(error, SolverError) else "wrong"
             done = len(referee.ratios)

@@ -7,11 +7,12 @@ import signal
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from typing import IO, Self, cast
 
 import psutil
 
+from tadoru.ahc003.contest.family import MARK, Family, guarding
 from tadoru.errors import InputError
 
 _MOST_UNREAD_BYTES = 2**20  # a whole game's paths take less, however long each is
@@ -19,7 +20,7 @@ _KEPT_STDERR_BYTES = 4096
 _CHUNK_BYTES = 2**16
 _EXIT_CHECK_S = 0.05
 _FINAL_EXIT_CHECK_S = 0.0005
-_MARK = "TADORU_JUDGED"
+_TRACE_EVERY_S = 0.25
 
 
 class SolverError(Exception):
@@ -30,25 +31,37 @@ class SolverError(Exception):
         self.verdict = verdict
 
 
+def _start(command: Sequence[str], mark: str, keep_stderr: bool) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if keep_stderr else None,
+            env={**os.environ, MARK: mark},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise InputError(f"cannot run {command[0]!r}: {error.strerror}") from None
+
+
 class SolverProcess:
     """Starts at once. Leaving the `with` block kills it, and everything that it started."""
 
     def __init__(self, command: Sequence[str], time_limit: float, *, keep_stderr: bool) -> None:
-        self._mark = secrets.token_hex(8)
-        self._time_limit = time_limit
-        self._started = time.perf_counter()
-        try:
-            self._child = subprocess.Popen(
-                command,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if keep_stderr else None,
-                env={**os.environ, _MARK: self._mark},
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise InputError(f"cannot run {command[0]!r}: {error.strerror}") from None
+        mark = secrets.token_hex(8)
+        with ExitStack() as stack:
+            guard = stack.enter_context(guarding(mark))
+            strangers = psutil.pids()
+            self._time_limit = time_limit
+            self._started = time.perf_counter()
+            self._child = stack.enter_context(_start(command, mark, keep_stderr))
+            self._family, self._traced = Family(self._child.pid, mark, strangers), 0.0
+            stack.callback(self._has_exited, flags=0)
+            stack.callback(self._family.kill)
+            guard(self._child.pid)
+            self._ending = stack.pop_all()
         self._stdin = cast(IO[bytes], self._child.stdin)
         os.set_blocking(self._stdin.fileno(), False)
         self._unsent, self._unread, self._stderr = bytearray(), bytearray(), bytearray()
@@ -85,8 +98,10 @@ class SolverProcess:
         del self._unread[:end]
         return line
 
-    def finish(self) -> None:
-        """Wait for a clean exit, which the contest requires within the limit too."""
+    def finish(self, last_line: str) -> None:
+        """Send it, and wait for a clean exit, which the contest requires within the limit too."""
+        self._family.trace()
+        self.send(last_line)
         while not self._has_exited():
             if not self._unsent:
                 self._stdin.close()
@@ -105,6 +120,9 @@ class SolverProcess:
         """Move what is ready through the pipes, and say whether anything came."""
         if self._unsent:
             self._flush()
+        if self.elapsed > self._traced + _TRACE_EVERY_S:  # in case it crashes, and leaves orphans
+            self._family.trace()
+            self._traced = self.elapsed
         ready = self._poller.poll(1000 * wait)
         for descriptor, _ in ready:
             if chunk := os.read(descriptor, _CHUNK_BYTES):
@@ -137,12 +155,4 @@ class SolverProcess:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
-        self._has_exited(flags=0)
-        # A descendant that left the process group still carries the mark.
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                if process.environ().get(_MARK) == self._mark:
-                    process.kill()
-        self._child.__exit__(None, None, None)
+        self._ending.close()
