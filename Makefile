@@ -1,33 +1,34 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
 
 .PHONY: demo test lint install-check atcoder-check
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/tadoru demo
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2
 
-lint: .venv/installed-dev
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install-check: .venv/installed
-	bash .ci/install-check
+install-check: $(VENV)/installed
+	bash .ci/install-check "$(abspath $(BIN))/python"
 
-atcoder-check: .venv/installed
-	bash .ci/atcoder-check "$(CURDIR)/$(BIN)/tadoru"
+atcoder-check: $(VENV)/installed
+	bash .ci/atcoder-check "$(abspath $(BIN))/tadoru"
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@ .venv/installed
+	touch $@ $(VENV)/installed
