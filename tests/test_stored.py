@@ -26,6 +26,12 @@ def test_a_model_predicts_as_it_did_and_can_be_updated():
     assert len(roads.update(model, trips[:1]).trips) == len(model.trips) + 1
 
 
+def test_a_model_keeps_its_streets():
+    network = roads.load(STORED / "v2.model").network
+    assert (network.names[0], list(network.closed)) == ("Mill Lane", ["steps"])
+    assert network.shapes.points.tolist() == [[5, 52], [5.001, 52.001], [5, 52.002]]
+
+
 def test_a_run_keeps_its_draws_and_goes_on():
     run = tadoru.load(STORED / "v1.run.npz", standard_normal)
     assert run.draws.shape == (2, 20, 1)

@@ -189,14 +189,14 @@ def test_a_trip_may_pass_midnight_or_a_change_of_the_clocks(start, end, zone):
 
 def test_a_gap_in_a_list_breaks_the_path(tmp_path):
     network = roads.read_network(pd.DataFrame({"link_id": [1, 2, 2**60 + 1]}))
-    lists = [[1, None, 2], [2**60 + 1, 2], [], None]
+    lists = [[1, None, 2], [], None, [2**60 + 1, 2]]
     parquet.write_table(pa.table({"total_s": [5] * 4, "links": lists}), tmp_path / "t.parquet")
     frames = [
         pd.DataFrame({"total_s": 5, "links": cells})
         for cells in (
             lists,
-            ["{1,NULL,2}", f"{{{2**60 + 1},2}}", "{}", ""],
-            ["1;;2", f"{2**60 + 1};2;", "", ""],
+            ["{1,NULL,2}", "{}", "", f"{{{2**60 + 1},2}}"],
+            ["1;;2", "", "", f"{2**60 + 1};2;"],
         )
     ]
     for source in (tmp_path / "t.parquet", *frames):

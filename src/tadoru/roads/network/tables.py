@@ -39,6 +39,7 @@ class Conventions(NamedTuple):
 def network_from_tables(links: Table, nodes: Table | None, given: Conventions) -> RoadNetwork:
     sides = _sides(links, needed=nodes is not None)
     links = links.without_footers(links.find("link_id"), *sides)
+    nodes = None if nodes is None else nodes.without_footers(nodes.require("node_id"))
     if not 0 < len(links) <= MOST_LINKS:
         raise InputError(f"{links.name} has {len(links):,} links; from 1 to {MOST_LINKS:,} fit")
     every_id = pd.Index(_link_ids(links, sides))

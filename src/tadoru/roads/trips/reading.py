@@ -41,7 +41,8 @@ def read_trips(
     """
     table = read_columns(source, TRIPS, spelling or Spelling(), _most_rows)
     layout = layout_of(table)
-    table = table.without_footers(layout, table.find("trip_id"))
+    if with_totals or table.find("trip_id"):  # or a prediction's place is all that identifies it
+        table = table.without_footers(layout, table.find("trip_id"), table.find("start_time"))
     if not len(table):
         raise InputError(f"{table.name} has no trips")
     if layout != BY_ROW:
