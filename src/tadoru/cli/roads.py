@@ -148,7 +148,7 @@ def update(
     check_writable(out := out or model_file)
     with roads.locked(out) if out.exists() else nullcontext():
         model = roads.load(model_file)
-        reading = model.read(trips, spelling, to_keep=True)
+        reading = model.read(trips, spelling)
         _account_for(reading, skipped, most_skipped)
         _save(roads.update(model, reading, most_skipped=most_skipped, **options), out)
 

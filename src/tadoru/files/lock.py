@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 
 from tadoru.errors import InputError
-from tadoru.progress import announcing
+from tadoru.progress import announcing, showing_progress
 
 
 @contextmanager
-def locked(path: str | PathLike[str]) -> Iterator[None]:
+def locked(path: str | PathLike[str], *, progress: bool = True) -> Iterator[None]:
     """Wait until no other process or thread is in such a block for this file.
 
     The system frees the lock of a process that is killed.
@@ -22,7 +22,10 @@ def locked(path: str | PathLike[str]) -> Iterator[None]:
     lock = FileLock(marker, is_singleton=True)  # so that blocks can nest
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with announcing(f"Waiting for another program to finish with {path}"):
+        with (
+            showing_progress(progress),
+            announcing(f"Waiting for another program to finish with {path}"),
+        ):
             lock.acquire()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None

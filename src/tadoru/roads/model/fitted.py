@@ -63,9 +63,8 @@ class Model:
         spelling: Spelling | None = None,
         *,
         with_totals: bool = True,
-        to_keep: bool = False,
     ) -> Reading:
-        """Read trips on this model's network, in its time zone. Those `to_keep` will join it."""
+        """Read trips on this model's network, in its time zone."""
         spelling, scales = spelling or Spelling(), self.structure.features.scales
         zone, pace = self.timezone or spelling.timezone, scales.total / scales.size
         if isinstance(trips, Reading):
@@ -73,10 +72,7 @@ class Model:
             zone = zone or reading.named_timezone
         else:
             local = spelling._replace(timezone=zone)
-            any_clock = not (to_keep or "times" in self.structure.needs)
-            reading = read_trips(
-                trips, self.network, local, with_totals=with_totals, pace=pace, any_clock=any_clock
-            )
+            reading = read_trips(trips, self.network, local, with_totals=with_totals, pace=pace)
         if "times" in self.structure.needs:
             check_same_clock(zone, spelling.timezone, reading.timezone)
         return reading._replace(timezone=zone or reading.timezone, named_timezone=zone)

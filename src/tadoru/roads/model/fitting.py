@@ -52,7 +52,7 @@ def fit(
         raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}, not {effort}")
     roads = read_network(network, spelling=spelling)
     reading = trips.on(roads) if isinstance(trips, Reading) else read_trips(trips, roads, spelling)
-    usable = reading.checked(most_skipped)
+    usable = reading.on_local_clock().checked(most_skipped)
     features = NetworkFeatures(roads, scales_of(roads, usable), surroundings_of(roads, usable))
     structure = Structure.for_trips(features, usable)
     sampler = _sampler(structure, usable, seed, workers)
@@ -72,8 +72,8 @@ def update(
     progress: bool = True,
 ) -> Model:
     """A new model that has also learnt from these trips, starting from the old one's draws."""
-    reading = model.read(trips, spelling, to_keep=True)
-    added = reading.checked(most_skipped)
+    reading = model.read(trips, spelling)
+    added = reading.on_local_clock().checked(most_skipped)
     every, earlier = model.trips.joined(added), model.posterior
     _refuse_repeats(model.trips, added, copies(every)[len(model.trips) :])
     sampler = _sampler(model.structure, every, seed, workers)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling, as_text
-from tadoru.files.dates import UTC
 from tadoru.files.parts import Source
 from tadoru.files.table import Table
 from tadoru.progress import announcing, long_call
@@ -32,13 +31,9 @@ def read_trips(
     *,
     with_totals: bool = True,
     pace: float | None = None,
-    any_clock: bool = False,
     progress: bool = True,
 ) -> Reading:
-    """`pace` is the usual seconds for each metre, if other trips have shown it.
-
-    With `any_clock`, start times may stay in UTC, since nothing will depend on them.
-    """
+    """`pace` is the usual seconds for each metre, if other trips have shown it."""
     table = read_columns(source, TRIPS, spelling or Spelling(), _most_rows)
     layout = layout_of(table)
     if with_totals or table.find("trip_id"):  # or a prediction's place is all that identifies it
@@ -53,7 +48,7 @@ def read_trips(
     minutes, timezone = np.full(len(table), NO_TIME), table.spelling.timezone
     if starts:
         minutes, timezone = to_minutes(starts.times.local), starts.times.zone
-        _check_starts(table, starts, any_clock, problems)
+        _note_bad_starts(table, starts, problems)
     seconds = np.full(len(table), np.nan)
     if with_totals:
         totals = totals_of(table, starts)
@@ -69,7 +64,7 @@ def read_trips(
         trips = trips.take(np.flatnonzero(~again))
     columns, told = account_for(table)
     # Trips to be predicted often have other columns. That matters only if one was their start.
-    log(told if with_totals or not (starts or any_clock) else tuple(table.notes))
+    log(told if with_totals or not starts else tuple(table.notes))
     named = table.spelling.timezone
     return Reading(trips, ids, problems.table(ids), timezone, named, columns, told, network)
 
@@ -106,13 +101,8 @@ def _ids(table: Table) -> pd.Series:
     return ids.mask(blank, as_text(numbers)) if (blank := ids == "").any() else ids
 
 
-def _check_starts(table: Table, starts: Moments, any_clock: bool, problems: Problems) -> None:
-    theirs, cells = quoted(table.theirs(starts.column)), table.frame[starts.column]
-    if starts.times.zone == UTC and not (table.spelling.timezone or any_clock):
-        raise InputError(
-            f"{table.name}: {theirs} is in UTC or Unix time, but rush hours keep the local clock. "
-            "Name its zone with --timezone, such as Asia/Tokyo, or UTC"
-        )
+def _note_bad_starts(table: Table, starts: Moments, problems: Problems) -> None:
+    cells = table.frame[starts.column]
     problems.note(
         np.flatnonzero(starts.times.unreadable),
         "impossible start",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from tadoru.arrays import Floats, Ints, Rows, join_rows, take_rows
 from tadoru.errors import InputError, quoted
+from tadoru.files.dates import UTC
 from tadoru.roads.network.road_network import RoadNetwork
 
 MOST_TRIPS = 5_000_000
@@ -65,6 +66,15 @@ class Reading(NamedTuple):
             raise InputError("these trips were read for another network")
         if with_totals and np.isnan(self.trips.totals).any():
             raise InputError("these trips were read without their totals")
+        return self
+
+    def on_local_clock(self) -> "Reading":
+        """Itself, unless its start times are in UTC only for want of a zone."""
+        if self.timezone == UTC and not self.named_timezone:
+            raise InputError(
+                "the trips' start times are in UTC or Unix time, but rush hours keep the local "
+                "clock. Name its zone with --timezone, such as Asia/Tokyo, or UTC"
+            )
         return self
 
     def checked(self, most_skipped: float) -> Trips:

@@ -18,6 +18,7 @@ MERGE, KEEP = "merge", "keep"
 
 # Repeats are a habit of the file's if they are in this many trips, and well above chance.
 _LEAST_TRIPS, _LEAST_SHARE, _TIMES_CHANCE = 3, 0.05, 3
+_LEAST_LINKS = 3
 
 
 class _Repeats(NamedTuple):
@@ -81,7 +82,17 @@ def _is_habit(rows: Rows, repeats: _Repeats, trips: int, of_nodes: bool) -> bool
     # Rows that each have a share of a link are meant as they stand.
     count = int((rows.weights[repeats.entries] == 1).sum()) // (1 + of_nodes)
     enough = max(_LEAST_TRIPS, _LEAST_SHARE * (len(rows.offsets) - 1))
-    return min(trips, count) >= enough and count > _TIMES_CHANCE * repeats.by_chance
+    # A matcher repeats any link. If only one or two of many are, those are passed twice.
+    repeated, used = (
+        np.count_nonzero(np.bincount(ids + 1))
+        for ids in (rows.columns[repeats.entries], rows.columns)
+    )
+    is_general = repeated >= min(_LEAST_LINKS, used / 2)
+    return (
+        bool(is_general)
+        and min(trips, count) >= enough
+        and count > _TIMES_CHANCE * repeats.by_chance
+    )
 
 
 def _merged(lists: IdLists, repeated: Flags) -> IdLists:
