@@ -1,379 +1,172 @@
-"""The Gibbs sweep.
+"""The steps of a Gibbs sweep that draw random effects.
 
-The log of an expected total is taken as linear about an *anchor*, its own mean in warm-up. Given
-the noise's precisions, the likelihood is then normal in any one level's multiplier, and two sums
-over the totals that the level reaches describe it.
+Given the noise's components, the likelihood is normal in any one level's multiplier, and two sums
+over the level's totals describe it.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
-from numpy.random import Generator
 
-from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.mcmc.metropolis import ONE_DIMENSIONAL_ACCEPTANCE, adapt_step_size, metropolis_accepts
+from tadoru.compiled.lanes import LANES, Lanes, filled, load, sqrt, store
+from tadoru.mcmc.lanes import add, multiply, normal
+from tadoru.sums.hierarchy.conditional import draw_effect
 from tadoru.sums.hierarchy.design import Design
-from tadoru.sums.hierarchy.model import FIRST_PART, SECOND_PART, WHOLE_TOTAL
-from tadoru.sums.hierarchy.noise import LARGEST_STEP, draw_noise
+from tadoru.sums.hierarchy.state import Priors, State, prior_of, terms_of
 
-_LEAST_SD = 1e-4
-_SD_STEPS = 4  # each costs a few operations, whatever the number of levels
-_REBALANCE_EVERY = 2
-_MOST_SHRINKS = 100
-
-
-class State(NamedTuple):
-    effects: Floats  # (levels,)
-    sds: Floats  # (factors,)
-    noise: Floats
-    steps: Floats  # for each factor's sd, and then each noise parameter
-    anchors: Floats  # (totals,): logs
-
-
-class Work(NamedTuple):
-    """What follows from a state, and room to work in."""
-
-    parts: Floats  # (2, items)
-    sums: Floats  # (totals,): of the items, before the effects on whole totals
-    expected: Floats  # (totals,)
-    residuals: Floats  # (totals,)
-    precisions: Floats  # (totals,)
-    scratch: Floats  # (totals,): zero between uses
-    shares: Floats  # what each level of one factor adds to each total that it reaches
-    ratios: Floats  # (levels,): how far each multiplier has moved since `shares` were taken
-    stretches: Floats  # (levels,): and how far it is proposed to have moved
-
-
-@hot_kernel
-def _centre(design: Design, state: State, factor: int) -> float:
-    return float(-0.5 * state.sds[factor] ** 2 * design.learnt[factor])
+_INTERCEPT_PASSES = 30  # the terms nearly stand in for each other, and a pass reads no data
 
 
 @kernel
-def work_out(design: Design, effects: Floats) -> Work:
-    count, parts = len(design.log_totals), design.base.copy()
-    sums, expected, ratios = np.zeros(count), np.ones(count), np.empty(len(effects))
-    members, reach, uses, most = design.members, design.reach, design.uses, 0
-    for factor in range(len(design.target)):
-        first, last = design.first_level[factor], design.first_level[factor + 1]
-        most = max(most, int(np.int64(reach.offsets[last] - reach.offsets[first])))
-        for level in range(first, last):
-            multiplier = math.exp(effects[level])
-            for k in range(members.offsets[level], members.offsets[level + 1]):
-                parts[design.target[factor], members.columns[k]] *= multiplier
-            if design.target[factor] == WHOLE_TOTAL:
-                for k in range(reach.offsets[level], reach.offsets[level + 1]):
-                    expected[reach.columns[k]] *= multiplier
-    for item in range(parts.shape[1]):
-        cost = parts[0, item] + parts[1, item]
-        for k in range(uses.offsets[item], uses.offsets[item + 1]):
-            sums[uses.columns[k]] += cost * uses.weights[k]
+def draw_on_totals(design: Design, priors: Priors, state: State, factor: int) -> None:
+    members, work, count = design.members, state.work, len(design.totals)
+    first, last = terms_of(design, factor)
+    for level in range(design.layout.first_level[factor], design.layout.first_level[factor + 1]):
+        gradient, curvature = filled(0.0), filled(0.0)
+        for k in range(members.offsets[level], members.offsets[level + 1]):
+            i, share = members.columns[k], filled(0.0)
+            for term in range(first, last):
+                share += load(work.sums, term * count + i) * load(work.multipliers, term * count + i)
+            store(work.shares, i, share)
+            weighted = share * load(work.errors, 2 * i + 1)
+            gradient += weighted * load(work.errors, 2 * i)
+            curvature += weighted * share
+        change = draw_effect(priors, state, factor, level, gradient, curvature)
+        for k in range(members.offsets[level], members.offsets[level + 1]):
+            i = members.columns[k]
+            add(work.errors, 2 * i, (0 - change) * load(work.shares, i))
+            store(work.shares, i, 0.0)
+            for term in range(first, last):
+                multiply(work.multipliers, term * count + i, 1 + change)
+
+
+@hot_kernel
+def _regressor(design: Design, state: State, k: int, total: int) -> Lanes:
+    """A term's part of a total's mean; or, past the terms, an offset."""
+    terms, row = len(design.layout.first_item) - 1, k * len(design.totals) + total
+    if k < terms:
+        return load(state.work.sums, row) * load(state.work.multipliers, row)
+    return filled(design.offsets[k - terms, total])
+
+
+@kernel
+def draw_intercepts(design: Design, priors: Priors, state: State) -> None:
+    """The terms' intercepts and the offsets' coefficients, from their cross-products."""
+    work, layout, count = state.work, design.layout, len(design.totals)
+    terms = len(layout.first_item) - 1
+    size = terms + len(design.offsets)
+    products = np.zeros((size * size, LANES), np.float32)
+    gradients, moves = np.zeros((size, LANES), np.float32), np.zeros((size, LANES), np.float32)
     for i in range(count):
-        expected[i] *= sums[i]
-    spare = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(most)
-    return Work(parts, sums, expected, *spare, ratios, ratios.copy())
+        for a in range(size):
+            weighted = _regressor(design, state, a, i) * load(work.errors, 2 * i + 1)
+            add(gradients, a, weighted * load(work.errors, 2 * i))
+            for b in range(a + 1):
+                add(products, a * size + b, weighted * _regressor(design, state, b, i))
+    for _ in range(_INTERCEPT_PASSES if size > 1 else 1):
+        for a in range(size):
+            gradient, curvature = load(gradients, a), load(products, a * size + a)
+            if a < terms:
+                now, level = 1 + load(moves, a), layout.first_level[terms + a]
+                move = now * draw_effect(priors, state, terms + a, level, now * gradient, now * now * curvature)
+            else:
+                own = 1 / priors.coefficient_sds[a - terms] ** 2
+                gradient -= own * load(state.coefficients, a - terms)
+                move = (gradient + sqrt(curvature + own) * normal(work.stream)) / (curvature + own)
+                add(state.coefficients, a - terms, move)
+            add(moves, a, move)
+            for b in range(size):
+                add(gradients, b, (0 - move) * load(products, max(a, b) * size + min(a, b)))
+    for i in range(count):
+        for a in range(size):
+            add(work.errors, 2 * i, (0 - load(moves, a)) * _regressor(design, state, a, i))
+        for term in range(terms):
+            multiply(work.sums, term * count + i, 1 + load(moves, term))
+    for term in range(terms):
+        for item in range(layout.first_item[term], layout.first_item[term + 1]):
+            multiply(work.costs, item, 1 + load(moves, term))
 
 
-@hot_kernel
-def _draw_effect(
-    rng: Generator, effect: float, centre: float, sd: float, pull: float, precision: float
-) -> tuple[float, float]:
-    """Draw from Normal(centre, sd) times exp(pull * c - precision * c^2 / 2).
-
-    Here c = exp(new - effect) - 1. Elliptical slice sampling (Murray, Adams and MacKay, 2010),
-    after one try straight from the prior, which mostly succeeds. Returns the new effect and c.
-    """
-    floor = -rng.standard_exponential()
-    new = centre + sd * rng.standard_normal()
-    low, high, other = 0.0, 0.0, 0.0
-    for attempt in range(_MOST_SHRINKS):
-        change = math.exp(new - effect) - 1
-        if change * (pull - 0.5 * precision * change) > floor:
-            return new, change
-        if attempt == 0:
-            other, angle = sd * rng.standard_normal(), 2 * math.pi * rng.random()
-            low, high = angle - 2 * math.pi, angle
-        else:
-            low, high = (angle, high) if angle < 0 else (low, angle)
-            angle = low + (high - low) * rng.random()
-        new = centre + (effect - centre) * math.cos(angle) + other * math.sin(angle)
-    return effect, 0.0
+@kernel
+def enter_term(state: State, term: int) -> None:
+    """Put the residuals and precisions on the scale of this term's sums."""
+    work, count = state.work, len(state.work.shares)
+    for i in range(count):
+        multiplier = load(work.multipliers, term * count + i)
+        store(work.term_errors, 2 * i, load(work.errors, 2 * i) / multiplier)
+        store(work.term_errors, 2 * i + 1, load(work.errors, 2 * i + 1) * multiplier * multiplier)
 
 
-@hot_kernel
-def _add_to_scratch(design: Design, work: Work, level: int, multiple: float) -> None:
-    """Add a multiple of what a level's items add to each total."""
-    members, uses, target = design.members, design.uses, design.target[design.factor_of[level]]
-    for m in range(members.offsets[level], members.offsets[level + 1]):
-        item = members.columns[m]
-        cost = multiple * work.parts[target, item]
+@kernel
+def leave_term(state: State, term: int) -> None:
+    """What has left the residuals since `enter_term` has gone into the term's sums."""
+    work, count = state.work, len(state.work.shares)
+    for i in range(count):
+        multiplier, residual = load(work.multipliers, term * count + i), load(work.term_errors, 2 * i)
+        add(work.sums, term * count + i, load(work.errors, 2 * i) / multiplier - residual)
+        store(work.errors, 2 * i, residual * multiplier)
+
+
+@kernel
+def draw_items(design: Design, priors: Priors, state: State, term: int) -> None:
+    """Each item's own effect."""
+    uses, errors, costs = design.uses, state.work.term_errors, state.work.costs
+    for item in range(design.layout.first_item[term], design.layout.first_item[term + 1]):
+        gradient, curvature, cost = filled(0.0), filled(0.0), load(costs, item)
         for k in range(uses.offsets[item], uses.offsets[item + 1]):
-            work.scratch[uses.columns[k]] += cost * uses.weights[k]
-
-
-@hot_kernel
-def _draw_levels(rng: Generator, design: Design, state: State, work: Work, factor: int) -> None:
-    reach, centre = design.reach, _centre(design, state, factor)
-    source = work.expected if design.target[factor] == WHOLE_TOTAL else work.scratch
-    origin = reach.offsets[design.first_level[factor]]
-    for level in range(design.first_level[factor], design.first_level[factor + 1]):
-        _add_to_scratch(design, work, level, 1.0)
-        pull, precision = 0.0, 0.0
-        for k in range(reach.offsets[level], reach.offsets[level + 1]):
-            i = reach.columns[k]
-            share = source[i]
-            work.shares[k - origin], work.scratch[i] = share, 0.0
-            pull += share * work.precisions[i] * work.residuals[i]
-            precision += share * work.precisions[i] * share
-        state.effects[level], change = _draw_effect(
-            rng, state.effects[level], centre, state.sds[factor], pull, precision
-        )
-        work.ratios[level] = 1 + change
-        for k in range(reach.offsets[level], reach.offsets[level + 1]):
-            work.residuals[reach.columns[k]] -= change * work.shares[k - origin]
+            weighted = uses.weights[k] * load(errors, 2 * uses.columns[k] + 1)
+            gradient += weighted * load(errors, 2 * uses.columns[k])
+            curvature += weighted * uses.weights[k]
+        change = draw_effect(priors, state, term, item, cost * gradient, cost * cost * curvature)
+        store(costs, item, cost * (1 + change))
+        fall = (0 - cost) * change
+        for k in range(uses.offsets[item], uses.offsets[item + 1]):
+            add(errors, 2 * uses.columns[k], uses.weights[k] * fall)
 
 
 @kernel
-def _draw_blocks(rng: Generator, design: Design, state: State, work: Work) -> None:
-    """Draw every local level. A block's items share no total, so each has its own two sums."""
-    members, uses, levels = design.members, design.uses, design.local_levels
-    count = work.parts.shape[1]
-    pulls, precisions, moves = np.empty(count), np.empty(count), np.zeros(count)
-    for block in range(len(design.first_item) - 1):
-        items = range(design.first_item[block], design.first_item[block + 1])
-        for item in items:
-            pull, precision = 0.0, 0.0
+def draw_on_items(design: Design, priors: Priors, state: State, factor: int) -> None:
+    members, uses, work, errors = design.members, design.uses, state.work, state.work.term_errors
+    for level in range(design.layout.first_level[factor], design.layout.first_level[factor + 1]):
+        touched = 0
+        for m in range(members.offsets[level], members.offsets[level + 1]):
+            item = members.columns[m]
+            cost = load(work.costs, item)
             for k in range(uses.offsets[item], uses.offsets[item + 1]):
-                weighted = uses.weights[k] * work.precisions[uses.columns[k]]
-                pull += weighted * work.residuals[uses.columns[k]]
-                precision += weighted * uses.weights[k]
-            pulls[item], precisions[item] = pull, precision
-        for place in range(levels.offsets[block], levels.offsets[block + 1]):
-            level = levels.columns[place]
-            factor = design.factor_of[level]
-            target, pull, precision = design.target[factor], 0.0, 0.0
-            for m in range(members.offsets[level], members.offsets[level + 1]):
-                item = members.columns[m]
-                pull += work.parts[target, item] * pulls[item]
-                precision += work.parts[target, item] ** 2 * precisions[item]
-            centre, sd = _centre(design, state, factor), state.sds[factor]
-            state.effects[level], change = _draw_effect(
-                rng, state.effects[level], centre, sd, pull, precision
-            )
-            for m in range(members.offsets[level], members.offsets[level + 1]):
-                item = members.columns[m]
-                move = change * work.parts[target, item]
-                work.parts[target, item] += move
-                pulls[item] -= move * precisions[item]
-                moves[item] += move
-        for item in items:
-            for k in range(uses.offsets[item], uses.offsets[item + 1]):
-                work.residuals[uses.columns[k]] -= moves[item] * uses.weights[k]
-
-
-@hot_kernel
-def _log_prior_of_log_sd(sd: float, scale: float) -> float:
-    return math.log(sd) - 0.5 * (sd / scale) ** 2 if sd > _LEAST_SD else -math.inf
-
-
-@hot_kernel
-def _stretch(
-    rng: Generator, design: Design, state: State, work: Work, factor: int, tuning: float
-) -> None:
-    """Move a factor's sd and all its effects together, as if they were not centred.
-
-    With _draw_sd, this is the interweaving of Yu and Meng (2011).
-    """
-    reach, sd, scale = design.reach, state.sds[factor], design.prior_sd[factor]
-    first, last = design.first_level[factor], design.first_level[factor + 1]
-    stretch = math.exp(state.steps[factor] * rng.standard_normal())
-    shift, origin = 0.5 * sd * sd * stretch * (1 - stretch), reach.offsets[first]
-    for level in range(first, last):
-        ratio = work.ratios[level] * math.exp((stretch - 1) * state.effects[level] + shift)
-        work.stretches[level], change = ratio, ratio - work.ratios[level]
-        if design.local[factor]:
-            _add_to_scratch(design, work, level, change)
-        for k in range(reach.offsets[level], reach.offsets[level + 1]):
-            work.scratch[reach.columns[k]] += change * work.shares[k - origin]
-    gain = _log_prior_of_log_sd(sd * stretch, scale) - _log_prior_of_log_sd(sd, scale)
-    for i in range(len(work.scratch)):
-        gain += work.precisions[i] * work.scratch[i] * (work.residuals[i] - 0.5 * work.scratch[i])
-    accepted = metropolis_accepts(rng, gain)
-    step_size = adapt_step_size(state.steps[factor], accepted, ONE_DIMENSIONAL_ACCEPTANCE, tuning)
-    state.steps[factor] = min(step_size, LARGEST_STEP)
-    if accepted:
-        state.sds[factor] *= stretch
-        for level in range(first, last):
-            state.effects[level] = stretch * state.effects[level] + shift
-            work.ratios[level] = work.stretches[level]
-        for i in range(len(work.scratch)):
-            work.residuals[i] -= work.scratch[i]
-    for i in range(len(work.scratch)):
-        work.scratch[i] = 0.0
+                i = uses.columns[k]
+                add(work.shares, i, uses.weights[k] * cost)
+                work.touched[touched] = i  # and kept only if new, with no branch to mispredict
+                touched += 1 - work.marks[i]
+                work.marks[i] = 1
+        gradient, curvature = filled(0.0), filled(0.0)
+        for k in range(touched):
+            i = work.touched[k]
+            weighted = load(work.shares, i) * load(errors, 2 * i + 1)
+            gradient += weighted * load(errors, 2 * i)
+            curvature += weighted * load(work.shares, i)
+        change = draw_effect(priors, state, factor, level, gradient, curvature)
+        for k in range(touched):
+            i = work.touched[k]
+            add(errors, 2 * i, (0 - change) * load(work.shares, i))
+            store(work.shares, i, 0.0)
+            work.marks[i] = 0
+        for m in range(members.offsets[level], members.offsets[level + 1]):
+            multiply(work.costs, members.columns[m], 1 + change)
 
 
 @kernel
-def _visit(
-    rng: Generator, design: Design, state: State, work: Work, factor: int, tuning: float
-) -> None:
-    """Draw one factor given the data, and bring what it multiplies up to date."""
-    for level in range(design.first_level[factor], design.first_level[factor + 1]):
-        work.ratios[level] = 1.0
-    if not design.local[factor]:
-        _draw_levels(rng, design, state, work, factor)
-    if design.learnt[factor]:
-        _stretch(rng, design, state, work, factor, tuning)
-    target = design.target[factor]
-    rows = design.reach if target == WHOLE_TOTAL else design.members
-    multiplied = work.expected if target == WHOLE_TOTAL else work.parts[target]
-    for level in range(design.first_level[factor], design.first_level[factor + 1]):
-        for k in range(rows.offsets[level], rows.offsets[level + 1]):
-            multiplied[rows.columns[k]] *= work.ratios[level]
-
-
-@kernel
-def _rebalance(rng: Generator, design: Design, state: State, work: Work) -> None:
-    """Scale up one part of every item and scale down the other, as the data can hardly tell.
-
-    The likelihood is normal along this line, so it is the proposal, and the prior decides.
-    """
-    second, first, cross = work.scratch, 0.0, 0.0
-    _add_to_scratch(design, work, design.first_level[SECOND_PART], 1.0)
-    for i in range(len(second)):
-        own = work.sums[i] - work.residuals[i] - second[i]
-        first += work.precisions[i] * own * own
-        cross += work.precisions[i] * own * second[i]
-    pull, precision = 0.0, 0.0
-    for i in range(len(second)):
-        second[i] -= cross / first * (work.sums[i] - work.residuals[i] - second[i])
-        pull += work.precisions[i] * second[i] * work.residuals[i]
-        precision += work.precisions[i] * second[i] ** 2
-    move = pull / precision + rng.standard_normal() / math.sqrt(precision)
-    ratios, gain = (1 - move * cross / first, 1 + move), 0.0
-    for part in (FIRST_PART, SECOND_PART):
-        effect, step = state.effects[design.first_level[part]], math.log(ratios[part])
-        gain -= step * (1 + (effect + step / 2) / state.sds[part] ** 2)
-    accepted = metropolis_accepts(rng, gain)  # never if a ratio is negative, and gain NaN
-    for i in range(len(second)):
-        work.residuals[i] -= move * second[i] if accepted else 0.0
-        second[i] = 0.0
-    for part in range(2 * accepted):
-        state.effects[design.first_level[part]] += math.log(ratios[part])
-        for item in range(work.parts.shape[1]):
-            work.parts[part, item] *= ratios[part]
-
-
-@hot_kernel
-def _draw_sd(rng: Generator, design: Design, state: State, factor: int) -> None:
-    """Draw a factor's sd given its effects."""
-    first, last = design.first_level[factor], design.first_level[factor + 1]
-    count, squares, density = last - first, 0.0, -math.inf
-    for level in range(first, last):
-        squares += state.effects[level] ** 2
-    for step in range(_SD_STEPS + 1):  # the first only finds the present density
-        move = min(step, 1) * 1.7 / math.sqrt(count + 1) * rng.standard_normal()
-        sd = state.sds[factor] * math.exp(move)
-        proposed = _log_prior_of_log_sd(sd, design.prior_sd[factor])
-        proposed -= count * (math.log(sd) + sd * sd / 8) + squares / (2 * sd * sd)
-        if metropolis_accepts(rng, proposed - density):
-            state.sds[factor], density = sd, proposed
-
-
-@kernel
-def _trade(rng: Generator, design: Design, state: State) -> None:
-    """Move along each direction that only the prior can see."""
-    effects = state.effects
-    centres, precisions = np.empty(len(effects)), np.empty(len(effects))
-    for factor in range(len(design.target)):
-        for level in range(design.first_level[factor], design.first_level[factor + 1]):
-            centres[level] = _centre(design, state, factor)
-            precisions[level] = 1 / state.sds[factor] ** 2
-    up, down = design.raised, design.lowered  # each array in `sides` costs a reference count
-    sides = (1.0, up.offsets, up.columns), (-1.0, down.offsets, down.columns)
-    for trade in range(len(up.offsets) - 1):
-        pull, precision = 0.0, 0.0
-        for sign, offsets, levels in sides:
-            for k in range(offsets[trade], offsets[trade + 1]):
+def move_in_null_space(design: Design, priors: Priors, state: State) -> None:
+    """Draw the position along each direction that only the prior can see."""
+    offsets, levels, _ = design.null_moves
+    for move in range(0, len(offsets) - 1, 2):
+        gradient, curvature = filled(0.0), filled(0.0)
+        for side in range(2):
+            for k in range(offsets[move + side], offsets[move + side + 1]):
                 level = levels[k]
-                pull += sign * precisions[level] * (centres[level] - effects[level])
-                precision += precisions[level]
-        move = pull / precision + rng.standard_normal() / math.sqrt(precision)
-        for sign, offsets, levels in sides:
-            for k in range(offsets[trade], offsets[trade + 1]):
-                effects[levels[k]] += sign * move
-
-
-@kernel
-def _aim(
-    rng: Generator, design: Design, state: State, work: Work, following: float, tuning: float
-) -> None:
-    """Draw the noise, and set each total's residual and precision on the totals' own scale."""
-    count = len(design.log_totals)
-    errors, log_sizes, anchors = np.empty(count), np.empty(count), np.empty(count)
-    for i in range(count):
-        if following:
-            state.anchors[i] += following * (math.log(work.expected[i]) - state.anchors[i])
-        anchors[i], log_sizes[i] = math.exp(state.anchors[i]), state.anchors[i] - design.log_typical
-        errors[i] = design.log_totals[i] - state.anchors[i] + 1 - work.expected[i] / anchors[i]
-    steps = state.steps[len(state.sds) :]
-    precisions = draw_noise(
-        rng, state.noise, design.noise_directions, steps, tuning, errors, log_sizes, design.traits
-    )
-    for i in range(count):
-        work.residuals[i] = errors[i] * anchors[i]
-        work.precisions[i] = precisions[i] / anchors[i] ** 2
-
-
-@hot_kernel
-def _enter_items(work: Work) -> None:
-    """Divide out the effects on whole totals, which `expected` holds until _leave_items."""
-    for i in range(len(work.sums)):
-        work.expected[i] /= work.sums[i]
-        work.residuals[i] /= work.expected[i]
-        work.precisions[i] *= work.expected[i] ** 2
-        work.sums[i] += work.residuals[i]
-
-
-@hot_kernel
-def _leave_items(work: Work) -> None:
-    for i in range(len(work.sums)):
-        work.sums[i] -= work.residuals[i]
-        work.expected[i] *= work.sums[i]
-
-
-@kernel
-def run_sweeps(
-    rng: Generator,
-    design: Design,
-    state: State,
-    first: int,
-    count: int,
-    following: float,
-    tuning: float,
-) -> Floats:
-    """Advance `state` by the sweeps numbered from `first`, and return the expected totals.
-
-    In a sweep the anchors move by the share `following` of the way to the expected totals, and
-    the steps' sizes adapt at the rate `tuning`. Both are zero once warm-up is over.
-    """
-    work = work_out(design, state.effects)
-    for sweep in range(first, first + count):
-        _aim(rng, design, state, work, following, tuning)
-        for on_totals in (True, False):
-            for factor in range(len(design.target)):
-                due = (sweep + factor) % design.every[factor] == 0
-                if due and (design.target[factor] == WHOLE_TOTAL) == on_totals:
-                    _visit(rng, design, state, work, factor, tuning)
-            if on_totals:
-                _enter_items(work)
-                _draw_blocks(rng, design, state, work)
-        if design.two_parts and sweep % _REBALANCE_EVERY == 0:
-            _rebalance(rng, design, state, work)
-        _leave_items(work)
-        _trade(rng, design, state)
-        for factor in range(len(design.target)):
-            if design.learnt[factor]:
-                _draw_sd(rng, design, state, factor)
-    return work.expected
+                centre, sd = prior_of(priors, design.layout.factor_of[level], load(state.is_outlying, level))
+                precision = 1 / (sd * sd)
+                gradient += (1 - 2 * side) * precision * (centre - load(state.effects, level))
+                curvature += precision
+        step = (gradient + sqrt(curvature) * normal(state.work.stream)) / curvature
+        for side in range(2):
+            for k in range(offsets[move + side], offsets[move + side + 1]):
+                add(state.effects, levels[k], (1 - 2 * side) * step)

@@ -1,58 +1,93 @@
 """What a hierarchical model of sums is made of.
 
-A total is a weighted sum of *items*, and an item has two positive *parts*. A *factor* sorts the
-items, or the totals, into *levels*, and each level has an *effect* that multiplies its members:
+A total is a weighted sum of *items*, which come in one or more *terms*. A *grouping factor* sorts
+a term's items, or the totals, into *levels*, and each level's *random effect* multiplies its members:
 
-    expected[i] = exp(effects on total i) * sum_j weight[i, j] * (part[j, 0] + part[j, 1])
-    part[j, p]  = base[j, p] * exp(effects on part p of item j)
-    effect      ~ Normal(-sd^2 / 2, sd), with one sd for each factor, so that exp(effect) averages 1
-    log total[i] ~ log expected[i] + scale[i] * Student's t
+    cost[j]  = base[j] * exp(effects on item j)
+    mean[i]  = sum over terms of exp(effects on total i) * sum_j weight[i, j] * cost[j]
+               + sum_k offset[i, k] * coefficient[k]
+    total[i] = mean[i] + noise, which averages 0 unless the total has a long stop; see noise.py
+    effect   ~ Normal(-sd^2 / 2, sd), with one sd for each factor, so that exp(effect) averages 1
 
-A *block* is a run of items that are alternatives, such as one link at several times of day.
-Factors whose levels each lie within a block are *local*, and share one pass over the data.
-
-The first factor has one level and a fixed sd, and sets the overall size of the first parts. If the
-second parts are not all zero, the second factor does the same for them.
+Every term has an intercept, and every item an effect of its own. A few of those are *outlying*,
+with a much larger sd, so that an item may be a hundred times its like, or a hundredth.
 """
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tadoru.arrays import Floats, Ints, Rows
 
-FIRST_PART, SECOND_PART, WHOLE_TOTAL = 0, 1, 2
-NO_LEVEL = -1
+NO_LEVEL, EVERY_TERM = -1, -1
+OWN, INTERCEPT, ON_ITEMS, ON_TOTALS = 0, 1, 2, 3  # what a factor's levels are
+OUTLYING_SD = 1.5
 
 
 class Factor(NamedTuple):
     name: str
-    target: int  # FIRST_PART, SECOND_PART or WHOLE_TOTAL
-    sd: float  # the scale of the sd's half-normal prior, or the sd itself if it is not learnt
+    kind: int
+    term: int  # or EVERY_TERM, for a factor on totals
+    sd: float  # a first guess at it; or the sd itself, if it is not learnt
     learnt: bool = True  # if not, its effects centre on 0
-    every: int = 1  # sweeps between visits to the data; a coarser twin of a factor needs few
+    unseen_sd: float = 0.0  # the least for a level with no data, if those differ from the rest
+
+
+class Term(NamedTuple):
+    rows: Rows  # (totals, items)
+    base: Floats  # (items,)
 
 
 class Sums(NamedTuple):
-    """How some totals are made up."""
+    """How some totals are made up, in units of a typical one.
 
-    rows: Rows  # (totals, items)
-    base: Floats  # (items, 2)
-    blocks: Ints  # (items,), never falling; a total has at most one of the items of a block
-    keys: list[Ints]  # for each factor, a number naming each item's or total's level, or NO_LEVEL
-    traits: Floats  # (totals, traits): of order 1; the log of the noise's scale is linear in them
+    The factors start with each term's OWN, and then each term's INTERCEPT, in the terms' order.
+    """
+
+    terms: list[Term]
+    keys: list[Ints]  # for each factor, a number naming each member's level, or NO_LEVEL
+    offsets: Floats  # (coefficients, totals)
+    covariates: Floats  # (covariates, totals): of order 1; the noise's log scale is linear in them
+
+
+class Noise(NamedTuple):
+    """See noise.py."""
+
+    scale: Floats
+    weights: Floats  # of its components
+    stop: Floats  # the mean and sd of a long stop
+
+
+class Variances(NamedTuple):
+    """The hyperparameters, which are estimated rather than sampled."""
+
+    sds: Floats  # (factors,): each is the root of a variance component
+    outlying: Floats  # (terms,): the chance that an item is
+    noise: Noise
 
 
 class Posterior(NamedTuple):
-    """Draws, chain after chain along the last axis."""
+    """Draws, taking from each chain in turn along the last axis."""
 
     factors: list[Factor]
     first_level: Ints  # (factors + 1,)
     keys: Ints  # (levels,): those that the data has, rising within each factor
-    effects: Floats  # (levels, draws), float32
-    sds: Floats  # (factors, draws)
-    noise: Floats  # (noise parameters, draws); see noise.py
-    steps: Floats  # the Metropolis steps' tuned sizes
-    typical: float  # the size of total at which the noise has its plain scale
-    chains: int
-    thin: int  # sweeps between draws
-    misfits: Ints  # the blocks, rising, that have a base of their own; see misfits.py
-    misfit_ratios: Floats  # to their usual bases
+    # A level's draws of its effect are its centre plus its step times these: (levels, draws) int16.
+    codes: Ints
+    centres: Floats
+    steps: Floats
+    coefficients: Floats  # (coefficients, draws)
+    variances: Variances
+    totals: int  # how many it was fitted to
+
+    @property
+    def draws(self) -> int:
+        return int(self.codes.shape[1])
+
+    def effects(self, draws: slice) -> Floats:
+        found: Floats = self.centres[:, None] + self.steps[:, None] * self.codes[:, draws]
+        return found
+
+
+def prior_centres(factors: list[Factor], sds: Floats) -> Floats:
+    return np.where([factor.learnt for factor in factors], -(sds**2) / 2, 0.0)

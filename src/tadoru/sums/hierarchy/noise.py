@@ -1,121 +1,96 @@
-"""The noise on the log of a total: Student's t, with a scale that depends on the total.
+"""The noise on a total: a mixture of normals, given which the total is normal in its mean.
 
-Its parameters are a vector: the log of the degrees of freedom beyond two, the log of the
-plain scale, and the slopes of the log scale in the log of the total's size and in each trait.
+Three *ordinary* components give the noise its skew and its tails, and together average 0. They are
+in units of a scale whose square has a part for the luck that the whole total shares, one for each
+item's own, and one for its ends:
+
+    scale^2 = exp(2 * slopes . covariates) * (a * mean^2 + b * mean + c)
+
+A *long stop* is of one size whatever the total, and a *wild* total says almost nothing.
 """
 
 import math
 
 import numpy as np
-from numpy.random import Generator
 
 from tadoru.arrays import Floats
-from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.mcmc.metropolis import ONE_DIMENSIONAL_ACCEPTANCE, adapt_step_size, metropolis_accepts
+from tadoru.sums.hierarchy.model import Noise
 
-FREEDOM, SCALE, SIZE_SLOPE, FIRST_TRAIT = 0, 1, 2, 3
-_LEAST_FREEDOM = 2.0
+ORDINARY, STOP, WILD, COMPONENTS = 3, 3, 4, 5
+MEANS, SDS = np.array([0.0, 1.0, 3.0]), np.array([1.0, 1.8, 4.0])
+WILD_SD = 5.0  # times the mean, or a typical total if that is more
 
-# Normal priors. The usual vague gamma would pull the scale to 0 wherever there are more effects
-# than totals, and no chain mixes there. A few dozen totals that show less noise outweigh this one.
-_FREEDOM_MEAN, _FREEDOM_SD, _SLOPE_SD = 2.0, 1.0, 0.5
-_LOG_SCALE_MEAN, _LOG_SCALE_SD = math.log(0.15), 0.7
-LARGEST_STEP = 2.0  # that adaptation may give a Metropolis proposal
-_MOVES = 2  # Metropolis steps in a sweep
-
-
-def starting_noise(traits: int) -> Floats:
-    return np.array([_FREEDOM_MEAN, math.log(0.3), 0.0, *np.zeros(traits)])
-
-
-def noise_directions(log_sizes: Floats, traits: Floats) -> Floats:
-    """A row for each parameter: it and those before it, in the mix that the data can tell apart."""
-    columns = np.vstack([np.ones(len(log_sizes)), log_sizes, traits])
-    information = columns @ columns.T + np.eye(len(columns)) / _SLOPE_SD**2
-    whitening = np.linalg.inv(np.linalg.cholesky(information))
-    directions = np.eye(len(columns) + 1)
-    directions[SCALE:, SCALE:] = whitening / np.diag(whitening)[:, None]
-    return directions
+# Noise.scale: the log scale at a typical total; the logs of a / b and c / b; and the slopes.
+_SIZE, _SHARED, _ENDS, FIRST_SLOPE = 0, 1, 2, 3
+_PRIOR_MEANS, _PRIOR_SDS, _SLOPE_SD = (math.log(0.15), 0.0, -2.0), (0.8, 1.5, 1.5), 0.3
+_ABSENT, _PINNED = -30.0, 1e-3
+_LEAST_SCALE = 1e-4  # of the mean; single precision has little room below that
+_PRIOR_WEIGHTS = np.array([0.8, 0.15, 0.04, 0.009, 0.001])
+_PRIOR_COUNT = 20.0  # totals that those weights count for
+_LEAST_STOP_SPREAD = 0.3  # of its mean
+_LARGEST_STEP = 0.5
+_FIRST_SCALE = math.log(0.3)
 
 
-@hot_kernel
-def freedom_of(noise: Floats) -> float:
-    return _LEAST_FREEDOM + math.exp(noise[FREEDOM])
+class NoiseModel:
+    """The noise's priors, and a step towards its posterior mode.
+
+    A long stop averages `least_stop` or more. For `pieces` of journeys the shared luck is a random
+    effect instead, and only b is left: nothing else can be learnt from pieces of one duration.
+    """
+
+    def __init__(self, covariates: Floats, least_stop: float, pieces: bool) -> None:
+        self.covariates, self._least_stop = covariates, least_stop
+        self._means = np.append(_PRIOR_MEANS, np.zeros(len(covariates)))
+        self._sds = np.append(_PRIOR_SDS, np.full(len(covariates), _SLOPE_SD))
+        if pieces:
+            self._means[[_SHARED, _ENDS]], self._sds[[_SHARED, _ENDS]] = _ABSENT, _PINNED
+
+    def first_guess(self) -> Noise:
+        scale = np.append(_FIRST_SCALE, self._means[1:])
+        return Noise(scale, _PRIOR_WEIGHTS, 2 * self._least_stop * np.array([1.0, 0.7]))
+
+    def improved(
+        self, noise: Noise, means: Floats, scores: Floats, ordinary: Floats, tallies: Floats, gain: float
+    ) -> Noise:
+        """By Fisher scoring for the scale, and a step of EM for the rest.
+
+        For each total, `scores` is the expected derivative of the log likelihood in its log scale,
+        and `ordinary` the chance that its noise is. `tallies` has the expected count in each
+        component, and then the sums of the stops and of their squares.
+        """
+        parts = _variance_parts(noise.scale, means)
+        shares = parts / parts.sum(axis=0) - _variance_parts(noise.scale, np.ones(1))
+        slopes = np.vstack([np.ones(len(means)), shares[[0, 2]] / 2, self.covariates])
+        precisions = self._sds**-2
+        gradient = slopes @ scores - precisions * (noise.scale - self._means)
+        information = 2 * (slopes * ordinary) @ slopes.T + np.diag(precisions)
+        step = gain * np.linalg.solve(information, gradient)
+        scale = noise.scale + step / max(1, abs(step).max() / _LARGEST_STEP)
+
+        counts, stops = tallies[:COMPONENTS], tallies[STOP]
+        weights = (counts + _PRIOR_COUNT * _PRIOR_WEIGHTS) / (counts.sum() + _PRIOR_COUNT)
+        guess = self.first_guess().stop  # which counts for one stop
+        mean, square = (tallies[COMPONENTS:] + [guess[0], guess @ guess]) / (stops + 1)
+        sd = math.sqrt(max(square - mean**2, (_LEAST_STOP_SPREAD * mean) ** 2))
+        return Noise(scale, weights, np.array([max(mean, self._least_stop), sd]))
 
 
-@kernel
-def log_scales(noise: Floats, log_sizes: Floats, traits: Floats) -> Floats:
-    """`log_sizes` are relative to the typical total, and `traits` is (traits, totals)."""
-    scales = np.empty(len(log_sizes))
-    for i in range(len(scales)):
-        scales[i] = noise[SCALE] + noise[SIZE_SLOPE] * log_sizes[i]
-    for k in range(len(traits)):
-        for i in range(len(scales)):
-            scales[i] += noise[FIRST_TRAIT + k] * traits[k, i]
-    return scales
+def _variance_parts(scale: Floats, means: Floats) -> Floats:
+    """(3, totals), as shares of the whole at a typical total."""
+    shares = np.exp([scale[_SHARED], 0.0, scale[_ENDS]])
+    parts: Floats = (shares / shares.sum())[:, None] * [means**2, means, np.ones(len(means))]
+    return parts
 
 
-@hot_kernel
-def _log_prior_of_scale(log_scale: float) -> float:
-    return -0.5 * ((log_scale - _LOG_SCALE_MEAN) / _LOG_SCALE_SD) ** 2
+def noise_scales(noise: Noise, means: Floats, covariates: Floats) -> Floats:
+    sizes = np.exp(noise.scale[_SIZE] + noise.scale[FIRST_SLOPE:] @ covariates)
+    scales = sizes * np.sqrt(_variance_parts(noise.scale, means).sum(axis=0))
+    return np.maximum(scales, _LEAST_SCALE * means)
 
 
-@kernel
-def _log_posterior(noise: Floats, errors: Floats, log_sizes: Floats, traits: Floats) -> float:
-    freedom = freedom_of(noise)
-    scales = log_scales(noise, log_sizes, traits)
-    constant = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2) - math.log(freedom) / 2
-    total = len(errors) * constant - 0.5 * ((noise[FREEDOM] - _FREEDOM_MEAN) / _FREEDOM_SD) ** 2
-    total += _log_prior_of_scale(noise[SCALE])
-    for i in range(len(errors)):
-        square = errors[i] ** 2 * math.exp(-2 * scales[i])
-        total -= scales[i] + (freedom + 1) / 2 * math.log(1 + square / freedom)
-    for k in range(SIZE_SLOPE, len(noise)):
-        total -= 0.5 * (noise[k] / _SLOPE_SD) ** 2
-    return float(total)
-
-
-@kernel
-def draw_noise(
-    rng: Generator,
-    noise: Floats,
-    directions: Floats,
-    steps: Floats,
-    tuning: float,
-    errors: Floats,
-    log_sizes: Floats,
-    traits: Floats,
-) -> Floats:
-    """Update `noise`, and draw each error's precision, given which the error is normal."""
-    density, trial = _log_posterior(noise, errors, log_sizes, traits), noise.copy()
-    for _ in range(_MOVES):
-        k = int(rng.random() * (len(noise) - 1))
-        k += k >= SCALE
-        move = steps[k] * rng.standard_normal()
-        for j in range(len(noise)):
-            trial[j] = noise[j] + move * directions[k, j]
-        # Heavier tails widen the noise by about 1 / freedom, which the plain scale makes up for.
-        trial[SCALE] += 1 / freedom_of(noise) - 1 / freedom_of(trial)
-        proposed = _log_posterior(trial, errors, log_sizes, traits)
-        accepted = metropolis_accepts(rng, proposed - density)
-        step_size = adapt_step_size(steps[k], accepted, ONE_DIMENSIONAL_ACCEPTANCE, tuning)
-        steps[k] = min(step_size, LARGEST_STEP)
-        if accepted:
-            density = proposed
-            for j in range(len(noise)):
-                noise[j] = trial[j]
-
-    freedom = freedom_of(noise)
-    precisions, squares = log_scales(noise, log_sizes, traits), 0.0
-    for i in range(len(errors)):
-        plain = math.exp(-2 * precisions[i])
-        weight = 2 * rng.standard_gamma((freedom + 1) / 2) / (freedom + plain * errors[i] ** 2)
-        precisions[i] = plain * weight
-        squares += precisions[i] * errors[i] ** 2
-    change = 2 * rng.standard_gamma(len(errors) / 2) / squares  # exact, were the prior flat
-    scale = noise[SCALE] - math.log(change) / 2
-    if metropolis_accepts(rng, _log_prior_of_scale(scale) - _log_prior_of_scale(noise[SCALE])):
-        noise[SCALE] = scale
-        for i in range(len(errors)):
-            precisions[i] *= change
-    return precisions
+def components(noise: Noise) -> Floats:
+    """The weight, mean and sd of each, (3, COMPONENTS): in scales if ordinary, and else absolute."""
+    weights = noise.weights[:ORDINARY]
+    means = MEANS - weights @ MEANS / weights.sum()
+    return np.array([noise.weights, [*means, noise.stop[0], 0], [*SDS, noise.stop[1], WILD_SD]])
