@@ -184,9 +184,9 @@ def test_ids_may_be_a_stored_index(index, tmp_path):
 
 
 def test_typed_times_keep_their_zone(tmp_path):
-    def times(zone, **options):
+    def times(zone, facts=None, **options):
         table = pa.table({"start_time": pa.array([1706689800], pa.timestamp("s", zone))})
-        parquet.write_table(table, tmp_path / "t.parquet", **options)
+        parquet.write_table(table.replace_schema_metadata(facts), tmp_path / "t.parquet", **options)
         found = read_table(tmp_path / "t.parquet", COLUMNS).times("start_time")
         return f"{found.local.iloc[0]:%H:%M}", found.zone
 
@@ -194,7 +194,9 @@ def test_typed_times_keep_their_zone(tmp_path):
     assert times("Europe/London") == ("08:30", "Europe/London")
     assert times("Etc/UTC") == ("08:30", "UTC")
     assert times(None) == ("08:30", None)
-    assert times(None, use_deprecated_int96_timestamps=True, store_schema=False) == ("08:30", "UTC")
+    old_style = {"use_deprecated_int96_timestamps": True}
+    assert times(None, **old_style) == ("08:30", None)
+    assert times(None, {"org.apache.spark.version": "3.5"}, **old_style) == ("08:30", "UTC")
 
 
 def test_midnight_in_a_sheet_is_a_time_if_other_rows_have_one(tmp_path):

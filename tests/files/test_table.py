@@ -68,6 +68,14 @@ SAME = {
     "past midnight": dated("2024-04-14 32:30:00", "2024-04-02T17:05", "2024-04-02T24:00"),
     "Java": dated(*(f"{time:%Y-%m-%dT%H:%M}+09:00[Asia/Tokyo]" for time in TIMES[:3])),
     "with units": CLEAN.replace("1750.5", "PT29M10.5S").replace(",750", ",12.5 mins"),
+    "in words": CLEAN.replace("1750.5", "0h 29min. 10.5sec.").replace(",750", ",12分30秒"),
+    "ISO with days": CLEAN.replace("1750.5", "P0DT0H29M10.5S"),
+    ".NET and JavaScript": dated(
+        "04/15/2024 08:30:00 AM +09:00",
+        "Tue Apr 02 2024 17:05:00 GMT+0900 (Japan Standard Time)",
+        "2024-04-03 00:00 GMT+9",
+    ),
+    "a separator ends each row": CLEAN.replace("\n", ",\n").replace("total_s,", "total_s"),
     "joined": CLEAN.replace("1e5,", "\ufeff" + CLEAN[:22] + "1e5,"),
     "joined in another order": CLEAN.split("東京")[0] + "total_s,id,start_time\n12,東京,\n",
 }

@@ -72,6 +72,15 @@ SAME = {
     "a path of links": TRIPS.rename(columns={"links": "path"}),
     "a path of nodes": TRIPS.drop(columns="links").assign(path=listed(NODE_LISTS, between="-")),
     "a bus's route": TRIPS.assign(route="7"),
+    "a count of segments": TRIPS.rename(columns={"links": "path"}).assign(segments=4, segment=2),
+    "a count of links": TRIPS.assign(link_ids=TRIPS["links"], links=LINK_LISTS.map(len)),
+    "a count beside a path": TRIPS.assign(path=TRIPS["links"], links=LINK_LISTS.map(len)),
+    "stations": UNTIMED.drop(columns="total_s").assign(
+        start="Mill", end="Dock", departure_time=START, arrival_time=END
+    ),
+    "the export's time": UNTIMED.assign(timestamp="2025-01-01 03:00", start_date=START),
+    "local, with a Z": UNTIMED.assign(start_date_local=START.dt.strftime("%FT%TZ")),
+    "NumPy's floats": TRIPS.assign(links=LINK_LISTS.map(lambda p: str(list(np.array(p, float))))),
     "a repeated row": pd.concat([TRIPS, TRIPS[5:30]]),
     "repeats under new ids": pd.concat([TRIPS, TRIPS[5:30].assign(trip_id=range(500, 525))]),
     "a totals row": with_a_footer("", "", TRIPS["total_s"].sum(), ""),
@@ -138,6 +147,40 @@ def test_the_message_names_the_option_that_settles_it(name):
     with pytest.raises(InputError, match=option):
         roads.fit(NETWORK, table)
     assert contents(table, **spelling) == CLEAN
+
+
+def test_each_part_has_its_own_names_units_and_clock(tmp_path):
+    later = NO_TOTAL.drop(columns="start_time").assign(
+        start_utc=IN_UTC, minutes=TRIPS["total_s"] / 60
+    )
+    unix = UNCLEAR["Unix seconds"][0]
+    assert contents([TRIPS[:40], later[40:80], unix[80:]], **IN_TOKYO) == CLEAN
+    with pd.ExcelWriter(book := tmp_path / "all.xlsx") as sheets:
+        TOWN.links.rename(columns={"link_id": "id"}).to_excel(sheets, sheet_name="links")
+        TRIPS[:60].assign(id=1, start="a", end="b", date="x", seq=0).to_excel(
+            sheets, sheet_name="a"
+        )
+        UNTIMED[60:].to_excel(sheets, sheet_name="b")
+        TRIPS.drop(columns="links").to_excel(sheets, sheet_name="summary")
+    reading = read(book, roads.read_network(book))
+    assert (reading.network.links, len(reading.trips)) == (NETWORK.links, 120)
+    assert any("sheet 'b' has no start times" in note for note in reading.notes)
+
+
+def test_a_name_for_the_links_ids_leaves_the_trips_paths_alone():
+    assert contents(TRIPS.assign(fid=7), columns={"link_id": "fid"}) == CLEAN
+    with pytest.raises(InputError, match="no column 'Reff'"):
+        links = TOWN.links.rename(columns={"link_id": "Ref"})
+        roads.read_network(links, spelling=roads.Spelling(columns={"link_id": "Reff"}))
+
+
+def test_arrow_s_floats_and_r_s_gaps(tmp_path):
+    floats = pa.array(LINK_LISTS.map(lambda ids: list(map(float, ids))), pa.list_view(pa.float64()))
+    parquet.write_table(pa.table(TRIPS).set_column(3, "links", floats), tmp_path / "t.parquet")
+    assert contents(tmp_path / "t.parquet") == CLEAN
+    rows = TRIPS.assign(link_id=LINK_LISTS).explode("link_id").drop(columns="links").astype(str)
+    rows.loc[rows.index.duplicated("last"), ["start_time", "total_s"]] = "NA"
+    assert contents(rows) == CLEAN
 
 
 def test_what_was_used_and_ignored_is_said(caplog):

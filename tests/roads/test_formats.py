@@ -82,6 +82,31 @@ def test_columns_that_only_sound_like_ours_do_no_harm():
     assert "ignored source, speed, distance, geometry" in network.notes[-1]
 
 
+def test_the_ends_are_a_pair_and_no_row_of_data_is_a_header_or_a_footer(tmp_path):
+    others = {"source": "osm", "start": "2020-01-01", "end": "2030-01-01", "one_way": 7}
+    assert_same(
+        read(LINKS.rename(columns={"from": "u", "to": "v"}).assign(**others, oneway=1), NODES)
+    )
+    (tmp_path / "l.csv").write_text(",source,target,weight\n0,A,B,1.5\n1,B,C,2\n")
+    assert list(read(tmp_path / "l.csv").link_ids) == ["A-B", "B-C"]
+    links = pd.DataFrame(
+        {"link_id": ["a", "sum", "Mill Lane"], "length_m": [5, 7, None], "class": ""}
+    )
+    assert read(links).links == 3
+
+
+def test_geometry_alone_is_checked_and_may_name_its_crs():
+    def lines(points, prefix=""):
+        return LINKS[["link_id"]].assign(geom=prefix + shapely.to_wkt(shapely.linestrings(points)))
+
+    assert read(lines(in_utm(BENT), "SRID=32631;")).length_m == pytest.approx(
+        CLEAN.length_m, rel=2e-3
+    )
+    for points, crs in ((in_utm(BENT), UTM), (BENT + np.array([130, 0]), None)):
+        with pytest.raises(InputError, match="axes swapped"):
+            read(lines(points[..., ::-1]), crs=crs)
+
+
 def test_a_link_with_no_id_is_named_by_its_ends():
     links = pd.DataFrame({"u": [1, 1, 2], "v": [2, 2, 3]})
     assert list(read(links[1:]).link_ids) == ["1-2", "2-3"]
@@ -204,7 +229,7 @@ on,2,3,1,1,40 km/h,motorised
 in,1,9,0,0.5,25,
 out,9,3,0,0.5,25,ALL
 """
-NODE = "node_id,x_coord,y_coord,node_type,zone_id\n1,,,,9\n2,,,,9\n3,,,,9\n9,,,Centroid,9\n"
+NODE = "node_id,node_type,zone_id\n1,,9\n2,non-centroid,9\n3,,9\n9,Centroid,9\n"
 GROUPS = 'use_group,uses\nmotorised,"auto, truck"\nauto,"sov,hov2"\n'
 
 
@@ -231,7 +256,8 @@ def test_gmns_uses_and_centroids(tmp_path):
 
 
 def test_a_network_for_walkers_alone_needs_no_mode():
-    assert read(LINKS.assign(allowed_uses="walk")).links == len(LINKS)
+    assert "all are open" in read(LINKS.assign(allowed_uses="walk")).notes[0]
+    assert read(LINKS.assign(allowed_uses=["auto bike", "walk"] * 24)).links == 24
     with pytest.raises(InputError, match="no link allows 'car'; its uses are walk"):
         read(LINKS.assign(allowed_uses="walk"), mode="car")
 

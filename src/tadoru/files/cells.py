@@ -20,7 +20,14 @@ from tadoru.files.names import Chosen
 
 NO_VALUE = ["", "nan", "na", "n/a", "null", "none", "-", "nat", "<na>", "\\n"]
 _CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)$"
-_WITH_UNITS = r"PT(?:\d+(?:\.\d+)?[HMS])+|(?:\d+(?:\.\d+)? ?(?:h|m|s)[a-z]* ?)+"
+_WITH_UNITS = r"(?:\d+(?:\.\d+)? ?[dhms][a-z]* ?)+"
+_UNIT_RESPELLINGS = (
+    (r"^p(\d+d)?t", r"\1"),  # ISO 8601
+    (r"([a-z])\.", r"\1"),
+    ("(min|sec|hr)s", r"\1"),
+    (r"(\d ?)d(\d|$)", r"\1days\2"),
+    *(("時間", "h"), ("分", "m"), ("秒", "s")),
+)
 _LARGEST_EXACT_WHOLE = 2**53
 _UUID_BYTES = 16
 
@@ -50,6 +57,7 @@ class CellError(ValueError):
 def as_text(cells: pd.Series) -> pd.Series:
     """Trimmed, with the empty string for a gap. A whole number has no decimal point."""
     if is_float_dtype(cells):  # as pandas makes of whole numbers with a gap among them
+        cells = cells.astype(np.float64) if isinstance(cells.dtype, pd.ArrowDtype) else cells
         present = cells.dropna()
         if ((present % 1 == 0) & (present.abs() <= _LARGEST_EXACT_WHOLE)).all():
             cells = cells.astype("Int64")
@@ -158,17 +166,17 @@ def parse_seconds(cells: pd.Series, spelling: Spelling, strict: bool, unit: floa
 
 
 def _seconds(text: pd.Series, spelling: Spelling, strict: bool, unit: float) -> Floats:
-    if not text.str.contains("[:HMShms]").any():
+    if not text.str.contains("[:HMShms時分秒]").any():
         return _numbers(text, spelling, strict) * unit
     if (short := text.str.fullmatch(r"\d+:\d\d")).any():
         raise CellError(short, "could be hours or minutes; write it as hh:mm:ss")
     on_clock = text.str.match(_CLOCK).to_numpy(bool)
-    with_units = text.str.fullmatch(_WITH_UNITS).to_numpy(bool)
+    spans: Any = text.mask(on_clock, "").str.lower()
+    for pattern, instead in _UNIT_RESPELLINGS:
+        spans = spans.str.replace(pattern, instead, regex=True)
+    with_units = spans.str.fullmatch(_WITH_UNITS).to_numpy(bool)
     seconds = _numbers(text.mask(on_clock | with_units, ""), spelling, strict) * unit
     fields = text[on_clock].str.replace(r",(\d+)$", r".\1", regex=True).str.extract(_CLOCK)
     seconds[on_clock] = fields.astype(np.float64).fillna(0).to_numpy() @ [86400, 3600, 60, 1]
-    # Without ISO's prefix, since pandas drops the fraction of an hour or a minute after it.
-    spans: Any = text[with_units].str.removeprefix("PT").str.lower()
-    spans = spans.str.replace("(min|sec|hr)s", r"\1", regex=True)
-    seconds[with_units] = pd.to_timedelta(spans, errors="coerce").dt.total_seconds()
+    seconds[with_units] = pd.to_timedelta(spans[with_units], errors="coerce").dt.total_seconds()
     return seconds

@@ -2,13 +2,14 @@
 
 import datetime
 import warnings
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_float_dtype
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Flags, Floats
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import CellError, Spelling, as_text, is_blank
 
@@ -17,13 +18,15 @@ YEARS = (1900, 2200)
 
 _SHORT_DATE = r"^([0-9]{1,2})([./-])([0-9]{1,2})[./-]([0-9]{4}|[0-9]{2})\b,?"
 _AS_ISO = {"dmy": r"\4-\3-\1", "mdy": r"\4-\1-\3", "ymd": r"\1-\3-\4"}
-_OFFSET = r"(:[0-9]{2}(?:\.[0-9]+)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?)$"
+_CLOCK_END = r":[0-9]{2}(?:\.[0-9]+)?(?: ?[AP]M)?"
+_ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?|(?:UTC|GMT)[+-][0-9]"
+_OFFSET = f"({_CLOCK_END}) ?({_ZONE})$"
 _UNIX = r"1[0-9]{9}(?:[0-9]{3}){0,3}(?:[.,][0-9]+)?"  # in s, ms, µs or ns, from 2001 to 2033
 _PAST_MIDNIGHT = r"[T ](2[4-9]|[3-9][0-9]):"  # as a timetable has 25:10:00
 _TIME_OF_DAY = r"[0-9]{1,2}[:時]"
 _RESPELLINGS = (
     ("[\r\n]", " "),
-    (r"\[[A-Za-z_/]+\]$", ""),  # Java's name of the zone, after its offset
+    (r"([0-9Z]) ?(\[[A-Za-z_/]+\]|\([A-Za-z ]+ Time\))$", r"\1"),  # the zone, after its offset
     ("(:[0-9]{2}:[0-9]{2}),([0-9])", r"\1.\2"),
     ("^((?:19|20)[0-9]{6})T?([0-9]{2})([0-9]{2})([0-9]{2})(Z?)$", r"\1 \2:\3:\4\5"),
     ("^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2}) ", r"\1-\2-\3 "),
@@ -63,35 +66,52 @@ def on_dates(dates: pd.Series, cells: pd.Series) -> pd.Series:
     return text.mask(bare, days + " " + text)
 
 
-def parse_times(cells: pd.Series, spelling: Spelling, in_utc: bool = False) -> Times:
-    """Times with no offset are local, unless they are said to be `in_utc`."""
+def parse_times(
+    cells: pd.Series, spelling: Spelling, in_utc: Flags | bool = False, is_local: bool = False
+) -> Times:
+    """Times with no offset are local, but in rows that are `in_utc`.
+
+    Some tools write a time that `is_local` as if it were in UTC.
+    """
     zone = spelling.timezone
     if zone is not None:  # check the name, though no row may need it
         _local(pd.Series([], dtype="datetime64[us, UTC]"), zone)
-    if is_datetime64_any_dtype(cells) and not is_date_column(cells):
+    if is_local:
+        with suppress(CellError):  # of several offsets, which are then real ones
+            if (found := parse_times(cells, spelling._replace(timezone=None))).zone == UTC:
+                return Times(found.local, zone, found.unreadable)
+    if (
+        is_datetime64_any_dtype(cells)
+        and not is_date_column(cells)
+        and np.all(in_utc) == np.any(in_utc)
+    ):
         given = cells.notna()
-        if cells.dt.tz is None and not in_utc:
+        if cells.dt.tz is None and not np.any(in_utc):
             return _checked(cells.astype("datetime64[us]"), zone, given)
         zone = zone or _zone_name(cells.dt.tz or datetime.UTC)
         moments = pd.to_datetime(cells, utc=True)
         return _checked(_local(moments, zone), zone, given, moments)
     text = _as_text(cells)
     given = ~is_blank(text)
-    if 2 * (unix := text.str.fullmatch(_UNIX)).sum() > given.sum():
+    if (unix := text.str.fullmatch(_UNIX)).any():
         counts = text.where(unix).str.replace(",", ".").astype(np.float64)
         per_second = 1000.0 ** ((np.log10(counts) - 9) // 3)
         moments = pd.to_datetime((counts * (1e6 / per_second)).round(), unit="us", utc=True)
-        return _checked(_local(moments, zone or UTC), zone or UTC, given, moments)
+        if not (given & ~unix).any():
+            return _checked(_local(moments, zone or UTC), zone or UTC, given, moments)
+        text = text.mask(unix, moments.dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ"))
 
     for pattern, instead in _RESPELLINGS:
         text = text.str.replace(pattern, instead, regex=True)
     text = _year_first(text, spelling.date_order)
     text = text.where(text.str.contains("[0-9]{4}") & text.str.contains(":"), "")
     times = _parsed(text.str.replace(_OFFSET, r"\1", regex=True))
-    zoned = times.notna() & text.str.contains(_OFFSET.replace("(:", "(?::").replace("(Z", "(?:Z"))
+    times = times.where(times.dt.year.between(*YEARS))
+    zoned = times.notna() & text.str.contains(f"{_CLOCK_END} ?(?:{_ZONE})$")
     offsets = text[zoned].str.replace("^.*" + _OFFSET, r"\2", regex=True)
     minutes = offsets.map({offset: _minutes(offset) for offset in offsets.unique()})
-    minutes = minutes.astype(np.float64).reindex(text.index, fill_value=0 if in_utc else np.nan)
+    minutes = minutes.astype(np.float64).reindex(text.index)
+    minutes = minutes.mask(times.notna() & ~zoned & in_utc, 0)
     if minutes.isna().all():
         return _checked(times, zone, given)
     if zone is None:
@@ -119,7 +139,7 @@ def _as_text(cells: pd.Series) -> pd.Series:
 
 
 def _minutes(offset: str) -> int:
-    digits = "".join(filter(str.isdigit, offset)).ljust(4, "0")
+    digits = "".join(filter(str.isdigit, offset)).rjust(2, "0").ljust(4, "0")
     return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if "-" in offset else 1)
 
 

@@ -14,6 +14,7 @@ from pandas.api.types import is_string_dtype
 from tadoru.errors import InputError
 from tadoru.files.atomic import replacing
 from tadoru.files.formulas import FORMULA, guarded_cell
+from tadoru.files.text import PARQUET, is_packed
 from tadoru.progress import announcing
 
 _MOST_SHEET_ROWS = 2**20 - 1
@@ -22,6 +23,7 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.compress,
     ".xz": lzma.compress,
 }
+_WRITTEN = (*_COMPRESSORS, *PARQUET, ".xlsx")
 
 
 def guarded(text: pd.Series) -> pd.Series:
@@ -38,10 +40,10 @@ def unguarded(text: pd.Series) -> pd.Series:
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """As Parquet, xlsx, compressed CSV or else CSV, by the name's ending; atomically."""
     suffix, separator = path.suffix.lower(), "\t" if ".tsv" in path.suffixes else ","
-    if suffix in (".json", ".geojson", ".xls", ".xlsb", ".ods", ".zip", ".zst", ".tar", ".tgz"):
+    if suffix in (".json", ".geojson") or (is_packed(path) and suffix not in _WRITTEN):
         raise InputError(f"cannot write {path}: a table is CSV (.gz, .bz2, .xz), Parquet or xlsx")
     with replacing(path) as stream:
-        if suffix in (".parquet", ".pq"):
+        if suffix in PARQUET:
             frame.to_parquet(stream, index=False)
         elif suffix == ".xlsx":
             stream.write(_as_sheet(frame))

@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 import pyarrow as pa
 
 from tadoru.errors import InputError
-from tadoru.files.text import MEBIBYTE, PARQUET, WORKBOOKS, check_size
+from tadoru.files.text import ARCHIVES, MEBIBYTE, PARQUET, WORKBOOKS, check_size
 
 _TABLES = (".csv", ".tsv", *PARQUET, *WORKBOOKS)
 _PERHAPS_TABLES = (".txt", "")  # in a folder that has no other
@@ -82,7 +82,7 @@ def members(path: Path, limit_mib: int, stack: ExitStack) -> list[Member]:
 
 
 def is_container(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip" or _is_tar(path)
+    return path.is_dir() or path.suffix.lower() in ARCHIVES or _is_tar(path)
 
 
 def tables_among(found: list[Member]) -> list[Member]:

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+
+import pandas as pd
 
 Vocabulary = Mapping[str, Sequence[str]]  # our name for a column: others', the likeliest first
 Chosen = Mapping[str, str | Sequence[str]]  # our name: the file's; "" for no column at all
@@ -16,6 +18,21 @@ _LONGEST_NAME = 200  # a row that is tried as a header may hold whole paths
 class Match(NamedTuple):
     rank: int
     place: int  # in the header
+
+
+Meanings = dict[str, list[Match]]  # for each of our columns, its candidates, the best first
+UNFIT, POSSIBLE, LIKELY = 0, 1, 2
+
+
+class TableKind(NamedTuple):
+    """How to recognise one kind of table."""
+
+    vocabulary: Vocabulary
+    # How well a candidate for one of our columns fits, given all the others and some of its cells.
+    fitness: Callable[[str, Match, Meanings, pd.Series], int] = lambda *_: LIKELY
+    marks: Sequence[
+        Collection[str]
+    ] = ()  # sets of columns, any of which makes a sheet one of these
 
 
 @lru_cache(maxsize=2**13)
@@ -31,7 +48,8 @@ def listed(theirs: str | Sequence[str]) -> list[str]:
 class Names:
     """What each name in a header means. The user's choices come before the vocabulary."""
 
-    def __init__(self, vocabulary: Vocabulary, chosen: Chosen) -> None:
+    def __init__(self, kind: TableKind, chosen: Chosen) -> None:
+        self.kind, vocabulary = kind, kind.vocabulary
         self.chosen = {ours: listed(chosen[ours]) for ours in chosen if ours in vocabulary}
         ranked = [
             (rank, name, ours)
@@ -44,10 +62,13 @@ class Names:
         for ours, names in self.chosen.items():
             self._meanings.update({plain_name(name): (ours, CHOSEN) for name in names if name})
 
-    def meanings(self, header: Iterable[object]) -> dict[str, list[Match]]:
-        """For each of our columns that the header has, its candidates, the best first."""
-        found: dict[str, list[Match]] = {}
+    def meanings(self, header: Iterable[object]) -> Meanings:
+        found: Meanings = {}
         for place, name in enumerate(header):
             if meaning := self._meanings.get(plain_name(str(name)[:_LONGEST_NAME])):
                 found.setdefault(meaning[0], []).append(Match(meaning[1], place))
         return {ours: sorted(matches) for ours, matches in found.items()}
+
+    def score(self, header: Iterable[object]) -> int:
+        """How like this kind of table's it is. Another tool's name may be a coincidence."""
+        return sum(3 if best.rank <= OURS else 1 for best, *_ in self.meanings(header).values())

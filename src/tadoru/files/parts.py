@@ -11,12 +11,14 @@ import pandas as pd
 from tadoru.errors import InputError
 from tadoru.files import sheets
 from tadoru.files.members import Member, is_container, members, tables_among
-from tadoru.files.names import OURS, Match, Names
+from tadoru.files.names import CHOSEN, LIKELY, OURS, POSSIBLE, UNFIT, Match, Names, plain_name
 from tadoru.files.sheets import Allowance, Sheet, sheet_of_frame, sheets_of
 
 OneSource = str | PathLike[str] | pd.DataFrame | Member | Sheet
 Source = OneSource | Sequence[OneSource]
 RowLimit = Callable[[Collection[str]], int]  # given our names for the columns
+
+_SAMPLE_ROWS = 200
 
 
 class Part(NamedTuple):
@@ -80,17 +82,38 @@ def _sheets(
 
 
 def _like_the_best(offered: list[Sheet], names: Names) -> list[bool]:
-    """The best has the most known columns. Another must have over half of those."""
-    known = [set(names.meanings(sheet.header)) for sheet in offered]
-    best = max(known, key=len)
-    return [columns is best or 2 * len(columns & best) > len(best) for columns in known]
+    """Whether each has the marks of the likeliest, or else over half of its known names."""
+    best = max(offered, key=lambda sheet: names.score(sheet.header))
+    known = names.meanings(best.header)
+    for mark in names.kind.marks:
+        if known.keys() >= set(mark):
+            return [names.meanings(sheet.header).keys() >= set(mark) for sheet in offered]
+    wanted = {plain_name(best.header[matches[0].place]) for matches in known.values()}
+    shared = (wanted & set(map(plain_name, sheet.header)) for sheet in offered)
+    return [s is best or 2 * len(own) > len(wanted) for s, own in zip(offered, shared, strict=True)]
 
 
 def _part(sheet: Sheet, frame: pd.DataFrame, names: Names) -> Part:
-    header, matches = [str(label).strip() for label in frame.columns], {}
-    for ours, (best, *others) in names.meanings(header).items():
-        if others and others[0].rank == best.rank <= OURS:
-            raise InputError(f"{sheet.name} has two columns {ours!r}")
-        matches[ours] = best
+    header = [str(label).strip() for label in frame.columns]
+    meanings, sample = names.meanings(header), frame.iloc[:: len(frame) // _SAMPLE_ROWS + 1]
+
+    def merit(ours: str, match: Match) -> tuple[int, int, bool]:
+        """The user's choice stands, and so does our own name unless another's cells fit better."""
+        fitness, name = LIKELY, header[match.place]
+        if match.rank != CHOSEN and (match.rank > OURS or len(meanings[ours]) > 1):
+            fitness = names.kind.fitness(ours, match, meanings, sample.iloc[:, match.place])
+        as_spelt = name in names.chosen[ours] if match.rank == CHOSEN else name.lower() == ours
+        return max(fitness, POSSIBLE * (match.rank == OURS)), -match.rank, as_spelt
+
+    matches = {}
+    for ours, candidates in meanings.items():
+        merits = [merit(ours, match) for match in candidates]
+        best = candidates[merits.index(most := max(merits))]
+        if merits.count(most) > 1 and best.rank <= OURS:
+            raise InputError(
+                f"{sheet.name} has two columns {ours!r}; choose with --column {ours}=NAME"
+            )
+        if most[0] != UNFIT:
+            matches[ours] = best
     cells = frame.iloc[:, [match.place for match in matches.values()]].set_axis(matches, axis=1)
     return Part(sheet._replace(header=header), matches, cells)

@@ -27,6 +27,7 @@ MOST_CELLS = 200_000_000
 _HEADER_WITHIN_ROWS = 50
 _HEADER_WITHIN_CHARACTERS = 2**16
 _MOST_JOINED = 10_000  # files in one; any further headers are rows that cannot be used
+_LONGEST_WORD = 100
 _SEPARATORS = ",;\t|"
 _MARK = "\ufeff"  # of byte order
 _NOT_TABLES = (".json", ".geojson", ".shp", ".gpkg", ".7z", ".rar")
@@ -120,7 +121,8 @@ def _parquet(member: Member) -> Sheet:
         size = sum(chunk.total_uncompressed_size for chunk in chunks)
         cells = sum(chunk.num_values for chunk in chunks)
         # Spark's usual timestamps are in UTC, and do not say so.
-        in_utc = [column.name for column in stored.schema if column.physical_type == "INT96"]
+        by_spark = any(key.startswith(b"org.apache.spark") for key in facts.metadata or ())
+        in_utc = [one.name for one in stored.schema if by_spark and one.physical_type == "INT96"]
         indexed = (schema.pandas_metadata or {}).get("index_columns", [])
         ranges = [index["name"] for index in indexed if isinstance(index, dict) and index["name"]]
         crs = _geoparquet_crs(schema.metadata or {})
@@ -223,13 +225,18 @@ def _csv(member: Member, names: Names, encoding: str) -> Sheet:
                 io.BytesIO(data),
                 sep=separator,
                 header=None,
+                names=range(len(header) + 1),  # as some programs end each row with a separator
                 skiprows=row,
                 dtype=str,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
-        return _under_headers(cells.set_axis(cells.index + row).fillna("").apply(unguarded), names)
+        cells = cells.set_axis(cells.index + row).fillna("")
+        if (extra := cells.iloc[:, -1] != "").any():
+            line = np.flatnonzero(extra)[0] + row + 1
+            raise InputError(f"{member.name}, line {line}: there are more cells than in the header")
+        return _under_headers(cells.iloc[:, :-1].apply(unguarded), names)
 
     return Sheet(member.name, header, frames, measure, separator)
 
@@ -248,8 +255,12 @@ def _find_header(start: str, names: Names) -> tuple[str, int, list[str]]:
 
 def _best_row(rows: Sequence[Sequence[object]], names: Names) -> tuple[tuple[int, int], int]:
     """How much like a header the likeliest row is, and its place."""
-    scores = [(len(names.meanings(row)), sum(cell != "" for cell in row)) for row in rows]
+    scores = [(names.score(row), sum(map(_is_a_word, row))) for row in rows]
     return max(scores), scores.index(max(scores))
+
+
+def _is_a_word(cell: object) -> bool:
+    return isinstance(cell, str) and any(map(str.isalpha, cell[:_LONGEST_WORD]))
 
 
 def _under_headers(cells: pd.DataFrame, names: Names) -> list[pd.DataFrame]:

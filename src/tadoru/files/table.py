@@ -20,7 +20,8 @@ from tadoru.files.cells import (
     parse_whole_numbers,
 )
 from tadoru.files.dates import Times, on_dates, parse_times
-from tadoru.files.names import CHOSEN, OURS, Names, Vocabulary, plain_name
+from tadoru.files.footers import is_footer
+from tadoru.files.names import CHOSEN, OURS, Names, TableKind, Vocabulary, plain_name
 from tadoru.files.parts import Part, RowLimit, Source, gather
 from tadoru.files.sheets import MOST_ROWS
 
@@ -30,9 +31,7 @@ TRUTHS = {
 }
 
 _ROWS_IN_PART = 2**32
-_SUMMARY = re.compile(
-    r"(grand |sub ?)?totals?:?|sum:?|average|mean|count|summe|gesamt|合計|総計|平均"
-)
+_IN_UTC = re.compile("^utc|(utc|gmt)$")
 _LONGEST_FOOTER = 10  # rows
 _MOST_LISTED = 12
 
@@ -87,9 +86,15 @@ class Table:
     def is_chosen(self, column: str) -> bool:
         return column in self.frame and self._rank(column) == CHOSEN
 
-    def theirs(self, column: str) -> str:
-        part = next(part for part in self.parts if column in part.matches)
+    def theirs(self, column: str, part: Part | None = None) -> str:
+        """Its name in this part, or else in the first that has it."""
+        part = next(one for one in (part, *self.parts) if one and column in one.matches)
         return part.sheet.header[part.matches[column].place]
+
+    def rows_with(self, column: str) -> Flags:
+        """Whether each row's part has this column."""
+        has: Flags = np.array([column in part.matches for part in self.parts])[self.part_numbers]
+        return has
 
     def _rank(self, column: str) -> int:
         return min(part.matches[column].rank for part in self.parts if column in part.matches)
@@ -151,13 +156,18 @@ class Table:
         seconds: Floats = self._parsed(parse_seconds, column, strict, unit)
         return seconds
 
-    def times(self, column: str, dates: str | None = None, *, in_utc: bool = False) -> Times:
-        """A cell that is only a time of day takes its date from the column `dates`."""
+    def times(self, column: str, dates: str | None = None) -> Times:
+        """A cell that is only a time of day takes its date from the column `dates`.
+
+        A name such as `start_utc` or `start_local` says more than the cells do.
+        """
         table = self
         if dates and (cells := on_dates(self.frame[dates], own := self.frame[column])) is not own:
             self._used.add(dates)
             table = self.with_cells(column, cells)
-        found: Times = table._parsed(parse_times, column, in_utc)
+        names = [plain_name(self.theirs(column, part)) for part in self.parts]
+        in_utc = np.array([bool(_IN_UTC.search(name)) for name in names])[self.part_numbers]
+        found: Times = table._parsed(parse_times, column, in_utc, all("local" in n for n in names))
         return found
 
     def coded(self, column: str, codes: Mapping[str, float], *, blank: float) -> Floats:
@@ -166,7 +176,10 @@ class Table:
         values = words.map({**dict.fromkeys(NO_VALUE, blank), **codes})
         if (odd := values.isna()).any():
             word = quoted(words.iloc[position := int(odd.argmax())])
-            raise self.fault(position, f"{self.theirs(column)} {word} is not true or false")
+            raise self.fault(
+                position,
+                f"{self.theirs(column)} {word} is not true or false; --column {column}= ignores it",
+            )
         return values.to_numpy(np.float64)
 
     def flags(self, column: str, *, blank: bool) -> Flags:
@@ -184,17 +197,13 @@ class Table:
             raise self.fault(position, f"{self.theirs(column)} {value} {error}") from None
 
     def without_footers(self, *essential: str | None) -> "Table":
-        """Less the rows at the foot of each part that add it up or sign it off.
-
-        One of those is labelled as a total, or has nothing in the `essential` columns but prose.
-        """
-        needed = [name in essential for name in self.frame]
+        """Less the rows at the foot of each part that add it up or sign it off."""
+        needed = self.frame.columns.isin(essential)
         ends = np.flatnonzero(np.diff(self.part_numbers, append=-1)) + 1
         footers = np.zeros(len(self), bool)
         for start, end in zip([0, *ends], ends, strict=False):
             for position in range(end - 1, max(start, end - 1 - _LONGEST_FOOTER), -1):
-                row = as_text(pd.Series(self.frame.iloc[position].to_numpy(object), dtype=object))
-                if not _is_footer(row.str.lower().tolist(), needed):
+                if not is_footer(self.frame.iloc[start : position + 1], needed):
                     break
                 footers[position] = True
         return self.without(footers, "a total or a footer")
@@ -224,14 +233,6 @@ class Table:
         return line + f"; ignored {', '.join(ignored)}" * bool(ignored), not (renamed or ignored)
 
 
-def _is_footer(row: list[str], needed: list[bool]) -> bool:
-    filled = [cell for cell in row if cell]
-    if filled and _SUMMARY.fullmatch(filled[0]):
-        return len(row) > 1
-    is_prose = len(row) > 2 and len(filled) == 1 and row[0].count(" ") > 0
-    return is_prose or not any(cell for cell, need in zip(row, needed, strict=True) if need)
-
-
 def _some(names: list[str]) -> str:
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)
@@ -239,14 +240,15 @@ def _some(names: list[str]) -> str:
 
 def read_table(
     source: Source,
-    columns: Vocabulary | Collection[str],
+    columns: TableKind | Vocabulary | Collection[str],
     spelling: Spelling | None = None,
     most_rows: RowLimit = lambda names: MOST_ROWS,
 ) -> Table:
     """Read whichever of `columns` there are. The header is the row that names the most of them."""
     spelling = spelling or Spelling()
-    vocabulary = columns if isinstance(columns, Mapping) else dict.fromkeys(columns, ())
-    names = Names(vocabulary, spelling.columns)
+    if not isinstance(columns, TableKind):
+        columns = TableKind(columns if isinstance(columns, Mapping) else dict.fromkeys(columns, ()))
+    names = Names(columns, spelling.columns)
     name, parts, passed_over = gather(source, names, spelling.encoding, most_rows)
     chosen = {ours for p in parts for ours, match in p.matches.items() if match.rank == CHOSEN}
     return Table(
@@ -257,7 +259,11 @@ def read_table(
             for part in parts
         ],
         spelling._replace(comma_separated=all(part.sheet.separator == "," for part in parts)),
-        {ours: theirs[0] for ours, theirs in names.chosen.items() if ours not in chosen},
+        {
+            ours: theirs[0]
+            for ours, theirs in names.chosen.items()
+            if ours not in chosen and all(theirs)
+        },
         [f"passed over {_some(passed_over)}"] if passed_over else [],
     )
 

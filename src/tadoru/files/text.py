@@ -6,13 +6,14 @@ from tadoru.errors import InputError
 
 MEBIBYTE = 2**20
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+ARCHIVES = (".zip", ".tar", ".tgz")
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def is_packed(path: Path) -> bool:
     """Whether its name is that of a table that is not plain text."""
-    return path.suffix.lower() in (*COMPRESSED, *PARQUET, *WORKBOOKS, ".zip", ".tar", ".tgz")
+    return path.suffix.lower() in (*COMPRESSED, *PARQUET, *WORKBOOKS, *ARCHIVES)
 
 
 def check_size(name: object, unpacked_bytes: int, limit_mib: int) -> None:

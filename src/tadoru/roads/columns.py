@@ -4,9 +4,11 @@ import difflib
 from collections.abc import Iterable
 from itertools import product
 
+import pandas as pd
+
 from tadoru.errors import InputError, quoted
-from tadoru.files.cells import Spelling
-from tadoru.files.names import Vocabulary
+from tadoru.files.cells import Spelling, as_text, is_blank
+from tadoru.files.names import LIKELY, POSSIBLE, UNFIT, Match, Meanings, TableKind, Vocabulary
 from tadoru.files.parts import RowLimit, Source
 from tadoru.files.sheets import MOST_ROWS
 from tadoru.files.table import Table, read_table
@@ -44,19 +46,20 @@ def _moments(end: str, stems: str, others: Iterable[str]) -> Vocabulary:
             *_names(stems, times, ". local"),
             *_names(". local", stems, "time"),
             *_names(stems, times, "unix epoch epoch_ms ms millis"),
+            *_names(stems, times, "utc gmt"),
+            *_names("utc", stems, times),
             *others,
         ),
-        f"{end}_time_utc": (*_names(stems, times, "utc gmt"), *_names("utc", stems, times)),
         f"{end}_date": _names(stems, "date day", ". local"),
     }
 
 
 _LENGTH = "length len distance dist link_length edge_length 距離 延長"
 _END = "node node_id nodeid id junction vertex ."
-LINKS: Vocabulary = {
+_LINKS: Vocabulary = {
     "link_id": (*_names("edge segment arc link", "id no ."), *_names("id eid gid fid objectid")),
-    "from": (*_names("from start source tail init a u", _END), "f_node", "src", "起点"),
-    "to": (*_names("to end target head term b v", _END), "t_node", "dst", "終点"),
+    "from": (*_names("from source u tail init a start", _END), "f_node", "src", "起点"),
+    "to": (*_names("to target v head term b end", _END), "t_node", "dst", "終点"),
     "key": (),
     "directed": (),
     "oneway": ("is_oneway",),
@@ -75,13 +78,13 @@ LINKS: Vocabulary = {
     "allowed_uses": (),
     "osm_way_id": ("osmid",),  # the mark of osm2gmns and OSMnx, whose lengths are in metres
 }
-NODES: Vocabulary = {
+_NODES: Vocabulary = {
     "node_id": _names("node id osmid junction_id vertex_id node_no n osm_id"),
     "lon": _names("longitude lng long 経度"),
     "lat": _names("latitude 緯度"),
     "x": _names("x_coord easting"),
     "y": _names("y_coord northing"),
-    "geometry": LINKS["geometry"],
+    "geometry": _LINKS["geometry"],
     "is_zone": ("is_centroid",),
     "node_type": (),
 }
@@ -98,11 +101,10 @@ _FINISH = (
     "end ended arrival arrive arrived finish finished stop dropoff trip_end tpep_dropoff "
     "lpep_dropoff arr"
 )
-_STARTS = _moments(
-    "start", _START, _names("出発時刻 出発日時 開始時刻 開始日時 timestamp datetime time")
-)
+ANY_TIME = ("timestamp", "datetime", "time")  # which may be the start, if nothing else is
+_STARTS = _moments("start", _START, (*_names("出発時刻 出発日時 開始時刻 開始日時"), *ANY_TIME))
 _LIST = "ids list sequence path"
-TRIPS: Vocabulary = {
+_TRIPS: Vocabulary = {
     "trip_id": (*_names("trip ride track trace traj trajectory run", "id no ."), "id", "uuid"),
     **_STARTS,
     "start_date": (*_STARTS["start_date"], *_names("service_date trip_date date 日付")),
@@ -120,25 +122,49 @@ TRIPS: Vocabulary = {
 }
 
 
+_LIKE_A_TIME = "[0-9][:時][0-9]|[0-9]{8}"
+_LIKE_A_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_LIKE_A_LIST = r"[\s,;|>/→\[{-]"
+_PARTNERS = {"from": "to", "to": "from"}
+
+
+def _fitness(ours: str, match: Match, meanings: Meanings, cells: pd.Series) -> int:
+    """`start` may be a station, `segments` a count, and `source` where the data came from."""
+    if ours not in ("start_time", "end_time", "links", "nodes", *_PARTNERS):
+        return LIKELY
+    text = as_text(cells.dropna().astype(object))
+    text = text[~is_blank(text)]
+    if ours in _PARTNERS:
+        if text.str.match(_LIKE_A_DATE).any():
+            return UNFIT
+        paired = any(other.rank == match.rank for other in meanings.get(_PARTNERS[ours], ()))
+        return LIKELY if paired else POSSIBLE
+    pattern = _LIKE_A_TIME if ours.endswith("time") else _LIKE_A_LIST
+    return LIKELY if text.str.contains(pattern).any() else UNFIT
+
+
+LINKS, NODES = TableKind(_LINKS, _fitness), TableKind(_NODES)
+TRIPS = TableKind(_TRIPS, _fitness, [["links"], ["nodes"], ["path"], ["link_id", "trip_id"]])
+
+
 def read_columns(
     source: Source,
-    vocabulary: Vocabulary,
+    kind: TableKind,
     spelling: Spelling,
     most_rows: RowLimit = lambda names: MOST_ROWS,
 ) -> Table:
     """A table of links, nodes or trips. One `spelling` serves all three."""
-    known = [*LINKS, *NODES, *TRIPS]
-    for ours in spelling.columns:
+    known = [*_LINKS, *_NODES, *_TRIPS]
+    for ours in map(str, spelling.columns):
         if ours not in known:
-            close = (
-                difflib.get_close_matches(ours, known, cutoff=0) if isinstance(ours, str) else ()
-            )
+            nearest = ", ".join(difflib.get_close_matches(ours, set(known), cutoff=0))
             raise InputError(
-                f"--column takes OURS=THEIRS, and Tadoru has no column {quoted(str(ours))}; "
-                f"the nearest are {', '.join(dict.fromkeys(close))}"
+                f"--column takes OURS=THEIRS, and Tadoru has no column {quoted(ours)}; the "
+                f"nearest are {nearest}"
             )
-    table = read_table(source, vocabulary, spelling, most_rows)
+    table = read_table(source, kind, spelling, most_rows)
     for ours in list(table.unfound):
-        if known.count(ours) > 1:  # so the name may be meant for another table
+        is_needed = kind is LINKS and ours == "link_id" and ours not in table.frame
+        if known.count(ours) > 1 and not is_needed:  # the name may be meant for another table
             del table.unfound[ours]
     return table

@@ -15,13 +15,13 @@ from tadoru.files.table import TRUTHS, Table
 DEFAULT_MODE, ANY_MODE = "car", "all"
 
 # GMNS leaves the uses' names to each network. These are its examples', osm2gmns's and OSM's.
-_CARS = "car auto sov hov hov2 hov3 drive passenger motorcar motorvehicle vehicle"
+_CARS = "car cars auto sov hov hov2 hov3 drive passenger passengercar motorcar motorvehicle vehicle"
 _USES = {
     "car": _CARS,
     "bus": f"bus transit psv {_CARS}",
     "truck": f"truck hgv {_CARS}",
-    "bicycle": "bicycle bike",
-    "walk": "walk foot ped pedestrian",
+    "bicycle": "bicycle bike bikes",
+    "walk": "walk foot ped pedestrian pedestrians",
     "rail": "rail railway train",
 }
 _BOTH, _FORWARD, _BACKWARD = 0.0, 1.0, -1.0
@@ -29,6 +29,7 @@ _ONEWAY = {
     **TRUTHS,
     **dict.fromkeys(["b", "both", "reversible", "alternating"], _BOTH),
     **dict.fromkeys(["[false, true]", "[true, false]"], _BOTH),  # ways that OSMnx has merged
+    **dict.fromkeys(["unknown", "2", "3"], _BOTH),  # osm2pgrouting's
     **dict.fromkeys(["ft", "forward"], _FORWARD),
     **dict.fromkeys(["-1", "-1.0", "tf", "reverse", "backward"], _BACKWARD),
 }
@@ -36,7 +37,10 @@ _GEOFABRIK = {"f": _FORWARD, "t": _BACKWARD}  # beside "b", in its extracts of O
 
 
 def uses_in(cell: str) -> set[str]:
-    return {plain_name(use) for use in re.split("[,;|]", cell)} - {"", *NO_VALUE}
+    uses = re.split("[,;|]", cell)
+    if len(uses) == 1 and set(cell.lower().split()) <= set(" ".join(_USES.values()).split()):
+        uses = cell.split()
+    return set(map(plain_name, uses)) - {"", *NO_VALUE}
 
 
 def allowed(links: Table, mode: str | None, groups: Mapping[str, set[str]]) -> Flags:
@@ -52,6 +56,9 @@ def allowed(links: Table, mode: str | None, groups: Mapping[str, set[str]]) -> F
     named = ", ".join(sorted(set[str]().union(*listed)))
     if named and not any(each & {ANY_MODE, *uses} for each in listed):
         if mode is None:  # a network for walkers or trains alone
+            links.notes.append(
+                f"{links.name}: no link names cars, so all are open. --mode chooses from {named}"
+            )
             return np.ones(len(links), bool)
         if set() not in listed:
             raise InputError(f"{links.name}: no link allows {quoted(mode)}; its uses are {named}")

@@ -10,7 +10,7 @@ import pandas as pd
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
 from tadoru.files.members import Member
-from tadoru.files.names import Vocabulary, plain_name
+from tadoru.files.names import TableKind, plain_name
 from tadoru.files.sheets import sheet_of_frame
 from tadoru.files.table import Table
 from tadoru.files.text import MEBIBYTE, check_size
@@ -78,5 +78,5 @@ def _attributes(each: Any) -> pd.DataFrame:
     return frame.loc[:, [plain_name(name) not in taken for name in frame.columns]]
 
 
-def _table(name: str, frame: pd.DataFrame, columns: Vocabulary, spelling: Spelling) -> Table:
+def _table(name: str, frame: pd.DataFrame, columns: TableKind, spelling: Spelling) -> Table:
     return read_columns(sheet_of_frame(name, frame), columns, spelling._replace(decimal="."))

@@ -108,7 +108,7 @@ def _swapped(nodes: Table | None, axes: tuple[str, str] | None, evidence: str) -
     if nodes is None or axes is None:
         return InputError(
             f"the geometry seems to have its axes swapped, as {evidence}; write it with the "
-            "longitude first, or leave it out with --column geometry="
+            "longitude or easting first, or leave it out with --column geometry="
         )
     first, second = map(nodes.theirs, axes)
     return InputError(
@@ -133,6 +133,8 @@ def _with_shapes(
         links.notes.append(
             f"{links.name}: {unread:,} links' geometry is not a line, and is ignored"
         )
+    if not network.has_points and not links.spelling.trust_units:
+        _check_unaided(links, written, system)
     readings = [written.points, written.points[:, ::-1]] if chosen else [written.points]
     if system and declared:
         readings = [*map(system.degrees, readings), *readings]
@@ -155,6 +157,19 @@ def _with_shapes(
         ends = pd.DataFrame(shapes.ends().reshape(-1, 2)).groupby(network.ends.ravel()).median()
         points = np.where(np.isnan(points), ends.to_numpy(), points)
     return replace(network, shapes=shapes, points=points)
+
+
+def _check_unaided(links: Table, written: Shapes, system: CoordinateSystem | None) -> None:
+    """Geometry that has no nodes to be held against."""
+    swapped = written._replace(points=written.points[:, ::-1])
+    if system and not system.is_geographic:
+        _check_area(links, np.median(written.points, axis=0), None, system)
+    elif (
+        not _are_degrees(written.points)
+        and _are_degrees(swapped.points)
+        and (system or _is_a_city(swapped))
+    ):
+        raise _swapped(None, None, "no latitude is over 90")
 
 
 def _meeting(network: RoadNetwork, shapes: Shapes) -> Shapes | None:
@@ -188,5 +203,9 @@ def _look_like_degrees(lines: Shapes, length_m: Floats) -> bool:
     """Whether the links' lengths say so; or, without any, a small patch far from the origin."""
     if len(ratios := lines.ratios(length_m)):
         return bool(0.5 < np.median(ratios) < 3)
+    return _is_a_city(lines)
+
+
+def _is_a_city(lines: Shapes) -> bool:
     low, high = lines.points.min(axis=0), lines.points.max(axis=0)
     return bool((high - low).max() < min(_WIDEST_CITY_DEGREES, np.abs(low).max() / 20))

@@ -9,6 +9,7 @@ from tadoru.arrays import Flags, Floats, Ints, offsets_of, row_numbers
 from tadoru.files.cells import as_text, is_blank
 
 METRES_PER_DEGREE = 111_195.0  # on a sphere of the Earth's mean radius
+_TRIAL_ROWS = 10
 
 
 class Shapes(NamedTuple):
@@ -95,6 +96,16 @@ def parse_lines(cells: pd.Series) -> tuple[Shapes, int]:
     )
     others = int(np.count_nonzero(~lines & (kinds != types.MISSING)))
     return Shapes(offsets_of(np.bincount(link, minlength=len(found))), points), unread + others
+
+
+def stated_crs(cells: pd.Series) -> str | None:
+    """PostGIS writes its number into each geometry."""
+    import shapely
+
+    first = cells.dropna()[:_TRIAL_ROWS]
+    in_text = as_text(first).str.extract("^SRID=([0-9]+);")[0].dropna().astype(int).tolist()
+    codes = [code for code in (*in_text, *shapely.get_srid(parse_geometries(first)[0])) if code > 0]
+    return f"EPSG:{codes[0]}" if codes else None
 
 
 def parse_points(cells: pd.Series) -> Floats:

@@ -19,10 +19,10 @@ from tadoru.roads.network.access import allowed, directions
 from tadoru.roads.network.lengths import amounts, length_column, with_measured_lengths
 from tadoru.roads.network.places import placed
 from tadoru.roads.network.road_network import MOST_LINKS, RoadNetwork
-from tadoru.roads.network.shapes import no_shapes
+from tadoru.roads.network.shapes import no_shapes, stated_crs
 from tadoru.roads.notes import account_for
 
-_SPEED_UNIT = r"(?i)\s*(mph|km/?h|kph)$"
+_SPEED_UNIT = r"(?i)\s*(?:mph|km/?h|kph)$"
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
@@ -70,6 +70,7 @@ def network_from_tables(links: Table, nodes: Table | None, given: Conventions) -
     )
     tables = [links] if nodes is None else [nodes, links]
     crs = given.crs or next(filter(None, (table.parts[0].sheet.crs for table in tables)), None)
+    crs = crs or (stated_crs(links.frame["geometry"]) if links.find("geometry") else None)
     network = with_measured_lengths(placed(network, links, nodes, rows, crs), links, column, unit)
     network = replace(network, free_flow=_free_flow(links, network.length_m, given.speed))
     return replace(network, **account_for(links, nodes)._asdict())
@@ -128,7 +129,7 @@ def _free_flow(links: Table, length_m: Floats, unit: str | None) -> Floats:
 def _speeds(links: Table, unit: str) -> Floats:
     """In any one unit. A cell may name its own, as OpenStreetMap's `25 mph` does."""
     text = links.text("free_speed")
-    if not (named := text.str.contains(_SPEED_UNIT.replace("(m", "(?:m"))).any():
+    if not (named := text.str.contains(_SPEED_UNIT)).any():
         return amounts(links, "free_speed")
     bare = links.cells("free_speed").astype(object)
     bare = bare.mask(named, text.str.replace(_SPEED_UNIT, "", regex=True))
@@ -178,5 +179,7 @@ def _zones(nodes: Table, rows: Ints) -> Flags:
     if nodes.find("is_zone"):
         zones |= nodes.flags("is_zone", blank=False)
     if nodes.find("node_type"):
-        zones |= nodes.text("node_type").str.contains("centroid", case=False).to_numpy(bool)
+        zones |= (
+            nodes.text("node_type").str.match(r"(zone\W?_?)?centroid", case=False).to_numpy(bool)
+        )
     return np.append(zones, False)[rows]

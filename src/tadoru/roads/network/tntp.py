@@ -9,7 +9,7 @@ import pandas as pd
 
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
-from tadoru.files.names import Vocabulary
+from tadoru.files.names import TableKind
 from tadoru.files.parts import Source
 from tadoru.files.sheets import sheet_of_frame
 from tadoru.files.table import Table
@@ -77,6 +77,6 @@ def _frame(path: Path, lines: list[tuple[int, str]], names: list[str], fewest: i
     return pd.DataFrame(list(rows.values()), np.array(list(rows), np.int64), names, dtype="str")
 
 
-def _table(path: Path, frame: pd.DataFrame, columns: Vocabulary, spelling: Spelling) -> Table:
+def _table(path: Path, frame: pd.DataFrame, columns: TableKind, spelling: Spelling) -> Table:
     sheet = sheet_of_frame(str(path), frame, numbered=True)
     return read_columns(sheet, columns, spelling._replace(decimal="."))

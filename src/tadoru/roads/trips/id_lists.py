@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pandas.api.types import is_list_like
 
 from tadoru.arrays import Flags, Ints, Rows, join_rows, offsets_of
+from tadoru.errors import quoted
 from tadoru.files.cells import as_text
 from tadoru.roads.trips.records import check_counts
 
@@ -24,6 +25,10 @@ _OPENING, _CLOSING = r"^(?:c?\(|[\[{])\s*", r"[\s,]*[\])}]$"
 class IdLists(NamedTuple):
     rows: Rows  # each word's place among the known ids, or UNKNOWN, with a weight of 1
     words: Any  # an Arrow array of text; an empty word is a gap
+
+    def word(self, entry: int) -> str:
+        """For a message."""
+        return quoted(self.words[entry].as_py())
 
     def keeping(self, kept: Flags) -> "IdLists":
         offsets, columns, weights = self.rows
@@ -49,7 +54,7 @@ def split_lists(cells: pd.Series, parts: Ints, known: pd.Index) -> IdLists:
 def _split_part(cells: pd.Series, known: pd.Index) -> IdLists:
     """Cells that are sequences, or text whose separator is the one that gives known ids."""
     kind = getattr(cells.dtype, "pyarrow_dtype", pa.null())
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+    if pa.types.is_nested(kind) and hasattr(kind, "value_type") and not pa.types.is_map(kind):
         lists = pa.array(cells)
         counts = pc.list_value_length(lists).fill_null(0).to_numpy()
         words = pc.list_flatten(lists).to_pandas(types_mapper=pd.ArrowDtype)
@@ -80,6 +85,7 @@ def _split_text(text: pd.Series, known: pd.Index) -> IdLists:
 def _split(text: pd.Series, separator: str, bracketed: bool, known: pd.Index) -> IdLists:
     if bracketed:
         text = text.str.replace(f"{_OPENING}|{_CLOSING}", "", regex=True)
+        text = text.str.replace(r"np\.\w+\(([^()]*)\)", r"\1", regex=True)  # as NumPy prints one
     if separator == " ":
         lists = pc.utf8_split_whitespace(_arrow(text))
     else:  # At either end of a list, a separator marks no gap.
@@ -94,7 +100,13 @@ def _split(text: pd.Series, separator: str, bracketed: bool, known: pd.Index) ->
 
 def _looked_up(offsets: Ints, words: Any, known: pd.Index) -> IdLists:
     check_counts(len(offsets) - 1, len(words))
-    places = pc.index_in(words, value_set=_arrow(known)).fill_null(UNKNOWN)
+    places = pc.index_in(words, value_set=(ids := _arrow(known)))
+    if places.null_count:  # pandas makes 14.0 of a whole number that has a gap beside it
+        whole = pc.replace_substring_regex(
+            words.filter(unknown := places.is_null()), r"^(-?\d+)\.0+$", r"\1"
+        )
+        places = pc.replace_with_mask(places, unknown, pc.index_in(whole, value_set=ids))
+    places = places.fill_null(UNKNOWN)
     return IdLists(Rows(offsets, places.to_numpy().astype(np.int64), np.ones(len(words))), words)
 
 

@@ -1,17 +1,18 @@
 """The ways that a table gives paths: as lists of links or nodes, or with a row for each link."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from tadoru.arrays import Ints, Rows, offsets_of
 from tadoru.errors import InputError, quoted
-from tadoru.files.cells import as_text
+from tadoru.files.cells import as_text, is_blank
 from tadoru.files.table import Table
 from tadoru.roads.columns import TOTALS
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.id_lists import IdLists, split_lists, words_by_row
+from tadoru.roads.trips.id_lists import UNKNOWN, IdLists, split_lists, words_by_row
 from tadoru.roads.trips.paths import Traced
 from tadoru.roads.trips.problems import Problems
 from tadoru.roads.trips.records import check_counts
@@ -21,16 +22,23 @@ from tadoru.roads.trips.timing import ENDS, STARTS
 LISTS = ("links", "nodes", "path")
 BY_ROW = "link_id"
 
+_TRIAL_ROWS = 100
 _FRACTIONS = ("first_fraction", "last_fraction")
 _UNMATCHED = {"lon", "lat", "lng", "longitude", "latitude", "polyline", "geometry", "x", "y"} | {
     *("origin", "destination", "from", "to", "source", "target", "pickup", "dropoff", "node")
 }
 
 
-def layout_of(table: Table) -> str:
-    """The column that has the paths. One called `route` may be a bus's, so it comes last."""
-    column = table.find("links", "nodes", BY_ROW)
-    if column and not table.is_chosen("path"):
+def layout_of(table: Table, network: RoadNetwork) -> str:
+    """The column that has the paths. Of several, one may be a count, a label or a bus's route."""
+    column = table.find(*LISTS) if table.is_chosen("path") else table.find("links", "nodes", BY_ROW)
+    listing = [name for name in LISTS if name in table.frame and name != column]
+    if column == "links" and _is_ours(table, column):  # `nodes` must then agree with it
+        listing = [name for name in listing if name != "nodes"]
+    is_sure = column and (table.is_chosen(column) if column in LISTS else _is_ours(table, column))
+    if column and listing and not is_sure and not _holds_lists(table, column, network):
+        column = next((name for name in listing if _holds_lists(table, name, network)), column)
+    if column:
         return table.require(column)
     words = {word for name in table.header for word in re.split(r"[\W_]+", name.lower())}
     if not table.find("path") and words & _UNMATCHED:
@@ -39,6 +47,18 @@ def layout_of(table: Table) -> str:
             "path, in a column 'links' or 'nodes'; a map matcher or a router can supply that"
         )
     return table.require(*(("path",) if table.find("path") else ("links", "nodes", BY_ROW)))
+
+
+def _is_ours(table: Table, column: str) -> bool:
+    return not (table.is_guess(column) or table.is_chosen(column))
+
+
+def _holds_lists(table: Table, column: str, network: RoadNetwork) -> bool:
+    cells, parts = table.frame[column].iloc[:_TRIAL_ROWS], table.part_numbers[:_TRIAL_ROWS]
+    lists = (
+        split_lists(cells, parts, known).rows for known in (network.link_ids, network.node_ids)
+    )
+    return any(np.count_nonzero(rows.columns != UNKNOWN) > len(cells) for rows in lists)
 
 
 def paths_of(table: Table, layout: str, network: RoadNetwork) -> tuple[Table, Traced]:
@@ -57,7 +77,7 @@ def paths_of(table: Table, layout: str, network: RoadNetwork) -> tuple[Table, Tr
     else:
         check_counts(len(table), 0)
         lists = listed(layout, layout == "nodes")
-        if layout == "links" and table.find("nodes") and not table.is_chosen(layout):
+        if layout == "links" and table.find("nodes") and _is_ours(table, layout):
             _check_nodes_match(table, lists.rows, listed("nodes", True).rows, network)
         if layout == "path":
             found = _links_or_nodes(table, network, lists, listed(layout, True))
@@ -102,12 +122,12 @@ def _gathered(table: Table, network: RoadNetwork) -> tuple[Table, IdLists]:
     if table.find("sequence"):  # which tells a row that is there twice from a second pass
         table = table.without(table.frame.duplicated().to_numpy(), "a duplicate of an earlier row")
     trip = pd.factorize(table.ids(table.require("trip_id"), unique=False))[0]
-    try:
-        return _grouped(table, network, trip)
-    except InputError:
-        if len(table.parts) == 1:
-            raise
-        return _grouped(table, network, pd.factorize(table.part_numbers * len(table) + trip)[0])
+    in_part = pd.factorize(table.part_numbers * len(table) + trip)[0]
+    shared = in_part.max() - trip.max()  # ids that are in several parts
+    if shared and (shared < len(table.parts) or table.find("sequence")):
+        with suppress(InputError):
+            return _grouped(table, network, trip)
+    return _grouped(table, network, in_part)
 
 
 def _grouped(table: Table, network: RoadNetwork, trip: Ints) -> tuple[Table, IdLists]:
@@ -132,7 +152,7 @@ def _grouped(table: Table, network: RoadNetwork, trip: Ints) -> tuple[Table, IdL
 
     trips, totals = table.take(offsets[:-1]), (*TOTALS, "total")
     for name in (name for name in (*totals, *STARTS, *ENDS, *_FRACTIONS) if name in table.frame):
-        filled = (as_text(table.frame[name]) != "").to_numpy()  # which may be on just one row
+        filled = ~is_blank(as_text(table.frame[name]))  # which may be on just one row
         rows = pd.Series(np.where(filled, np.arange(len(table)), np.nan)).groupby(trip)
         chosen = (rows.last() if name in ENDS else rows.first()).fillna(pd.Series(offsets[:-1]))
         cells = table.frame[name].iloc[np.asarray(chosen, np.int64)]

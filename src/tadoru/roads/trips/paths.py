@@ -28,10 +28,7 @@ class Traced(NamedTuple):
 def trace(network: RoadNetwork, lists: IdLists, of_nodes: bool) -> Traced:
     """Follow each list of links, or of nodes, through the network."""
 
-    def word(entry: int) -> str:
-        return quoted(lists.words[entry].as_py())
-
-    paths, problems, notes = lists.rows, Problems(), []
+    paths, problems, notes, word = lists.rows, Problems(), [], lists.word
     _note_unknown(network, lists, of_nodes, problems)
     if of_nodes:
         paths, starts, one_of_several = _links_between(network, lists.rows)
@@ -78,17 +75,16 @@ def _note_unknown(network: RoadNetwork, lists: IdLists, of_nodes: bool, problems
         chosen: Ints = entries[np.asarray(pc.is_in(words, pa.array(wanted, pa.large_string())))]
         return chosen
 
-    def word(entry: int) -> str:
-        return quoted(lists.words[entry].as_py())
-
     offsets, entries = lists.rows.offsets, np.flatnonzero(lists.rows.columns == UNKNOWN)
     words = lists.words.take(entries)
     problems.note_entries(
         offsets, among(pc.utf8_lower(words), NO_VALUE), _BROKEN, lambda _: "a gap"
     )
     if not of_nodes:
-        problems.note_entries(offsets, among(words, network.closed.tolist()), CLOSED, word)
-    problems.note_entries(offsets, entries, "unknown node" if of_nodes else "unknown link", word)
+        problems.note_entries(offsets, among(words, network.closed.tolist()), CLOSED, lists.word)
+    problems.note_entries(
+        offsets, entries, "unknown node" if of_nodes else "unknown link", lists.word
+    )
 
 
 def _links_between(network: RoadNetwork, nodes: Rows) -> tuple[Rows, Ints, Flags]:

@@ -35,7 +35,7 @@ def read_trips(
 ) -> Reading:
     """`pace` is the usual seconds for each metre, if other trips have shown it."""
     table = read_columns(source, TRIPS, spelling or Spelling(), _most_rows)
-    layout = layout_of(table)
+    layout = layout_of(table, network)
     if with_totals or table.find("trip_id"):  # or a prediction's place is all that identifies it
         table = table.without_footers(layout, table.find("trip_id"), table.find("start_time"))
     if not len(table):

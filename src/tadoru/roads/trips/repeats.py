@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Flags, Rows, row_numbers
-from tadoru.errors import InputError, quoted
+from tadoru.errors import InputError
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.id_lists import UNKNOWN, IdLists
 from tadoru.roads.trips.paths import Traced, trace
@@ -37,7 +37,7 @@ def traced_once(
     trips = len(np.unique(row_numbers(lists.rows.offsets)[repeats.entries]))
     if choice is None and not _is_habit(lists.rows, repeats, trips, of_nodes):
         return trace(network, lists, of_nodes)
-    example = quoted(lists.words[repeats.entries.argmax()].as_py())
+    example = lists.word(int(repeats.entries.argmax()))
     found = f"{trips:,} trips repeat a link straight away, as at {example}"
     merged = trace(network, _merged(lists, repeats.entries), of_nodes)
     if choice is None:

@@ -9,13 +9,12 @@ import pandas as pd
 from tadoru.arrays import Floats
 from tadoru.errors import InputError, quoted
 from tadoru.files.dates import Times, is_date_column, is_time_of_day
+from tadoru.files.names import plain_name
 from tadoru.files.table import Table
-from tadoru.roads.columns import SECONDS, TOTALS
+from tadoru.roads.columns import ANY_TIME, SECONDS, TOTALS
 from tadoru.roads.trips.speeds import Totals
 
-STARTS, ENDS = (
-    tuple(f"{end}_{kind}" for kind in ("time", "time_utc", "date")) for end in ("start", "end")
-)
+STARTS, ENDS = ("start_time", "start_date"), ("end_time", "end_date")
 
 _DAY = pd.Timedelta(days=1)
 _FEWEST_MIDNIGHTS = 10  # that show a column to have lost its times of day
@@ -29,16 +28,18 @@ class Moments(NamedTuple):
 
 def starts_of(table: Table, *, to_learn_from: bool) -> Moments | None:
     """A column that may be something else, and holds no times, is ignored."""
-    for column in _candidates(table, STARTS):
+    for column in (columns := _candidates(table, STARTS)):
         times = _times(table, column, table.find("start_date"))
         known = times.local.dropna()
         all_midnight = len(known) >= _FEWEST_MIDNIGHTS and known.dt.normalize().equals(known)
         if len(known) and not (all_midnight and to_learn_from):
+            if lacking := [part.sheet.name for part in table.parts if column not in part.matches]:
+                table.notes.append(f"{lacking[0]} has no start times; see --column {column}=NAME")
             return Moments(times, column)
         if not (all_midnight or times.unreadable.any()):
             continue
         if table.is_guess(column) or column == "start_date" or is_date_column(table.frame[column]):
-            table.ignore(column, "as it has no dates with times of day")
+            table.ignore(column, "as it has no dates with times of day" * (column == columns[-1]))
             continue
         position = int(times.local.notna().argmax() if all_midnight else times.unreadable.argmax())
         text = table.text(column)
@@ -55,11 +56,15 @@ def starts_of(table: Table, *, to_learn_from: bool) -> Moments | None:
 
 def _candidates(table: Table, names: tuple[str, ...]) -> list[str]:
     """A column of times, and then one of dates, which some exports give a time too."""
-    return list(filter(None, (table.find(*names[:2]), table.find(names[2]))))
+    found = [name for name in names if table.find(name)]
+    is_vague = (
+        found and not table.is_chosen(found[0]) and plain_name(table.theirs(found[0])) in ANY_TIME
+    )
+    return found[::-1] if is_vague else found
 
 
 def _times(table: Table, column: str, dates: str | None) -> Times:
-    return table.times(column, None if dates == column else dates, in_utc=column.endswith("utc"))
+    return table.times(column, None if dates == column else dates)
 
 
 def totals_of(table: Table, starts: Moments | None) -> Totals:
@@ -68,8 +73,7 @@ def totals_of(table: Table, starts: Moments | None) -> Totals:
     if column == "total" and not table.is_chosen(column):
         column = table.find(*TOTALS) or column
     if column and column != "total":
-        unit = table.require(column).partition("_")[2]
-        return Totals(table.seconds(column, SECONDS[unit], strict=False), column, unit)
+        return _in_named_units(table, column)
     spans = starts and _spans(table, starts)
     if not column:
         return spans or Totals(np.empty(0), table.require(*TOTALS), None)
@@ -84,6 +88,20 @@ def totals_of(table: Table, starts: Moments | None) -> Totals:
             f"{table.name}: the unit of {quoted(theirs)} is not stated; give one of {options}"
         )
     return _finer(table, numbers, spans)
+
+
+def _in_named_units(table: Table, column: str) -> Totals:
+    """A part of the table that lacks this column may have one in another unit."""
+    seconds, waiting = np.full(len(table), np.nan), np.ones(len(table), bool)
+    for name in (column, *TOTALS):
+        if (rows := waiting & table.rows_with(name)).any():
+            seconds[rows] = table.take(rows).seconds(
+                name, SECONDS[name.partition("_")[2]], strict=False
+            )
+            waiting &= ~rows
+    if waiting.any():
+        table.require(column)
+    return Totals(seconds, column, column.partition("_")[2])
 
 
 def _spans(table: Table, starts: Moments) -> Totals | None:
