@@ -174,6 +174,8 @@ def test_any_crs_gives_degrees():
     assert_same(read(LINKS, NODES.set_axis(["node_id", "x", "y"], axis=1), crs="EPSG:4258"))
     bare = TOWN.links.drop(columns="length_m"), TOWN.nodes.set_axis(["node_id", "x", "y"], axis=1)
     assert read(*bare, crs="EPSG:4612").geographic
+    with pytest.raises(InputError, match="look like degrees"):
+        read(*bare, crs=UTM)
     with pytest.raises(InputError, match="not a CRS"):
         read(LINKS, PROJECTED, crs="our grid")
     with pytest.raises(InputError, match="far from the area"):

@@ -50,7 +50,7 @@ def _moments(end: str, stems: str, others: Iterable[str]) -> Vocabulary:
             *_names("utc", stems, times),
             *others,
         ),
-        f"{end}_date": _names(stems, "date day", ". local"),
+        f"{end}_date": _names(stems, "date day", ". local utc gmt"),
     }
 
 

@@ -94,7 +94,14 @@ def _check_degrees(nodes: Table, points: Floats, axes: tuple[str, str] | None) -
 def _check_area(
     nodes: Table, centre: Floats, axes: tuple[str, str] | None, system: CoordinateSystem
 ) -> None:
-    if system.is_geographic or system.covers(centre):
+    if system.is_geographic:
+        return
+    if _are_degrees(centre):
+        raise InputError(
+            f"{nodes.name}: its coordinates look like degrees, and {system.name} is projected; "
+            "give --crs EPSG:4326, or --trust-units if they are not"
+        )
+    if system.covers(centre):
         return
     if system.covers(centre[::-1]):
         raise _swapped(nodes, axes, f"they would then be in the area of {system.name}")
