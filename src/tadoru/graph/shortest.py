@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Ints, as_floats
+from tadoru.arrays import Flags, Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
 from tadoru.graph.network import Network
@@ -27,6 +27,23 @@ class Tree(NamedTuple):
     distance: Floats  # infinite where not reached
     parent: Ints  # the node before this one; -1 at the source and where not reached
     link: Ints  # the link from that node
+
+
+class Search(NamedTuple):
+    """A tree, and the binary heap with which it is grown."""
+
+    tree: Tree
+    keys: Floats
+    queued: Ints
+
+
+class Guide(NamedTuple):
+    """What steers a search to its target. Several nodes may be at one place."""
+
+    place: Ints  # (nodes,)
+    potentials: Floats  # (places, any): no path costs less than a column falls along it
+    settled: Flags  # (nodes,)
+    trail: Ints  # (arcs,): the nodes that a search has labelled, so that it can be undone
 
 
 @hot_kernel
@@ -51,31 +68,66 @@ def _heap_drop_root(keys: Floats, nodes: Ints, size: int) -> None:
     _heap_push(keys, nodes, int(slot) - 1, key, node)
 
 
+@hot_kernel
+def _bound(guide: Guide, node: int, target: int) -> float:
+    """A lower bound on the cost from a node to the target, by the triangle inequality."""
+    place, bound = guide.place[node], np.float32(0.0)
+    for k in range(guide.potentials.shape[1]):
+        bound = max(bound, guide.potentials[place, k] - guide.potentials[target, k])
+    return float(bound)
+
+
 @kernel
-def grow_tree(network: Network, costs: Floats, source: int, target: int) -> Tree:
-    """Settle nodes outward from `source`, as far as `target` or else EVERY_NODE."""
-    first_arc, arc_head, arc_link, _ = network
-    count = len(first_arc) - 1
+def new_search(network: Network) -> Search:
+    count, room = len(network.first_arc) - 1, len(network.arc_head) + 2
     tree = Tree(np.full(count, np.inf), np.full(count, -1, np.int32), np.full(count, -1, np.int32))
-    keys, queued = np.empty(len(arc_head) + 2), np.empty(len(arc_head) + 2, np.uint32)
-    tree.distance[source] = 0.0
-    keys[1], queued[1], size = 0.0, source, 1
+    return Search(tree, np.empty(room), np.empty(room, np.uint32))
+
+
+@hot_kernel
+def settle(
+    network: Network, costs: Floats, source: int, target: int, search: Search, guide: Guide | None
+) -> tuple[int, int]:
+    """Dijkstra's algorithm; or with a guide, A* (Hart, Nilsson and Raphael, 1968) to a place.
+
+    Returns the node at which it met the target, or -1, and the length of the guide's trail.
+    Numba compiles the two cases apart, so the first pays nothing for the second.
+    """
+    first_arc, arc_head, arc_link, _ = network
+    tree, keys, queued = search
+    tree.distance[source], tree.parent[source] = 0.0, -1
+    keys[1], queued[1], size, trail = 0.0, source, 1, 0
     while size > 0:
         distance, node = keys[1], queued[1]
-        if node == target:
-            break
+        if (node if guide is None else guide.place[node]) == target:
+            return int(node), trail
         _heap_drop_root(keys, queued, size)
         size -= 1
-        if distance > tree.distance[node]:
+        if guide is not None:
+            if guide.settled[node]:
+                continue
+            distance, guide.settled[node] = tree.distance[node], True
+        elif distance > tree.distance[node]:
             continue  # it was queued again by a shorter path
         for arc in range(first_arc[node], first_arc[node + 1]):
             head, link = arc_head[arc], arc_link[arc]
             through = distance + costs[link]
             if through < tree.distance[head]:
                 tree.distance[head], tree.parent[head], tree.link[head] = through, node, link
+                if guide is not None:
+                    through += _bound(guide, head, target)
+                    guide.trail[trail], trail = head, trail + 1
                 _heap_push(keys, queued, size, through, head)
                 size += 1
-    return tree
+    return -1, trail
+
+
+@kernel
+def grow_tree(network: Network, costs: Floats, source: int, target: int) -> Tree:
+    """Settle nodes outward from `source`, as far as `target` or else EVERY_NODE."""
+    search = new_search(network)
+    settle(network, costs, source, target, search, None)
+    return search.tree
 
 
 @hot_kernel

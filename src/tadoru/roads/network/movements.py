@@ -1,0 +1,181 @@
+"""Movements from one link to the next, and routes that count a cost for each.
+
+Routes are searched on the line graph (Caldwell, 1961). Its nodes, called states here, are the
+road graph's arcs, just driven, and then its nodes, about to be left. Its links, called steps, are
+the movements, and then a departure along each link.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tadoru.arrays import (
+    Floats,
+    Ints,
+    Rows,
+    as_floats,
+    as_indices,
+    offsets_of,
+    row_numbers,
+    whole_number,
+)
+from tadoru.errors import InputError, quoted
+from tadoru.graph.alternatives import alternative_routes
+from tadoru.graph.components import components
+from tadoru.graph.landmarks import farthest_landmarks, guided_routes, landmark_potentials
+from tadoru.graph.network import Network, build_network, reverse_network
+from tadoru.graph.shortest import nodes_along
+from tadoru.roads.network.road_network import RoadNetwork
+
+IMPOSSIBLE = -1
+MOST_MOVEMENTS = 50_000_000  # ten for each link of the largest network; roads have under four
+
+_LANDMARKS = 8  # a node's potentials then fill one cache line
+_SPARE_ALTERNATIVES = 4  # times as many are sought, since some only turn round and come back
+
+
+class Movements:
+    """Every way to go on from a link: movement m is from `link[m]` to `onto[m]`.
+
+    They are sorted by `link * links + onto`. U-turns are included, and none is through a zone.
+    """
+
+    def __init__(self, network: RoadNetwork) -> None:
+        self.network, graph = network, network.graph
+        self.place = np.append(graph.arc_head, np.arange(graph.nodes, dtype=np.uint32))
+        exits = np.diff(graph.first_arc)[self.place]
+        offsets, arcs = offsets_of(exits), len(graph.arc_head)
+        if offsets[arcs] > MOST_MOVEMENTS:
+            raise InputError(f"the limit is {MOST_MOVEMENTS:,} turns from one link to another")
+        state = row_numbers(offsets)
+        next_arc = np.arange(len(state)) + (graph.first_arc[self.place] - offsets[:-1])[state]
+        arc_link, turns = graph.arc_link.astype(np.int64), offsets[arcs]
+        keys = arc_link[state[:turns]] * network.links + arc_link[next_arc[:turns]]
+        self._keys, movement = np.unique(keys, return_inverse=True)
+        self.link, self.onto = np.divmod(self._keys, network.links)
+        self.step_link = np.append(self.onto, np.arange(network.links))
+        steps = np.append(movement, len(self) + arc_link[next_arc[turns:]])
+        first, head, step = (array.astype(np.uint32) for array in (offsets, next_arc, steps))
+        self.line_graph = Network(first, head, step, len(self.step_link))
+
+    def __len__(self) -> int:
+        return len(self.link)
+
+    def numbers(self, link: ArrayLike, onto: ArrayLike) -> Ints:
+        """The number of the movement from each link to the next, or IMPOSSIBLE."""
+        before, after = np.asarray(link, np.int64), np.asarray(onto, np.int64)
+        keys = before * self.network.links + after
+        if not len(self):
+            return np.full(keys.shape, IMPOSSIBLE)
+        found = np.minimum(self._keys.searchsorted(keys), len(self) - 1)
+        possible = (self.link[found] == before) & (self.onto[found] == after)
+        return np.where(possible, found, IMPOSSIBLE)
+
+    def router(self, link_costs: ArrayLike, turn_costs: ArrayLike, *, many: bool = True) -> "Router":
+        """Costs made ready for searching. Landmarks repay their making over `many` routes."""
+        links = _checked(link_costs, "link costs", self.network.links)
+        turns = _checked(turn_costs, "turn costs", len(self))
+        none = np.empty((self.network.graph.nodes, 0), np.float32)
+        return Router(self, self.step_costs(links, turns), self.potentials(links) if many else none)
+
+    def route(self, link_costs: ArrayLike, turn_costs: ArrayLike, source: int, target: int) -> Ints:
+        """The links of the cheapest route between two nodes, given by number."""
+        return self.router(link_costs, turn_costs, many=False).route(source, target)
+
+    def alternatives(
+        self, link_costs: ArrayLike, turn_costs: ArrayLike, source: int, target: int, *, most: int
+    ) -> list[Ints]:
+        """The cheapest route, and then good ones that differ and visit no node twice."""
+        return self.router(link_costs, turn_costs, many=False).alternatives(source, target, most)
+
+    def step_costs(self, link_costs: Floats, turn_costs: Floats) -> Floats:
+        return np.append(turn_costs + link_costs[self.onto], link_costs)
+
+    def potentials(self, link_costs: Floats) -> Floats:
+        """For A*. They leave out the turns, which can only add to a route's cost."""
+        return landmark_potentials(self.network.graph, self._reverse, link_costs, self._landmarks)
+
+    @cached_property
+    def _reverse(self) -> Network:
+        return reverse_network(self.network.graph)
+
+    @cached_property
+    def _landmarks(self) -> Ints:
+        graph = self.network.graph
+        labels = components(graph, strong=True)
+        largest = np.flatnonzero(labels == np.bincount(labels).argmax())
+        return farthest_landmarks(graph, self.network.first_guess, largest, _LANDMARKS)
+
+    @cached_property
+    def with_arrivals(self) -> tuple[Network, Network]:
+        """The line graph and its reverse, with a last state at each node for a tree to grow from.
+
+        Their links are the line graph's arcs, and then an arrival by each of the road graph's.
+        """
+        line, graph, states = self.line_graph, self.network.graph, len(self.place)
+        tails = np.append(row_numbers(line.first_arc), np.arange(len(graph.arc_head)))
+        heads = np.append(line.arc_head, states + graph.arc_head)
+        forward = build_network(states + graph.nodes, tails, heads)
+        return forward, reverse_network(forward)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Router:
+    """Made by `Movements.router`, for any number of searches on any number of threads."""
+
+    movements: Movements
+    step_costs: Floats
+    potentials: Floats
+
+    def routes(self, sources: ArrayLike, targets: ArrayLike) -> Rows:
+        """A row of links for each pair of nodes; empty if they are one node, or have no route."""
+        movements, network = self.movements, self.movements.network
+        starts = as_indices(sources, "sources", len(network.node_ids))
+        ends = as_indices(targets, "targets", len(network.node_ids))
+        if len(starts) != len(ends):
+            raise InputError("there must be as many sources as targets")
+        steps = guided_routes(
+            movements.line_graph,
+            self.step_costs,
+            movements.place,
+            self.potentials,
+            len(network.graph.arc_head) + starts,
+            np.where(starts == ends, ends, network.arrivals[ends]),
+        )
+        return steps._replace(columns=movements.step_link[steps.columns])
+
+    def route(self, source: int, target: int) -> Ints:
+        links = self.routes([source], [target]).columns
+        if not len(links) and source != target:
+            names = (quoted(self.movements.network.node_names[end]) for end in (target, source))
+            raise InputError("node {} cannot be reached from node {}".format(*names))
+        return links
+
+    def alternatives(self, source: int, target: int, most: int) -> list[Ints]:
+        """The cheapest route, and then good ones that differ and visit no node twice."""
+        found, most = [self.route(source, target)], whole_number(most, "most", 1)
+        if source == target:
+            return found
+        for links in self._plateau_routes(int(source), int(target), most * _SPARE_ALTERNATIVES):
+            nodes = nodes_along(self.movements.network.graph, int(source), links)
+            is_new = not any(np.array_equal(links, other) for other in found)
+            if is_new and len(np.unique(nodes)) == len(nodes):
+                found.append(links)
+        return found[:most]
+
+    def _plateau_routes(self, source: int, target: int, most: int) -> list[Ints]:
+        movements, network = self.movements, self.movements.network
+        steps, arcs = movements.line_graph.arc_link, len(network.graph.arc_head)
+        costs = np.append(self.step_costs[steps], np.zeros(arcs))
+        arrival = len(movements.place) + int(network.arrivals[target])
+        rows = alternative_routes(*movements.with_arrivals, costs, arcs + source, arrival, most=most)
+        return [movements.step_link[steps[rows.row(k)[:-1]]] for k in range(len(rows.offsets) - 1)]
+
+
+def _checked(costs: ArrayLike, name: str, count: int) -> Floats:
+    checked = as_floats(costs, name, count)
+    if np.count_nonzero(checked < 0):
+        raise InputError(f"{name} must not be negative, but number {checked.argmin()} is")
+    return checked
