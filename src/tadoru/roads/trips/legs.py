@@ -9,7 +9,8 @@ from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.roads.network.movements import IMPOSSIBLE, Movements
 from tadoru.roads.network.road_network import RoadNetwork
 
-_MOST_CIRCUITY = 2.0  # driven cost over least cost; beyond it, the driver had somewhere to call
+# Driven cost over least cost. Lower limits also cut real detours, and predicted routes less well.
+_MOST_CIRCUITY = 8.0
 
 
 class Legs(NamedTuple):
@@ -30,13 +31,11 @@ def turns_along(movements: Movements, paths: Rows) -> Ints:
     return turns
 
 
-def passes(movements: Movements, paths: Rows) -> tuple[Ints, Ints]:
-    """How many times the paths take each link, and each movement."""
-    turns = turns_along(movements, paths)
-    return (
-        np.bincount(paths.columns, minlength=movements.network.links),
-        np.bincount(turns[turns != IMPOSSIBLE], minlength=len(movements)),
-    )
+def passes(movements: Movements, paths: Rows) -> Floats:
+    """How many times the paths take each link, and then each movement, in one vector."""
+    links, turns = movements.network.links, turns_along(movements, paths)
+    taken = np.append(paths.columns, links + turns[turns != IMPOSSIBLE])
+    return np.bincount(taken, minlength=links + len(movements)).astype(float)
 
 
 def join_pieces(movements: Movements, paths: Rows, journeys: Ints) -> Rows:
