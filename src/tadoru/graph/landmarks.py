@@ -19,6 +19,7 @@ from tadoru.graph.shortest import (
 )
 
 _NO_PATH = 1e30  # finite, so that two nodes with no path to a landmark give a bound of zero
+_MOST_COST = 1000  # times the median: a link priced as closed would round the rest away in float32
 
 
 def farthest_landmarks(network: Network, costs: Floats, among: Ints, count: int) -> Ints:
@@ -36,6 +37,7 @@ def landmark_potentials(
     network: Network, reverse: Network, costs: Floats, landmarks: Ints
 ) -> Floats:
     """(nodes, 2 * landmarks): the cost to each landmark, and minus the cost from it."""
+    costs = np.minimum(costs, _MOST_COST * np.median(costs))
     potentials = np.empty((network.nodes, 2 * len(landmarks)), np.float32)
     for k, landmark in enumerate(landmarks.tolist()):
         for side, (graph, sign) in enumerate(((reverse, 1), (network, -1))):
@@ -63,8 +65,8 @@ def guided_routes(
     nodes, search = len(place), new_search(network)
     trail = np.empty(len(network.arc_head), np.uint32)
     guide = Guide(place, potentials, np.zeros(nodes, np.bool_), trail)
-    offsets, links = np.zeros(len(sources) + 1, np.int64), np.empty(nodes, np.int64)
-    backwards = np.empty(nodes, np.int64)
+    offsets, backwards = np.zeros(len(sources) + 1, np.int64), np.empty(nodes, np.int64)
+    links: Ints = np.empty(nodes, np.int64)
     for row in range(len(sources)):
         end, labelled = settle(network, costs, sources[row], targets[row], search, guide)
         count = write_links_back(search.tree, end, backwards, 0) if end >= 0 else 0

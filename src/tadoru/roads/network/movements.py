@@ -33,7 +33,8 @@ IMPOSSIBLE = -1
 MOST_MOVEMENTS = 50_000_000  # ten for each link of the largest network; roads have under four
 
 _LANDMARKS = 8  # a node's potentials then fill one cache line
-_SPARE_ALTERNATIVES = 4  # times as many are sought, since some only turn round and come back
+_SPARE_ALTERNATIVES = 16  # times as many are sought, since most are slight variants of another
+_MOST_SHARED = 0.8  # of an alternative's length, with a better route; a common limit
 
 
 class Movements:
@@ -73,7 +74,9 @@ class Movements:
         possible = (self.link[found] == before) & (self.onto[found] == after)
         return np.where(possible, found, IMPOSSIBLE)
 
-    def router(self, link_costs: ArrayLike, turn_costs: ArrayLike, *, many: bool = True) -> "Router":
+    def router(
+        self, link_costs: ArrayLike, turn_costs: ArrayLike, *, many: bool = True
+    ) -> "Router":
         """Costs made ready for searching. Landmarks repay their making over `many` routes."""
         links = _checked(link_costs, "link costs", self.network.links)
         turns = _checked(turn_costs, "turn costs", len(self))
@@ -158,19 +161,24 @@ class Router:
         found, most = [self.route(source, target)], whole_number(most, "most", 1)
         if source == target:
             return found
+        network = self.movements.network
         for links in self._plateau_routes(int(source), int(target), most * _SPARE_ALTERNATIVES):
-            nodes = nodes_along(self.movements.network.graph, int(source), links)
-            is_new = not any(np.array_equal(links, other) for other in found)
-            if is_new and len(np.unique(nodes)) == len(nodes):
+            if len(found) == most:
+                break
+            nodes, sizes = nodes_along(network.graph, int(source), links), network.sizes[links]
+            shared = (sizes[np.isin(links, other)].sum() / sizes.sum() for other in found)
+            if len(np.unique(nodes)) == len(nodes) and all(s <= _MOST_SHARED for s in shared):
                 found.append(links)
-        return found[:most]
+        return found
 
     def _plateau_routes(self, source: int, target: int, most: int) -> list[Ints]:
         movements, network = self.movements, self.movements.network
         steps, arcs = movements.line_graph.arc_link, len(network.graph.arc_head)
         costs = np.append(self.step_costs[steps], np.zeros(arcs))
         arrival = len(movements.place) + int(network.arrivals[target])
-        rows = alternative_routes(*movements.with_arrivals, costs, arcs + source, arrival, most=most)
+        rows = alternative_routes(
+            *movements.with_arrivals, costs, arcs + source, arrival, most=most
+        )
         return [movements.step_link[steps[rows.row(k)[:-1]]] for k in range(len(rows.offsets) - 1)]
 
 

@@ -22,11 +22,11 @@ _LEARNING_BATCH = 500
 _FLOW_BATCH = 250
 _MOST_REPEATS = 8  # of a leg's search for the flows; more would add little
 _ROUNDS_PER_LANDMARKS = 4  # costs move slowly, so stale bounds still steer a search well
+_GREED = 1.1  # weighted A* (Pohl, 1970): the bounds leave out the turns, and so are too low
 _STEP_SIZE = 0.2  # in log cost, for each standard error of excess traffic
 _DAMPING = 8.0  # passes added to that error's variance, so that one trip moves a cost little
 _MARGIN_SD = 0.2  # noise in log cost while learning: the driven way must win by a margin
 _TASTE_SD = 0.4  # of a driver's log cost for a link
-_TASTE_BOUND = 0.8  # a route picked to suit such tastes costs about this share of its first guess
 _POPULARITY = 0.15  # a link starts at its first guess times (1 + passes) to minus this power
 _PRIOR_TURNS = 0.5  # Jeffreys' prior, for the chance of each way on from a link
 _LEAST_TURN = 0.05  # in typical links; a log cost cannot grow from zero
@@ -71,7 +71,9 @@ def refresh_choice(
 def _choice(movements: Movements, *figures: Floats) -> Choice:
     """Each figure is a vector over the links and then the movements, as all in this module are."""
     links = movements.network.links
-    return Choice(*(part.astype(np.float32) for both in figures for part in np.split(both, [links])))
+    return Choice(
+        *(part.astype(np.float32) for both in figures for part in np.split(both, [links]))
+    )
 
 
 def _traffic(
@@ -90,14 +92,15 @@ def _traffic(
 def _expected_flows(
     movements: Movements, legs: Legs, potentials: Floats, rng: np.random.Generator
 ) -> Floats:
+    """From a sample of the legs. The first guess steers every search, which is near enough."""
     guess, count = movements.network.first_guess, len(legs.sources)
     if not count:
         return np.zeros(len(guess) + len(movements))
     size = min(_FLOW_BATCH, -(-count * _MOST_REPEATS // _ROUNDS))
-    bounds, free_turns, routes = _TASTE_BOUND * potentials, np.zeros(len(movements)), []
+    free_turns, routes = np.zeros(len(movements)), []
     for batch in _batches(count, size, rng):
         tastes = guess * rng.lognormal(0, _TASTE_SD, len(guess))
-        router = Router(movements, movements.step_costs(tastes, free_turns), bounds)
+        router = Router(movements, movements.step_costs(tastes, free_turns), potentials)
         routes.append(router.routes(legs.sources[batch], legs.targets[batch]))
     return passes(movements, join_rows(routes)) * (count / (size * _ROUNDS))
 
@@ -113,14 +116,16 @@ def _starting_costs(movements: Movements, counts: Floats) -> Floats:
     return np.append(link_costs, typical * (_LEAST_TURN + surprise))
 
 
-def _perceptron(movements: Movements, legs: Legs, start: Floats, rng: np.random.Generator) -> Floats:
+def _perceptron(
+    movements: Movements, legs: Legs, start: Floats, rng: np.random.Generator
+) -> Floats:
     """Raise the costs of what the cheapest routes use more than drivers did, and lower the rest."""
     count, links = len(legs.sources), movements.network.links
     log_costs, total = np.log(start), np.zeros(len(start))
     for step, batch in enumerate(_batches(count, min(count, _LEARNING_BATCH), rng)):
         link_costs, turn_costs = np.split(np.exp(log_costs), [links])
         if step % _ROUNDS_PER_LANDMARKS == 0:
-            potentials = movements.potentials(link_costs)
+            potentials = _GREED * movements.potentials(link_costs)
         link_costs *= rng.lognormal(0, _MARGIN_SD, links)
         router = Router(movements, movements.step_costs(link_costs, turn_costs), potentials)
         driven = legs.take(batch)
