@@ -1,6 +1,7 @@
 """The commands for real networks."""
 
 import logging
+import warnings
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,16 @@ _most_skipped = click.option(
     metavar="SHARE",
     help="Stop if more of the trips than this cannot be used.",
 )
-_workers = click.option("--workers", type=click.IntRange(1), help="Threads; one for each core.")
+_by = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN=GROUP",
+    callback=lambda context, option, pairs: _groups(pairs),
+    help="For one group, such as vehicle_type=truck, of a model fitted with --by.",
+)
+_workers = click.option(
+    "--workers", type=click.IntRange(1), help="Threads; two, if there are two cores."
+)
 
 
 class _Echo(logging.Handler):
@@ -64,6 +74,30 @@ def _account_for(reading: "Reading", skipped: Path | None, most_skipped: float) 
         click.echo(describe(reading.skipped, len(reading.ids)), err=True)
 
 
+def _quieten_convergence_warnings() -> None:
+    """A command says it once, in its own words."""
+    from tadoru import ConvergenceWarning
+
+    ignoring = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    click.get_current_context().with_resource(ignoring)
+
+
+def _load(file: Path) -> "Model":
+    from tadoru import roads
+    from tadoru.roads.model.convergence import UNCONVERGED
+
+    _quieten_convergence_warnings()
+    if not roads.convergence(model := roads.load(file)).converged:
+        click.echo(f"Warning: {file} is {UNCONVERGED}", err=True)
+    return model
+
+
+def _groups(pairs: tuple[str, ...]) -> dict[str, str] | str | None:
+    if len(pairs) == 1 and "=" not in pairs[0]:
+        return pairs[0]
+    return {column: group for column, _, group in (pair.partition("=") for pair in pairs)}
+
+
 def _save(model: "Model", out: Path) -> None:
     from tadoru import roads
 
@@ -80,6 +114,7 @@ def _save(model: "Model", out: Path) -> None:
 @click.option("--length-unit", type=click.Choice(["m", "km", "ft", "mi"]), help="Of 'length'.")
 @click.option("--crs", help="Of the coordinates x and y, and the geometry, such as EPSG:32616.")
 @click.option("--mode", help="car, bus, truck, bicycle, walk, rail or all.  [default: car]")
+@click.option("--by", multiple=True, metavar="COLUMN", help="Of groups, such as vehicle_type.")
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of sweeps.")
 @_skipped
 @_most_skipped
@@ -112,11 +147,12 @@ def fit(
     refuse_overwriting(out, *inputs)
     refuse_overwriting(skipped, out, *inputs)
     check_writable(out)
+    _quieten_convergence_warnings()
     links = roads.read_network(
         network, nodes, length_unit=length_unit, crs=crs, mode=mode, spelling=spelling
     )
     _tell_columns(links)
-    reading = roads.read_trips(trips, links, spelling)
+    reading = roads.read_trips(trips, links, spelling, by=options["by"])
     _tell_columns(reading)
     _account_for(reading, skipped, most_skipped)
     _save(roads.fit(links, reading, most_skipped=most_skipped, **options), out)
@@ -147,7 +183,7 @@ def update(
     refuse_overwriting(skipped, model_file, out, *_files(*trips))
     check_writable(out := out or model_file)
     with roads.locked(out) if out.exists() else nullcontext():
-        model = roads.load(model_file)
+        model = _load(model_file)
         reading = model.read(trips, spelling)
         _account_for(reading, skipped, most_skipped)
         _save(roads.update(model, reading, most_skipped=most_skipped, **options), out)
@@ -174,7 +210,7 @@ def predict(
 
     refuse_overwriting(out, model_file, *_files(*trips))
     refuse_overwriting(skipped, model_file, *_files(*trips), out)
-    model = roads.load(model_file)
+    model = _load(model_file)
     reading = model.read(trips, spelling, with_totals=False)
     _account_for(reading, skipped, 1.0)
     write_table(out, roads.predict(model, reading, interval=interval).drop(columns="problem"))
@@ -200,7 +236,7 @@ def evaluate(
     from tadoru import roads
 
     refuse_overwriting(skipped, model_file, *_files(*trips))
-    model = roads.load(model_file)
+    model = _load(model_file)
     reading = model.read(trips, spelling)
     _account_for(reading, skipped, most_skipped)
     click.echo(roads.evaluate(model, reading, interval=interval, most_skipped=most_skipped))
@@ -210,13 +246,14 @@ def evaluate(
 @_model
 @click.option("--out", type=FILE, required=True, help="A .geojson file, or a table such as .csv.")
 @click.option("--at", metavar="TIME", help="08:30 on a weekday, or 2024-01-31T08:30.")
+@_by
 @_interval
-def links(model_file: Path, out: Path, at: str | None, interval: float) -> None:
+def links(model_file: Path, out: Path, **options: Any) -> None:
     """Write each link's seconds, credible interval, trip count and speed."""
     from tadoru import roads
 
     refuse_overwriting(out, model_file)
-    table = roads.write_links(roads.load(model_file), out, at=at, interval=interval)
+    table = roads.write_links(_load(model_file), out, **options)
     flags = "".join(f", {n:,} {flag}" for flag, n in table["flag"].value_counts().items() if flag)
     click.echo(f"Wrote {out}: {len(table):,} links{flags}")
 
@@ -228,8 +265,12 @@ def links(model_file: Path, out: Path, at: str | None, interval: float) -> None:
 @click.argument("destination", metavar="TO")
 @click.option("--depart", metavar="TIME", help="08:30 on a weekday, or 2024-01-31T08:30.")
 @click.option(
-    "--prefer", type=click.Choice(["fastest", "reliable"]), default="fastest", show_default=True
+    "--prefer",
+    type=click.Choice(["fastest", "reliable", "usual"]),
+    default="fastest",
+    show_default=True,
 )
+@_by
 @_interval
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--map", "page", type=FILE, metavar="PAGE", help="Also draw it on the map, as HTML.")
@@ -247,7 +288,7 @@ def route(
     from tadoru import roads
 
     refuse_overwriting(page, model_file)
-    model = roads.load(model_file)
+    model = _load(model_file)
     found = roads.route(model, origin, destination, **options)
     is_plain = "".join(found.links + found.nodes).isprintable()
     click.echo(json.dumps(vars(found), ensure_ascii=not is_plain) if as_json else found)
@@ -287,7 +328,7 @@ def network_map(
     from tadoru.report.network_map import write_map
 
     refuse_overwriting(out, model_file, *_files(*trips))
-    model, evaluation = roads.load(model_file), None
+    model, evaluation = _load(model_file), None
     if trips:
         reading = model.read(trips, spelling)
         _account_for(reading, None, most_skipped)
@@ -296,4 +337,15 @@ def network_map(
     click.echo(f"Wrote {out}")
 
 
-COMMANDS = (fit, update, predict, evaluate, links, route, network_map)
+@click.command()
+@_model
+def upgrade(model_file: Path) -> None:
+    """Rewrite a model from an earlier Tadoru, so that it opens at once."""
+    from tadoru import roads
+
+    check_writable(model_file)
+    with roads.locked(model_file) if model_file.exists() else nullcontext():
+        _save(_load(model_file), model_file)
+
+
+COMMANDS = (fit, update, upgrade, predict, evaluate, links, route, network_map)

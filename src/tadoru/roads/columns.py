@@ -116,6 +116,7 @@ _TRIPS: Vocabulary = {
     "path": _names("matched_path route 経路"),  # of either
     "link_id": _names("edge segment link", "id ."),
     "sequence": _names("seq link_seq path_seq step order"),
+    "journey_id": (),
     "fraction": (),
     "first_fraction": (),
     "last_fraction": (),

@@ -1,5 +1,8 @@
 """Compile this package's kernels ahead of time."""
 
+import warnings
+
+from tadoru.mcmc.verdict import ConvergenceWarning
 from tadoru.roads.answers.routing import route
 from tadoru.roads.model.fitting import fit
 from tadoru.roads.network.detect import read_network
@@ -9,5 +12,7 @@ from tadoru.roads.trips.town import generate_town
 def warm_roads() -> None:
     """Fit a tiny town and route across it, which calls every kernel."""
     town = generate_town(side=2, trips=4)
-    model = fit(read_network(town.links, town.nodes), town.trips, effort=1e-6)
-    route(model, "0", "3", prefer="reliable")
+    network = read_network(town.links.assign(directed=False), town.nodes)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = fit(network, town.trips, effort=1e-6)
+        route(model, tuple(network.points[0]), "3", prefer="reliable")

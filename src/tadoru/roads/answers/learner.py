@@ -7,24 +7,39 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Ints, Rows, as_floats, whole_number, whole_paths
+from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, as_floats, whole_number, whole_paths
 from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
 from tadoru.interrupts import safe_interrupts
+from tadoru.mcmc.driver import chosen_seed
+from tadoru.progress import showing_progress
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.road_network import filled
-from tadoru.sums.hierarchy.model import FIRST_PART, NO_LEVEL, Factor, Posterior, Sums
+from tadoru.sums.hierarchy.design import joined
+from tadoru.sums.hierarchy.inference import Inference, Problem, Schedule
+from tadoru.sums.hierarchy.model import (
+    INTERCEPT,
+    NO_LEVEL,
+    ON_ITEMS,
+    OWN,
+    Factor,
+    Posterior,
+    Sums,
+    Term,
+)
+from tadoru.sums.hierarchy.noise import NoiseModel
 from tadoru.sums.hierarchy.predictive import Predictive
-from tadoru.sums.hierarchy.sampler import Sampler
+from tadoru.sums.hierarchy.sampler import Watched
 
 STRATEGIES = ("lcb", "thompson", "greedy")
 
 _FACTORS = [
-    Factor("level", FIRST_PART, 2.0, learnt=False),
-    Factor("class", FIRST_PART, 0.3),
-    Factor("link", FIRST_PART, 0.5),
+    Factor("link", OWN, 0, 0.3),
+    Factor("level", INTERCEPT, 0, 2.0, learnt=False),
+    Factor("class", ON_ITEMS, 0, 0.2),
 ]
-_DRAWS, _THIN = 32, 2
+_FIRST, _LATER = Schedule(rounds=8, thin=1, draws=32), Schedule(rounds=3, thin=1, draws=32)
+_LEAST_STOP = 1.0  # typical totals
 _RESAMPLE_GROWTH = 1.02  # so that the work for each total does not grow with their number
 _LEAST_SHARE = 0.2  # of its mean, under which no link's bound falls
 
@@ -64,8 +79,7 @@ class RouteLearner:
                 raise InputError("prior must not be negative")
             self._guess = filled(given)
         self._strategy, self._optimism = strategy, float(as_floats(optimism, "optimism", 1)[0])
-        self._seed = whole_number(seed, "seed", 0)
-        self._rng = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(whole_number(seed, "seed", 0))
         self._paths: list[Ints] = []
         self._totals: list[float] = []
         self._posterior: Posterior | None = None
@@ -75,7 +89,7 @@ class RouteLearner:
         self._relative_sds = np.full(self.network.links, np.nan)  # each over its mean
         self._multipliers: Floats = np.empty((0, 0))  # of the guess; see _summarise
         self._rows = self._classes  # each link's row of those
-        self._link_sds: Floats = np.empty(0)  # draws of the sd of links' random effects
+        self._link_sd = 0.0  # of the links' random effects
 
     def _in_link_order(self, costs: dict[str, float]) -> list[float]:
         try:
@@ -130,11 +144,19 @@ class RouteLearner:
             return
         paths = whole_paths(self._paths)
         used, items = np.unique(paths.columns, return_inverse=True)
-        sums = _sums(paths._replace(columns=items), self._guess[used], self._classes[used], used)
-        totals, seed = np.array(self._totals), [self._seed, len(self._totals)]
-        sampler = Sampler(_FACTORS, sums, totals, totals[0], seed, workers=1)
-        states = sampler.resume(self._posterior) if self._posterior else sampler.start(1)
-        self._posterior = sampler.run(states, _DRAWS, _THIN, lambda done, total: None)
+        totals, none = np.array(self._totals) / self._totals[0], np.empty((0, len(self._totals)))
+        term = _term(paths._replace(columns=items), self._guess[used] / self._totals[0])
+        problem = Problem(
+            _FACTORS,
+            Sums([term], [used, 0 * used, self._classes[used]], none, none),
+            totals,
+            NoiseModel(none, _LEAST_STOP * float(np.median(totals)), pieces=False),
+            np.empty(0),
+            Watched(np.empty(0, np.int64), joined([])),
+        )
+        inference = Inference(problem, chosen_seed(self._rng), 1, self._posterior)
+        with showing_progress(False):
+            self._posterior = inference.run(_LATER if self._posterior else _FIRST)
         self._summarise(self._posterior, used)
         self._sampled = len(totals)
 
@@ -143,27 +165,24 @@ class RouteLearner:
         count = len(self.network.classes.categories)
         classes = np.append(np.arange(count), self._classes[used])
         links, each = np.append(np.full(count, NO_LEVEL), used), np.arange(len(classes))
-        alone = Rows(np.append(each, len(each)), each, np.ones(len(each)))
-        sums = _sums(alone, np.ones(len(each)), classes, links)
-        self._multipliers, self._link_sds = Predictive(posterior).expected(sums), posterior.sds[-1]
+        keys = dict(enumerate([links, 0 * links, classes]))
+        self._multipliers = Predictive(posterior).costs(0, _term(NO_ROWS, np.ones(len(each))), keys)
+        self._link_sd = float(posterior.variances.sds[0])
         self._rows = self._classes.copy()
         self._rows[used] = each[count:]
         means = self._multipliers.mean(axis=1, dtype=np.float64)
         squares = np.square(self._multipliers / means[:, None])
-        squares[:count] *= np.exp(self._link_sds**2)
+        squares[:count] *= np.exp(self._link_sd**2)
         self._means = self._guess * means[self._rows]
         self._relative_sds = np.sqrt(np.maximum(squares.mean(axis=1) - 1, 0))[self._rows]
 
     def _one_draw(self) -> Floats:
-        draw = self._rng.integers(len(self._link_sds))
-        sd, unseen = self._link_sds[draw], self._rows == self._classes
+        draw = self._rng.integers(self._multipliers.shape[1])
+        sd, unseen = self._link_sd, self._rows == self._classes
         costs: Floats = self._guess * self._multipliers[self._rows, draw]
         costs[unseen] *= self._rng.lognormal(-(sd**2) / 2, sd, np.count_nonzero(unseen))
         return costs
 
 
-def _sums(rows: Rows, guesses: Floats, classes: Ints, links: Ints) -> Sums:
-    """The last three have an entry for each column of `rows`. An unseen link is NO_LEVEL."""
-    base = np.column_stack([guesses, np.zeros(len(guesses))])
-    no_covariates = np.empty((len(rows.offsets) - 1, 0))
-    return Sums(rows, base, links, [0 * links, classes, links], no_covariates)
+def _term(rows: Rows, guesses: Floats) -> Term:
+    return Term(rows, guesses, np.zeros(len(guesses)))

@@ -15,18 +15,27 @@ from tadoru.files.atomic import write_text
 from tadoru.files.export import write_table
 from tadoru.progress import announcing, long_call
 from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
-from tadoru.roads.model.fitted import Model, Times
+from tadoru.roads.model.convergence import warn_if_unconverged
+from tadoru.roads.model.fitted import By, Model
+from tadoru.roads.model.times import Conditions, Times
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.clock import When, minute_of
+from tadoru.roads.trips.clock import When
 from tadoru.roads.trips.speeds import KMH
 
 UNSEEN, INSEPARABLE = "unseen", "inseparable"
+
+_LINKS_AT_ONCE = 2**13
 
 
 @long_call
 @announcing("Working out the links' times")
 def link_times(
-    model: Model, *, at: When = None, interval: float = DEFAULT_INTERVAL, progress: bool = True
+    model: Model,
+    *,
+    at: When = None,
+    by: By = None,
+    interval: float = DEFAULT_INTERVAL,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """A row for each link, with its posterior mean time in seconds, junction delay included.
 
@@ -34,7 +43,8 @@ def link_times(
     no trip used, and one used by exactly the same trips as another, which `same_trips_as` names.
     """
     network = model.network
-    estimate, low, high = times_at(model, minute_of(at, model.timezone), interval)
+    warn_if_unconverged(model)
+    estimate, low, high = times_at(model, model.conditions(at, by), interval)
     trips, twin = _use(model)
     return pd.DataFrame(
         {
@@ -51,16 +61,20 @@ def link_times(
     )
 
 
-def times_at(model: Model, minute: int, interval: float) -> Times:
+def times_at(model: Model, conditions: Conditions, interval: float) -> Times:
     """Every link's posterior mean and credible interval."""
-    ends = np.array(interval_ends(interval))
-    draws = model.link_draws(np.arange(model.network.links), minute)
-    estimate, count = draws.mean(axis=1, dtype=np.float64), draws.shape[1]
-    draws.sort(axis=1)  # five times as quick as np.quantile
+    count, times = model.posterior.draws, np.empty((3, model.network.links))
     # Weibull's plotting positions, under which the ends hold their share however few the draws.
-    places = np.clip(ends * (count + 1) - 1, 0, count - 1)
-    below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
-    low, high = (below + places % 1 * (above - below)).T
+    places = np.clip(np.array(interval_ends(interval)) * (count + 1) - 1, 0, count - 1)
+    for links in np.array_split(np.arange(times.shape[1]), times.shape[1] // _LINKS_AT_ONCE + 1):
+        draws = model.timer.link_draws(links, conditions)
+        draws.sort(axis=1)  # five times as quick as np.quantile
+        below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
+        times[0, links], times[1:, links] = (
+            draws.mean(axis=1),
+            (below + places % 1 * (above - below)).T,
+        )
+    estimate, low, high = times
     return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
 
 
@@ -86,6 +100,7 @@ def write_links(
     path: str | PathLike[str],
     *,
     at: When = None,
+    by: By = None,
     interval: float = DEFAULT_INTERVAL,
     progress: bool = True,
 ) -> pd.DataFrame:
@@ -98,7 +113,7 @@ def write_links(
         if len(network.lines.points):
             cause = "has coordinates that are not known to be degrees; fit with --crs"
         raise InputError(f"GeoJSON needs longitudes and latitudes, and this network {cause}")
-    table = link_times(model, at=at, interval=interval)
+    table = link_times(model, at=at, by=by, interval=interval)
     if as_map:
         write_text(Path(path), _geojson(network, table))
     else:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, interval_ends, take_rows
+from tadoru.arrays import Floats, interval_ends
 from tadoru.files.cells import Spelling
 from tadoru.files.parts import Source
 from tadoru.progress import long_call, progress_bar
-from tadoru.roads.model.fitted import Model, Times
+from tadoru.roads.model.convergence import warn_if_unconverged
+from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.times import Conditions, Times
+from tadoru.roads.trips.clock import period_of
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums
 
 DEFAULT_INTERVAL = 0.9
@@ -20,13 +23,14 @@ _GROUPS = 5
 
 def _times(model: Model, trips: Trips, interval: float) -> Floats:
     """(3, trips). Trips of one period go together, as they share the most."""
-    times = np.empty((3, len(trips)))
-    order = np.argsort(model.structure.periods(trips.minutes), kind="stable")
+    warn_if_unconverged(model)
+    times, order = np.empty((3, len(trips))), np.argsort(period_of(trips.minutes), kind="stable")
     with progress_bar("Trips") as report:
         for first in range(0, len(trips), _TRIPS_AT_ONCE):
-            chosen = order[first : first + _TRIPS_AT_ONCE]
-            paths = take_rows(trips.paths, chosen)
-            times[:, chosen] = model.trip_times(paths, trips.minutes[chosen], interval)
+            some = trips.take(chosen := order[first : first + _TRIPS_AT_ONCE])
+            times[:, chosen] = model.timer.trip_times(
+                some.paths, Conditions(some.minutes, some.groups), interval
+            )
             report(first + len(chosen), len(trips))
     return times
 

@@ -4,23 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, interval_ends, whole_paths
+from tadoru.arrays import Ints, interval_ends, whole_paths
 from tadoru.errors import InputError, printable, quoted
-from tadoru.graph.alternatives import alternative_routes
-from tadoru.graph.choice import optimistic_route
-from tadoru.graph.network import reverse_network
 from tadoru.graph.shortest import nodes_along
 from tadoru.progress import long_call
 from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
-from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.convergence import warn_if_unconverged
+from tadoru.roads.model.fitted import By, Model
+from tadoru.roads.model.times import Conditions
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.clock import When, minute_of
+from tadoru.roads.network.snapping import snap
+from tadoru.roads.trips.clock import When
 
-PREFERENCES = ("fastest", "reliable")
+PREFERENCES = ("fastest", "reliable", "usual")
 
 _ALTERNATIVES = 8
-_CAUTION = (0.5, 2.0)  # sds added to each link, for two more candidates
-_FARTHEST_M = 2000.0  # from a point to its node, unless links are longer than that
+_CAUTION = (0.5, 2.0)  # sds added to each link and turn, for two more candidates
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +33,7 @@ class Route:
     high: float
     interval: float
     length_m: float | None
+    unseen: list[str]  # those of its links that no trip used
 
     @property
     def eta(self) -> str:
@@ -47,6 +47,10 @@ class Route:
             lines.append(f"Length: {self.length_m:.0f} m")
         for name, ids in (("Links", self.links), ("Nodes", self.nodes)):
             lines.append(f"{name}: " + ("|" if " " in "".join(ids) else " ").join(ids))
+        if self.unseen:
+            lines.append(
+                f"No trip used {len(self.unseen)} of these links (unseen): {', '.join(self.unseen)}"
+            )
         return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
 
@@ -57,50 +61,61 @@ def route(
     destination: object,
     *,
     depart: When = None,
+    by: By = None,
     prefer: str = "fastest",
     interval: float = DEFAULT_INTERVAL,
     progress: bool = True,
 ) -> Route:
     """Each end is a node's id, or a place as (lon, lat) or "lon,lat".
 
-    The fastest route has the least sum of mean link times. The most reliable has the lowest upper
-    end to its interval, among that route and several good alternatives.
+    The fastest route has the least sum of mean link and turn times. The most reliable has the
+    lowest upper end to its interval, among that route and several good alternatives. The usual one
+    is the way that drivers go.
     """
     interval_ends(interval)  # refuses a bad one before any search
     if prefer not in PREFERENCES:
         raise InputError(f"prefer must be one of {', '.join(PREFERENCES)}, not {prefer!r}")
-    network, minute = model.network, minute_of(depart, model.timezone)
-    source, target = _node(network, origin, 0), _node(network, destination, 1)
+    network, conditions = model.network, model.conditions(depart, by)
+    source, target = (
+        _node(network, origin, arriving=False),
+        _node(network, destination, arriving=True),
+    )
+    warn_if_unconverged(model)
     links: Ints = np.empty(0, np.int64)
     times = [0.0, 0.0, 0.0]
     if source != target:
-        means, sds = model.mean_costs(minute)
-        found = [network.shortest_path(means, source, target).links]
-        if prefer == "reliable":
-            found += _alternatives(network, means, sds, source, int(network.arrivals[target]))
-        each = model.trip_times(whole_paths(found), np.full(len(found), minute), interval)
+        found = _candidates(model, conditions, prefer, source, target)
+        if len(found) > 1:
+            conditions = model.conditions(depart, by, len(found))
+        each = model.timer.trip_times(whole_paths(found), conditions, interval)
         best = int(each.high.argmin())
         links, times = found[best], [float(figure[best]) for figure in each]
     nodes = nodes_along(network.graph, source, links)
     nodes[-1] = target  # rather than a zone's copy
     length = float(network.length_m[links].sum())
     ids = network.link_names[links].tolist(), network.node_names[nodes].tolist()
-    return Route(*ids, times[0], times[1], times[2], interval, None if np.isnan(length) else length)
-
-
-def _alternatives(
-    network: RoadNetwork, means: Floats, sds: Floats, source: int, target: int
-) -> list[Ints]:
-    graph = network.graph
-    rows = alternative_routes(
-        graph, reverse_network(graph), means, source, target, most=_ALTERNATIVES
+    unseen = network.link_names[links[model.structure.features.passes[links] == 0]].tolist()
+    return Route(
+        *ids, times[0], times[1], times[2], interval, None if np.isnan(length) else length, unseen
     )
-    cautious = [optimistic_route(graph, means, sds, source, target, optimism=-k) for k in _CAUTION]
-    return [*map(rows.row, range(len(rows.offsets) - 1)), *(found.links for found in cautious)]
 
 
-def _node(network: RoadNetwork, place: object, side: int) -> int:
-    """The node of that id, or else the nearest that a route can leave (side 0) or enter (1)."""
+def _candidates(
+    model: Model, conditions: Conditions, prefer: str, source: int, target: int
+) -> list[Ints]:
+    costs = model.route_costs
+    if prefer != "reliable":
+        return [
+            (costs.usual if prefer == "usual" else costs.timed(conditions)).route(source, target)
+        ]
+    found = costs.timed(conditions).alternatives(source, target, _ALTERNATIVES)
+    found += [costs.timed(conditions, sds).route(source, target) for sds in _CAUTION]
+    # An interval says nothing of a link's being closed.
+    return [links for links in found if costs.penalty(links) <= costs.penalty(found[0])]
+
+
+def _node(network: RoadNetwork, place: object, *, arriving: bool) -> int:
+    """The node of that id, or else the nearest that can be left and reached."""
     if not network.has_nodes or str(place) in network.node_ids:
         return network.node_number(place)
     try:
@@ -111,10 +126,6 @@ def _node(network: RoadNetwork, place: object, side: int) -> int:
         raise InputError(
             f"the network has no node {quoted(str(place))}, and no lon,lat coordinates"
         )
-    ends = np.append(network.ends[side], network.ends[1 - side, ~network.directed])
-    with np.errstate(invalid="ignore"):
-        distances = np.hypot(*(network.plane[ends] - network.flattened(point)).T)
-    nearest = int(np.nan_to_num(distances, nan=np.inf).argmin())
-    if not distances[nearest] <= max(_FARTHEST_M, np.median(network.sizes) * 2):
+    if (node := snap(network, point, arriving=arriving)) is None:
         raise InputError(f"no node is near {quoted(str(place))}; a place is given as lon,lat")
-    return int(ends[nearest])
+    return node

@@ -1,35 +1,41 @@
 """Fit a model, and add trips to one."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from tadoru.arrays import Flags
+from tadoru.arrays import Flags, whole_number
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
+from tadoru.files.names import listed
 from tadoru.files.parts import Source
-from tadoru.progress import announcing, long_call, progress_bar
-from tadoru.roads.model.convergence import convergence
-from tadoru.roads.model.effects import Structure
-from tadoru.roads.model.features import NetworkFeatures, scales_of, surroundings_of
+from tadoru.progress import announcing, long_call
+from tadoru.roads.model.convergence import warn_if_unconverged
+from tadoru.roads.model.features import features_of, scales_of
 from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.limits import check_memory
+from tadoru.roads.model.problem import problem_of
+from tadoru.roads.model.structure import Structure, facts_of
 from tadoru.roads.network.detect import read_network
+from tadoru.roads.network.movements import Movements
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.avoidance import avoidance
+from tadoru.roads.trips.choice import Choice, learn_choice, refresh_choice
 from tadoru.roads.trips.clock import NO_TIME
 from tadoru.roads.trips.copies import copies
 from tadoru.roads.trips.reading import read_trips
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips
-from tadoru.sums.hierarchy.gibbs import State
-from tadoru.sums.hierarchy.sampler import Sampler
+from tadoru.sums.hierarchy.inference import Inference, Schedule
 
-CHAINS, DRAWS = 4, 50  # in each chain
 MOST_EFFORT = 1000.0
 
-_THIN = 8  # sweeps between draws, at an effort of 1
-_LONGER = 2  # times as many, in each further round while the chains disagree
-_BUDGET = 7e9  # of Sampler.work, for one such round: about 90 s of one core
-_REFRESH_GROWTH = 3
-_WATCHED, _SMALL_SHIFT = 200, 1.0
-_MOST_REFRESHED = 0.2  # new trips, as a share of the old, past which the chains are run anew
+_ROUNDS, _THIN = 28, 4  # at an effort of 1
+_BRIEF_SWEEP_S, _MOST_BONUS = 2e-3, 3.0  # a problem with shorter sweeps makes more of them
+_BUDGET_S = 40.0  # as reckoned, for a further run while the chains disagree
+_FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
+_REWARMING = 0.25  # of a warm-up, for those
 
 
 @long_call
@@ -37,6 +43,7 @@ def fit(
     network: object,
     trips: Source | Reading,
     *,
+    by: str | Sequence[str] = (),
     spelling: Spelling | None = None,
     most_skipped: float = DEFAULT_MOST_SKIPPED,
     effort: float = 1.0,
@@ -46,18 +53,21 @@ def fit(
 ) -> Model:
     """Learn every link's time. `network` is whatever `read_network` takes or gives.
 
-    `effort` scales the number of sweeps. The result does not depend on the number of `workers`.
+    `by` names columns of groups, such as vehicle types, which each get an effect. `effort` scales
+    the number of sweeps. The result does not depend on the number of `workers`.
     """
     if not 0 < effort <= MOST_EFFORT:
         raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}, not {effort}")
     roads = read_network(network, spelling=spelling)
-    reading = trips.on(roads) if isinstance(trips, Reading) else read_trips(trips, roads, spelling)
+    if isinstance(trips, Reading):
+        reading = trips.on(roads, by=listed(by))
+    else:
+        reading = read_trips(trips, roads, spelling, by=by)
     usable = reading.on_local_clock().checked(most_skipped)
-    features = NetworkFeatures(roads, scales_of(roads, usable), surroundings_of(roads, usable))
-    structure = Structure.for_trips(features, usable)
-    sampler = _sampler(structure, usable, seed, workers)
-    states, thin = sampler.start(CHAINS), math.ceil(_THIN * effort)
-    return _converged(sampler, states, thin, effort, structure, usable, reading)
+    model = fitted(roads, usable, reading.timezone, effort=effort, workers=workers, seed=seed)
+    model.skipped = reading.skipped
+    warn_if_unconverged(model)
+    return model
 
 
 @long_call
@@ -74,61 +84,60 @@ def update(
     """A new model that has also learnt from these trips, starting from the old one's draws."""
     reading = model.read(trips, spelling)
     added = reading.on_local_clock().checked(most_skipped)
-    every, earlier = model.trips.joined(added), model.posterior
+    every = model.trips.joined(added)
     _refuse_repeats(model.trips, added, copies(every)[len(model.trips) :])
-    sampler = _sampler(model.structure, every, seed, workers)
-    share = len(added) / len(model.trips)
-    states = sampler.resume(earlier)
-    if share > _MOST_REFRESHED or sampler.has_misfits(states[0]):
-        thin = min(earlier.thin, _LONGER * _THIN)
-        return _converged(sampler, states, thin, 1.0, model.structure, every, reading)
-    # The posterior moves by about sqrt(share) of its width, and `thin` sweeps cross that width.
-    sweeps = math.ceil(earlier.thin * math.sqrt(share))
-    while True:
-        with progress_bar("Sweeps") as report:
-            posterior = sampler.refresh(model.posterior, sweeps, report)
-        before = model
-        model = Model(model.structure, every, posterior, reading.timezone, reading.skipped)
-        sweeps *= _REFRESH_GROWTH
-        if sweeps > _REFRESH_GROWTH * earlier.thin or _shift(before, model, added) < _SMALL_SHIFT:
-            return model
-
-
-def _shift(before: Model, after: Model, trips: Trips) -> float:
-    """How far the trips' estimates have moved, in posterior sds. News takes longer to sink in."""
-    watched = trips.spread(_WATCHED)
-    old, new = (
-        np.log(model.trip_draws(watched.paths, watched.minutes)) for model in (before, after)
+    earlier = model if len(added) <= _FEW_MORE * len(model.trips) else None
+    newer = fitted(
+        model.network, every, reading.timezone, workers=workers, seed=seed, earlier=earlier
     )
-    return float(np.sqrt(np.mean((new.mean(axis=1) - old.mean(axis=1)) ** 2 / new.var(axis=1))))
+    newer.skipped = reading.skipped
+    warn_if_unconverged(newer)
+    return newer
 
 
-@announcing("Indexing the trips")
-def _sampler(structure: Structure, trips: Trips, seed: int, workers: int | None) -> Sampler:
-    if seed < 0 or (workers is not None and workers < 1):
-        raise InputError("the seed must be 0 or more, and workers 1 or more")
-    sums = structure.sums_of_trips(trips.paths, trips.minutes, to_fit=True)
-    typical = structure.features.scales.total
-    return Sampler(structure.factors, sums, trips.totals, typical, [seed, len(trips)], workers)
-
-
-def _converged(
-    sampler: Sampler,
-    states: list[State],
-    thin: int,
-    effort: float,
-    structure: Structure,
+def fitted(
+    network: RoadNetwork,
     trips: Trips,
-    reading: Reading,
+    timezone: str | None,
+    *,
+    effort: float = 1.0,
+    workers: int | None = None,
+    seed: int = 0,
+    earlier: Model | None = None,
 ) -> Model:
-    again = False
-    while True:
-        with progress_bar("More sweeps, as the chains disagree" if again else "Sweeps") as report:
-            posterior = sampler.run(states, DRAWS, thin, report, warm=again)
-        model = Model(structure, trips, posterior, reading.timezone, reading.skipped)
-        thin, again = thin * _LONGER, True
-        if CHAINS * DRAWS * thin * sampler.work > effort * _BUDGET or convergence(model).converged:
-            return model
+    """An `earlier` model must have been fitted to the first of these trips."""
+    whole_number(seed, "the seed", 0)
+    check_memory(network, trips)
+    choice = _choice(network, trips, seed, earlier) if network.has_nodes else None
+    with announcing("Indexing the trips"):
+        scales = earlier.structure.scales if earlier else scales_of(network, trips)
+        avoided = avoidance(choice) if choice else np.zeros(network.links)
+        features = features_of(network, trips, scales, avoided)
+        groups = {column: pd.Index(values.unique()) for column, values in trips.groups.items()}
+        structure = Structure(network, scales, features, facts_of(network, trips, scales), groups)
+        inference = Inference(
+            problem_of(structure, trips), seed, workers, earlier and earlier.posterior
+        )
+    length = effort * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
+    rounds = _ROUNDS * length * (_REWARMING if earlier else 1)
+    schedule = Schedule(math.ceil(rounds), math.ceil(_THIN * length))
+    return Model(
+        structure, trips, inference.converge(schedule, effort * _BUDGET_S), choice, timezone
+    )
+
+
+@announcing("Learning the drivers' routes")
+def _choice(network: RoadNetwork, trips: Trips, seed: int, earlier: Model | None) -> Choice:
+    if earlier and earlier.choice:
+        trips = trips.take(np.arange(len(earlier.trips), len(trips)))
+    if trips.journeys.max() + 1 < len(trips):
+        trips = trips.take(np.lexsort((trips.minutes, trips.journeys)))
+    driven = Movements(network), trips.paths, trips.journeys, seed
+    return (
+        refresh_choice(earlier.choice, *driven)
+        if earlier and earlier.choice
+        else learn_choice(*driven)
+    )
 
 
 def _refuse_repeats(old: Trips, new: Trips, copied: Flags) -> None:

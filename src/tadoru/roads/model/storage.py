@@ -1,4 +1,4 @@
-"""A model's file."""
+"""A model's file. docs/roads-model.md lists what is in it."""
 
 from collections import ChainMap
 from os import PathLike
@@ -9,63 +9,79 @@ import numpy as np
 import pandas as pd
 
 from tadoru.arrays import Rows, as_floats, as_indices, as_rows
+from tadoru.compiled.lanes import LANES
 from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
 from tadoru.files.lock import locked
+from tadoru.mcmc.diagnostics import Diagnostics
 from tadoru.progress import announcing, long_call
-from tadoru.roads.model.effects import Structure
-from tadoru.roads.model.features import NetworkFeatures, Scales
+from tadoru.roads.model.features import Features, Scales
 from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.fitting import fitted
+from tadoru.roads.model.structure import Structure
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.shapes import Shapes, no_shapes
+from tadoru.roads.notes import log
+from tadoru.roads.trips.choice import Choice
 from tadoru.roads.trips.records import Trips
-from tadoru.sums.hierarchy.model import Posterior
-from tadoru.sums.hierarchy.noise import FIRST_TRAIT
+from tadoru.sums.hierarchy.model import Noise, Posterior, Variances
+from tadoru.sums.hierarchy.noise import COMPONENTS, FIRST_SLOPE
 
 FORMAT_VERSION = 2
 _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
-_POSTERIOR_ARRAYS = (
-    "first_level",
-    "keys",
-    "effects",
-    "sds",
-    "noise",
-    "steps",
-    "misfits",  # the outlying links
-    "misfit_ratios",
-)
 _LABELS = ("classes", "limits", "names")
+_DRAWS = ("first_level", "keys", "codes", "centres", "steps", "coefficients")
+_FIGURES = ("mcse", "ess_bulk", "ess_tail", "r_hat")
 
 
 @long_call
 @announcing("Writing the model")
 def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> None:
     """Write one file, atomically. It holds the network and the trips, which `update` needs."""
-    network, trips, posterior = model.network, model.trips, model.posterior
+    network, trips, structure, posterior = (
+        model.network,
+        model.trips,
+        model.structure,
+        model.posterior,
+    )
     header = {
         "link_ids": network.link_ids.tolist(),
         "node_ids": network.node_ids.tolist(),
         "closed_link_ids": network.closed.tolist(),
-        "trip_ids": trips.ids.tolist(),
         "geographic": network.geographic,
-        "timezone": model.timezone,
-        "scales": model.structure.features.scales._asdict(),
-        "factors": [factor.name for factor in posterior.factors],
-        "chains": posterior.chains,
-        "thin": posterior.thin,
         **{name: getattr(network, name).categories.tolist() for name in _LABELS},
+        "trip_ids": trips.ids.tolist(),
+        "timezone": model.timezone,
+        "groups": {column: values.tolist() for column, values in structure.groups.items()},
+        "scales": structure.scales._asdict(),
+        "facts": sorted(structure.facts),
+        "factors": [factor.name for factor in posterior.factors],
+        "stuck": posterior.diagnostics.stuck,
     }
+    partial = np.flatnonzero(trips.paths.weights != 1)
+    groups = [
+        seen.get_indexer(pd.Index(trips.groups[name])) for name, seen in structure.groups.items()
+    ]
     arrays = {
         **{name: getattr(network, name) for name in _NETWORK_ARRAYS},
         **{name: getattr(network, name).codes for name in _LABELS},
-        **{name: getattr(posterior, name) for name in _POSTERIOR_ARRAYS},
-        **trips.paths._replace(columns=trips.paths.columns.astype(np.int32))._asdict(),
-        "shape_offsets": network.shapes.offsets,
-        "shape_points": network.shapes.points,
-        "surroundings": model.structure.features.surroundings,
+        **_prefixed("shape", network.shapes),
+        "offsets": trips.paths.offsets,
+        "columns": trips.paths.columns.astype(np.int32),
+        "partial": partial,
+        "partial_weights": trips.paths.weights[partial],
         "minutes": trips.minutes,
         "totals": trips.totals,
+        "journeys": trips.journeys,
+        "trip_groups": np.array(groups, np.int32),
+        **structure.features._asdict(),
+        **(_prefixed("choice", model.choice) if model.choice else {}),
+        **{name: getattr(posterior, name) for name in _DRAWS},
+        "sds": posterior.variances.sds,
+        "outlying": posterior.variances.outlying,
+        **_prefixed("noise", posterior.variances.noise),
+        **{name: getattr(posterior.diagnostics, name) for name in _FIGURES},
     }
     with locked(path):
         write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
@@ -76,30 +92,42 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
 def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
     """Read a model. Every index in it is checked, since the kernels check none."""
     with reading_archive(Path(path), _KIND, FORMAT_VERSION) as (header, stored):
-        if header["version"] == 1:
+        if is_old := header["version"] == 1:
             header, stored = _from_version_1(header, stored)
         try:
             network = _network(header, stored)
-            scales = Scales(**{name: float(value) for name, value in header["scales"].items()})
-            features = NetworkFeatures(
-                network, scales, _shaped(stored, "surroundings", np.int64, network.links)
-            )
-            structure, trips = (
-                Structure.named(features, header["factors"]),
-                _trips(header, stored, network),
-            )
-            posterior = _posterior(header, stored, structure, trips)
+            trips, timezone = _trips(header, stored, network), header["timezone"]
+            if not is_old:
+                structure = _structure(header, stored, network)
+                posterior = _posterior(header, stored, structure, trips)
+                return Model(structure, trips, posterior, _choice(stored, network), timezone)
         except InputError as error:
             raise ValueError(error) from None
-        return Model(structure, trips, posterior, header["timezone"])
+    log(
+        (
+            f"{path} is from an earlier Tadoru, and is being fitted again from its own trips. "
+            f"To do that just once, run: tadoru upgrade {path}",
+        )
+    )
+    return fitted(network, trips, timezone)
+
+
+def _prefixed(prefix: str, arrays: Any) -> dict[str, Any]:
+    return {f"{prefix}_{name}": array for name, array in arrays._asdict().items()}
 
 
 def _from_version_1(header: Any, stored: Any) -> tuple[Any, Any]:
-    """It had no street names, shapes or closed links."""
-    links = len(header["link_ids"])
-    offsets, points = no_shapes(links)
-    added = {"names": np.zeros(links, np.int8), "shape_offsets": offsets, "shape_points": points}
-    return {**header, "names": [""], "closed_link_ids": []}, ChainMap(added, stored)
+    """Its network and trips. It had no street names, shapes, closed links, journeys or groups."""
+    links, trips = len(header["link_ids"]), len(header["trip_ids"])
+    added = {
+        "names": np.zeros(links, np.int8),
+        **_prefixed("shape", no_shapes(links)),
+        "partial": np.arange(len(weights := stored["weights"])),
+        "partial_weights": weights,
+        "journeys": np.arange(trips),
+        "trip_groups": np.empty(0, np.int32),
+    }
+    return {**header, "names": [""], "closed_link_ids": [], "groups": {}}, ChainMap(added, stored)
 
 
 def _shaped(stored: Any, name: str, kind: type, *shape: int) -> Any:
@@ -142,38 +170,84 @@ def _shapes(stored: Any, links: int) -> Shapes:
 
 
 def _trips(header: Any, stored: Any, network: RoadNetwork) -> Trips:
-    ids = pd.Index(header["trip_ids"], dtype="str")
-    paths = as_rows(Rows(*(stored[name] for name in Rows._fields)), "paths", network.links)
+    ids, links = pd.Index(header["trip_ids"], dtype="str"), stored["columns"]
+    weights = np.ones(len(links))
+    weights[as_indices(stored["partial"], "partial", len(links))] = stored["partial_weights"]
+    paths = as_rows(Rows(stored["offsets"], links, weights), "paths", network.links)
     counts = np.diff(paths.offsets).reshape(len(ids))
     if counts.min() < 1 or counts.sum() != len(paths.columns):
         raise ValueError("its paths do not match its trips")
-    minutes = _shaped(stored, "minutes", np.int64, len(ids))
-    return Trips(ids, paths, minutes, as_floats(stored["totals"], "totals", len(ids)))
+    codes = _shaped(stored, "trip_groups", np.int64, len(header["groups"]), len(ids))
+    return Trips(
+        ids,
+        paths,
+        _shaped(stored, "minutes", np.int64, len(ids)),
+        as_floats(stored["totals"], "totals", len(ids)),
+        as_indices(stored["journeys"].reshape(len(ids)), "journeys", len(ids)),
+        {
+            name: pd.Series(seen, dtype="str").iloc[own]
+            for (name, seen), own in zip(header["groups"].items(), codes, strict=True)
+        },
+    )
+
+
+def _structure(header: Any, stored: Any, network: RoadNetwork) -> Structure:
+    links = network.links
+    exits_from = as_indices(stored["exits_from"], "exits", links)
+    features = Features(
+        _shaped(stored, "passes", np.int64, links),
+        as_indices(stored["usual_exit"].reshape(links) + 1, "exits", links + 1) - 1,
+        _shaped(stored, "surroundings", np.int64, links),
+        _shaped(stored, "cells", np.int64, links, 2),
+        as_floats(stored["avoidance"], "avoidance", links),
+        exits_from,
+        as_indices(stored["exits_onto"].reshape(len(exits_from)), "exits", links),
+        _shaped(stored, "exits_taken", np.int64, len(exits_from)),
+    )
+    scales = Scales(**{name: float(value) for name, value in header["scales"].items()})
+    groups = {name: pd.Index(seen, dtype="str") for name, seen in header["groups"].items()}
+    structure = Structure(network, scales, features, frozenset(header["facts"]), groups)
+    if list(structure.numbers) != header["factors"] or (np.diff(exits_from) < 0).any():
+        raise ValueError("its effects do not match its header")
+    return structure
+
+
+def _choice(stored: Any, network: RoadNetwork) -> Choice | None:
+    if not network.has_nodes:
+        return None
+    turns = len(stored["choice_turn_costs"])
+    sizes = {name: turns if name.startswith("turn") else network.links for name in Choice._fields}
+    return Choice(
+        *(_shaped(stored, f"choice_{name}", np.float32, size) for name, size in sizes.items())
+    )
 
 
 def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> Posterior:
     factors, first = len(structure.factors), trips.take(np.arange(1))
-    noises = FIRST_TRAIT + structure.sums_of_trips(first.paths, first.minutes).traits.shape[1]
-    keys, sds = (
-        _shaped(stored, "keys", np.int64, -1),
-        _shaped(stored, "sds", np.float64, factors, -1),
-    )
+    offsets, covariates = structure.offsets_and_covariates(first.paths, first.minutes)
+    keys, codes = _shaped(stored, "keys", np.int64, -1), stored["codes"]
     first_level = as_indices(stored["first_level"].reshape(factors + 1), "levels", len(keys) + 1)
-    chains, thin, draws = int(header["chains"]), int(header["thin"]), sds.shape[1]
-    if min(chains, thin, draws) < 1 or draws % chains or (np.diff(first_level) < 0).any():
+    if codes.dtype not in (np.int8, np.int16) or codes.ndim != 2 or len(codes) != len(keys):
+        raise ValueError("its draws do not match its levels")
+    if codes.shape[1] < LANES or (np.diff(first_level) < 0).any():
         raise ValueError("its draws do not match its header")
-    outlying_links = as_indices(stored["misfits"], "misfits", structure.features.network.links)
+    sizes = {"scale": FIRST_SLOPE + len(covariates), "weights": COMPONENTS, "stop": 2}
+    noise = Noise(*(as_floats(stored[f"noise_{name}"], name, size) for name, size in sizes.items()))
+    stuck = [list(map(int, chains)) for chains in header["stuck"]]
+    mcse, bulk, tail, r_hat = (_shaped(stored, name, np.float64, len(stuck)) for name in _FIGURES)
     return Posterior(
         structure.factors,
         first_level,
         keys,
-        _shaped(stored, "effects", np.float32, len(keys), draws),
-        sds,
-        _shaped(stored, "noise", np.float64, noises, draws),
-        _shaped(stored, "steps", np.float64, factors + noises),
-        structure.features.scales.total,
-        chains,
-        thin,
-        outlying_links,
-        _shaped(stored, "misfit_ratios", np.float64, len(outlying_links)),
+        np.ascontiguousarray(codes),
+        _shaped(stored, "centres", np.float32, len(keys)),
+        _shaped(stored, "steps", np.float32, len(keys)),
+        _shaped(stored, "coefficients", np.float32, len(offsets), codes.shape[1]),
+        Variances(
+            as_floats(stored["sds"], "sds", factors),
+            as_floats(stored["outlying"], "outlying", factors),
+            noise,
+        ),
+        len(trips),
+        Diagnostics(mcse, bulk, tail, r_hat, stuck),
     )

@@ -93,6 +93,26 @@ class RoadNetwork:
         return self.flattened(self.points)
 
     @cached_property
+    def chords(self) -> Floats:
+        """The distance between each link's nodes on that plane, or 0 if it is not known."""
+        tails, heads = self.plane[self.ends]
+        chords: Floats = np.nan_to_num(np.linalg.norm(heads - tails, axis=1))
+        return chords
+
+    @cached_property
+    def headings(self) -> Floats:
+        tails, heads = self.plane[self.ends]
+        angles: Floats = np.nan_to_num(np.arctan2(*(heads - tails).T[::-1]))
+        return angles
+
+    @cached_property
+    def junctions(self) -> Ints:
+        """For each node: how many links leave and enter it, up to three of each."""
+        leaving, entering = (np.bincount(end, minlength=len(self.node_ids)) for end in self.ends)
+        kinds: Ints = np.minimum(leaving, 3) * 4 + np.minimum(entering, 3)
+        return kinds
+
+    @cached_property
     def arrivals(self) -> Ints:
         """The graph's node at which a route to each node ends. A zone's is a copy with no exit."""
         nodes = len(self.node_ids)

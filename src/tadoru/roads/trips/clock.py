@@ -15,8 +15,9 @@ When = str | datetime.datetime | datetime.time | np.datetime64 | None
 
 NO_TIME = -1
 HOUR, DAY = 60, 24 * 60
-# Six periods of a weekday and two of a weekend day, and one for an unknown time.
-NO_PERIOD, PERIODS = 8, 9
+# A weekday's morning, middle and evening; and the quiet hours of nights and weekends.
+NO_PERIOD, QUIET, PERIODS = -1, 3, 4
+_PERIOD_OF_HOUR = np.repeat([QUIET, 0, 1, 2, QUIET], [6, 5, 4, 5, 4])
 
 _EPOCH = np.datetime64("1900-01-01T00:00")
 _ORDINARY_DAY = 7 * 20_000 + 1  # a Tuesday, past the last date that a trip may have
@@ -32,8 +33,7 @@ def is_weekend(minutes: Ints) -> Ints:
 
 
 def period_of(minutes: Ints) -> Ints:
-    hour = minutes % DAY // HOUR
-    period = np.where(is_weekend(minutes), 6 + hour // 12, hour // 4)
+    period = np.where(is_weekend(minutes), QUIET, _PERIOD_OF_HOUR[minutes % DAY // HOUR])
     return np.where(minutes == NO_TIME, NO_PERIOD, period)
 
 

@@ -1,12 +1,14 @@
 """Read a table of trips."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
+from tadoru.arrays import Ints
 from tadoru.errors import InputError, quoted
-from tadoru.files.cells import Spelling, as_text
+from tadoru.files.cells import Spelling, as_text, is_blank
+from tadoru.files.names import TableKind, listed, plain_name
 from tadoru.files.parts import Source
 from tadoru.files.table import Table
 from tadoru.progress import announcing, long_call
@@ -30,11 +32,15 @@ def read_trips(
     spelling: Spelling | None = None,
     *,
     with_totals: bool = True,
+    by: str | Sequence[str] = (),
     pace: float | None = None,
     progress: bool = True,
 ) -> Reading:
-    """`pace` is the usual seconds for each metre, if other trips have shown it."""
-    table = read_columns(source, TRIPS, spelling or Spelling(), _most_rows)
+    """`by` names columns of groups, such as a vehicle's type. Unless `with_totals`, they may be absent.
+
+    `pace` is the usual seconds for each metre, if other trips have shown it.
+    """
+    table = read_columns(source, _with_groups(by := listed(by)), spelling or Spelling(), _most_rows)
     layout = layout_of(table, network)
     if with_totals or table.find("trip_id"):  # or a prediction's place is all that identifies it
         table = table.without_footers(layout, table.find("trip_id"), table.find("start_time"))
@@ -54,7 +60,8 @@ def read_trips(
         totals = totals_of(table, starts)
         check_totals(network, table, paths, totals, pace, problems)
         seconds = totals.seconds
-    trips = Trips(ids, paths, minutes, seconds)
+    groups = {column: _group(table, column, needed=with_totals) for column in by}
+    trips = Trips(ids, paths, minutes, seconds, _journeys(table), groups)
     trips = trips.take(problems.others(len(ids))) if len(problems) else trips
     if with_totals and len(trips) and (again := copies(trips)).any():
         table.notes.append(
@@ -67,6 +74,36 @@ def read_trips(
     log(told if with_totals or not starts else tuple(table.notes))
     named = table.spelling.timezone
     return Reading(trips, ids, problems.table(ids), timezone, named, columns, told, network)
+
+
+def _with_groups(by: list[str]) -> TableKind:
+    """A column of groups keeps its own name, unless that is one of ours."""
+    taken = set(map(plain_name, TRIPS.vocabulary)) - {"journeyid"}
+    for column in by:
+        if not plain_name(column) or plain_name(column) in taken:
+            raise InputError(
+                f"--by takes a column of groups, such as vehicle_type, not {quoted(column)}"
+            )
+    return TRIPS._replace(vocabulary={**TRIPS.vocabulary, **dict.fromkeys(by, ())})
+
+
+def _group(table: Table, column: str, needed: bool) -> pd.Series:
+    """In any letter case."""
+    if not (needed or table.find(column)):
+        table.notes.append(f"{table.name} has no column {quoted(column)}, so its times are for any")
+        return pd.Series("", range(len(table)))
+    text = table.text(table.require(column)).str.casefold()
+    return text.mask(is_blank(text), "").reset_index(drop=True)
+
+
+def _journeys(table: Table) -> Ints:
+    """A trip with no journey's id is a journey by itself."""
+    journeys = np.arange(len(table))
+    if table.find("journey_id"):
+        ids = table.text("journey_id")
+        named = ~is_blank(ids).to_numpy(bool)
+        journeys[named] = len(table) + pd.factorize(ids[named])[0]
+    return pd.factorize(journeys)[0]
 
 
 def _most_rows(names: Collection[str]) -> int:

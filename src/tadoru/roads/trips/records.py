@@ -1,5 +1,6 @@
 """Trips on a network, and the reasons for which some cannot be used."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,13 +29,23 @@ class Trips:
     paths: Rows  # links in order, each weighted by the share of it that was driven
     minutes: Ints  # start times; see clock.py
     totals: Floats  # seconds; NaN if they were not asked for
+    journeys: Ints  # numbered from 0; the pieces of one share its number
+    groups: Mapping[str, pd.Series]  # text, for each column that the model is fitted by
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def take(self, chosen: Ints) -> "Trips":
         paths = take_rows(self.paths, chosen)
-        return Trips(self.ids[chosen], paths, self.minutes[chosen], self.totals[chosen])
+        journeys = pd.factorize(self.journeys[chosen])[0]
+        groups = {column: values.iloc[chosen] for column, values in self.groups.items()}
+        return Trips(
+            self.ids[chosen], paths, self.minutes[chosen], self.totals[chosen], journeys, groups
+        )
+
+    def by_journey(self, figures: Floats) -> Floats:
+        """Each journey's sum of a figure for each trip."""
+        return np.bincount(self.journeys, figures)
 
     def spread(self, most: int) -> "Trips":
         """Up to this many, evenly spaced."""
@@ -45,7 +56,9 @@ class Trips:
         paths = join_rows([self.paths, more.paths])
         check_counts(len(self) + len(more), len(paths.columns))
         minutes, totals = np.append(self.minutes, more.minutes), np.append(self.totals, more.totals)
-        return Trips(self.ids.append(more.ids), paths, minutes, totals)
+        journeys = np.append(self.journeys, more.journeys + self.journeys.max() + 1)
+        groups = {name: pd.concat([own, more.groups[name]]) for name, own in self.groups.items()}
+        return Trips(self.ids.append(more.ids), paths, minutes, totals, journeys, groups)
 
 
 class Reading(NamedTuple):
@@ -60,8 +73,12 @@ class Reading(NamedTuple):
     notes: tuple[str, ...]  # what its reader had to assume
     network: RoadNetwork
 
-    def on(self, network: RoadNetwork, with_totals: bool = True) -> "Reading":
+    def on(
+        self, network: RoadNetwork, with_totals: bool = True, by: Collection[str] = ()
+    ) -> "Reading":
         """Itself, if it is fit for this use."""
+        for column in set(by) - set(self.trips.groups):
+            raise InputError(f"these trips were read without by={column!r}")
         if network is not self.network and not network.link_ids.equals(self.network.link_ids):
             raise InputError("these trips were read for another network")
         if with_totals and np.isnan(self.trips.totals).any():

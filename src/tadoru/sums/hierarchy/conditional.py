@@ -19,7 +19,9 @@ from tadoru.sums.hierarchy.state import (
 
 _SLICE_SDS = 6.0
 _MOST_SHRINKS = 60
-_INFORMATIVE = 0.5  # the likelihood's precision over the prior's, past which the prior proposes badly
+_INFORMATIVE = (
+    0.5  # the likelihood's precision over the prior's, past which the prior proposes badly
+)
 
 
 @hot_kernel
@@ -52,7 +54,13 @@ def outlying_odds(priors: Priors, factor: int, effect: Lanes) -> Lanes:
 
 @hot_kernel
 def _slice(
-    stream: Stream, start: Lanes, effect: Lanes, centre: Lanes, sd: Lanes, gradient: Lanes, curvature: Lanes
+    stream: Stream,
+    start: Lanes,
+    effect: Lanes,
+    centre: Lanes,
+    sd: Lanes,
+    gradient: Lanes,
+    curvature: Lanes,
 ) -> Lanes:
     """Neal's (2003) slice sampling, by shrinkage. The likelihood is measured from `start`."""
     floor = _gain(gradient, curvature, exp(effect - start) - 1) + log_prior(effect, centre, sd)

@@ -4,6 +4,7 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from tadoru.arrays import Floats, Ints, Rows, offsets_of
@@ -11,8 +12,10 @@ from tadoru.sums.hierarchy.model import (
     EVERY_TERM,
     INTERCEPT,
     NO_LEVEL,
+    ON_ITEMS,
     ON_TOTALS,
     OWN,
+    SLOPE,
     Factor,
     Sums,
 )
@@ -36,6 +39,7 @@ class Design(NamedTuple):
     totals: Floats
     offsets: Floats  # (coefficients, totals)
     base: Floats  # (items,)
+    covariate: Floats  # (items,)
     layout: Layout
     uses: Rows  # for each item, the totals that it is in
     members: Rows  # for each level, its items or totals; none for an item's own
@@ -51,7 +55,10 @@ def build_design(factors: list[Factor], sums: Sums, totals: Floats) -> tuple[Des
         for parts in (keys, [term.base for term in sums.terms])
     )
     members = [
-        compact(grouped(level, len(named))[:, : 0 if factor.kind == OWN else None], _first_member(factor, first_item))
+        compact(
+            grouped(level, len(named))[:, : 0 if factor.kind == OWN else None],
+            _first_member(factor, first_item),
+        )
         for factor, level, named in zip(factors, levels, keys, strict=True)
     ]
     layout = Layout(
@@ -65,6 +72,7 @@ def build_design(factors: list[Factor], sums: Sums, totals: Floats) -> tuple[Des
         totals.astype(np.float32),
         np.ascontiguousarray(sums.offsets, np.float32),
         np.concatenate([term.base for term in sums.terms], dtype=np.float32),
+        np.concatenate([term.covariate for term in sums.terms], dtype=np.float32),
         layout,
         joined([_uses(term.rows, len(term.base)) for term in sums.terms]),
         joined(members),
@@ -77,17 +85,27 @@ def _first_member(factor: Factor, first_item: Ints) -> int:
     return 0 if factor.kind == ON_TOTALS else int(first_item[factor.term])
 
 
+def as_matrix(rows: Rows, columns: int) -> Any:
+    offsets, places, weights = rows
+    return sparse.csr_array(
+        (weights, places.view(f"i{places.itemsize}"), offsets.astype(np.int64)),
+        (len(offsets) - 1, columns),
+    )
+
+
+def weighted(matrix: Any, shift: int = 0) -> Rows:
+    return compact(matrix, shift)._replace(weights=matrix.data.astype(np.float32))
+
+
 def _uses(rows: Rows, items: int) -> Rows:
-    offsets, columns, weights = rows
-    matrix = sparse.csr_array((weights.astype(np.float32), columns, offsets), (len(offsets) - 1, items))
-    uses = matrix.T.tocsr()
+    uses = as_matrix(rows, items).T.tocsr()
     uses.sum_duplicates()
-    return compact(uses)._replace(weights=uses.data)
+    return weighted(uses)
 
 
 def _number_levels(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys, and each member's place among them."""
-    distinct, levels = np.unique(np.append(keys, NO_LEVEL), return_inverse=True)
+    levels, distinct = pd.factorize(np.append(keys, NO_LEVEL), sort=True)
     return distinct[1:], levels[:-1] - 1
 
 
@@ -124,7 +142,9 @@ def _null_moves(factors: list[Factor], levels: tuple[Ints, ...], first: Ints) ->
 
     def add(up: Any, down: Any, first_up: int, first_down: int) -> None:
         raised, lowered = (
-            sparse.csr_array((side.data, side.indices + shift, side.indptr), (side.shape[0], first[-1]))
+            sparse.csr_array(
+                (side.data, side.indices + shift, side.indptr), (side.shape[0], first[-1])
+            )
             for side, shift in ((up, first_up), (down, first_down))
         )
         in_turn = np.arange(2 * up.shape[0]).reshape(2, -1).T.ravel()
@@ -133,17 +153,24 @@ def _null_moves(factors: list[Factor], levels: tuple[Ints, ...], first: Ints) ->
     def everything(count: int) -> Any:
         return grouped(np.zeros(count, np.int64), 1)
 
-    def subject(factor: Factor) -> tuple[bool, int]:
-        return factor.kind == ON_TOTALS, factor.term
+    def subject(factor: Factor) -> tuple[int, int]:
+        return factor.kind if factor.kind in (SLOPE, ON_TOTALS) else ON_ITEMS, factor.term
 
     for a, b in permutations(range(len(factors)), 2):
         is_coarser = (0, 0) < (counts[a], -a) < (counts[b], -b)
         if is_coarser and subject(factors[a]) == subject(factors[b]):
             if (parent := _parents(levels[a], levels[b], counts[b])) is not None:
-                add(grouped(np.arange(counts[a]), counts[a]), grouped(parent, counts[a]), first[a], first[b])
+                add(
+                    grouped(np.arange(counts[a]), counts[a]),
+                    grouped(parent, counts[a]),
+                    first[a],
+                    first[b],
+                )
     intercepts = [first[f] for f, factor in enumerate(factors) if factor.kind == INTERCEPT]
     for f, factor in enumerate(factors):  # one on all the totals moves against the intercepts
         if factor.kind == ON_TOTALS and NO_LEVEL not in levels[f]:
             scaled = len(intercepts) if factor.term == EVERY_TERM else 1
-            add(everything(counts[f]), everything(scaled), first[f], intercepts[max(factor.term, 0)])
+            add(
+                everything(counts[f]), everything(scaled), first[f], intercepts[max(factor.term, 0)]
+            )
     return joined(moves)

@@ -25,7 +25,9 @@ def draw_on_totals(design: Design, priors: Priors, state: State, factor: int) ->
         for k in range(members.offsets[level], members.offsets[level + 1]):
             i, share = members.columns[k], filled(0.0)
             for term in range(first, last):
-                share += load(work.sums, term * count + i) * load(work.multipliers, term * count + i)
+                share += load(work.sums, term * count + i) * load(
+                    work.multipliers, term * count + i
+                )
             store(work.shares, i, share)
             weighted = share * load(work.errors, 2 * i + 1)
             gradient += weighted * load(work.errors, 2 * i)
@@ -67,7 +69,9 @@ def draw_intercepts(design: Design, priors: Priors, state: State) -> None:
             gradient, curvature = load(gradients, a), load(products, a * size + a)
             if a < terms:
                 now, level = 1 + load(moves, a), layout.first_level[terms + a]
-                move = now * draw_effect(priors, state, terms + a, level, now * gradient, now * now * curvature)
+                move = now * draw_effect(
+                    priors, state, terms + a, level, now * gradient, now * now * curvature
+                )
             else:
                 own = 1 / priors.coefficient_sds[a - terms] ** 2
                 gradient -= own * load(state.coefficients, a - terms)
@@ -101,7 +105,10 @@ def leave_term(state: State, term: int) -> None:
     """What has left the residuals since `enter_term` has gone into the term's sums."""
     work, count = state.work, len(state.work.shares)
     for i in range(count):
-        multiplier, residual = load(work.multipliers, term * count + i), load(work.term_errors, 2 * i)
+        multiplier, residual = (
+            load(work.multipliers, term * count + i),
+            load(work.term_errors, 2 * i),
+        )
         add(work.sums, term * count + i, load(work.errors, 2 * i) / multiplier - residual)
         store(work.errors, 2 * i, residual * multiplier)
 
@@ -162,7 +169,9 @@ def move_in_null_space(design: Design, priors: Priors, state: State) -> None:
         for side in range(2):
             for k in range(offsets[move + side], offsets[move + side + 1]):
                 level = levels[k]
-                centre, sd = prior_of(priors, design.layout.factor_of[level], load(state.is_outlying, level))
+                centre, sd = prior_of(
+                    priors, design.layout.factor_of[level], load(state.is_outlying, level)
+                )
                 precision = 1 / (sd * sd)
                 gradient += (1 - 2 * side) * precision * (centre - load(state.effects, level))
                 curvature += precision
@@ -170,3 +179,24 @@ def move_in_null_space(design: Design, priors: Priors, state: State) -> None:
         for side in range(2):
             for k in range(offsets[move + side], offsets[move + side + 1]):
                 add(state.effects, levels[k], (1 - 2 * side) * step)
+
+
+@kernel
+def draw_slope(design: Design, priors: Priors, state: State, factor: int) -> None:
+    """Given the items' costs, so that their own effects make up for it."""
+    layout, term = design.layout, design.layout.terms[factor]
+    level, items = (
+        layout.first_level[factor],
+        range(layout.first_item[term], layout.first_item[term + 1]),
+    )
+    curvature = filled(1 / priors.sds[factor] ** 2)
+    gradient = (0 - curvature) * load(state.effects, level)
+    for item in items:
+        centre, sd = prior_of(priors, term, load(state.is_outlying, item))
+        weighted = design.covariate[item] / (sd * sd)
+        gradient += weighted * (load(state.effects, item) - centre)
+        curvature += weighted * design.covariate[item]
+    step = (gradient + sqrt(curvature) * normal(state.work.stream)) / curvature
+    add(state.effects, level, step)
+    for item in items:
+        add(state.effects, item, -design.covariate[item] * step)

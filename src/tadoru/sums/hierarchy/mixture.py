@@ -49,14 +49,22 @@ def draw_components(design: Design, priors: Priors, state: State) -> None:
             seen += density
             taken = uniform(work.stream) * seen < density
             own_shift, own_sd = _component(priors, i, k)
-            chosen, shift, sd = where(taken, k, chosen), where(taken, own_shift, shift), where(taken, own_sd, sd)
+            chosen, shift, sd = (
+                where(taken, k, chosen),
+                where(taken, own_shift, shift),
+                where(taken, own_sd, sd),
+            )
         precision = 1 / (sd * sd)
         store(work.errors, 2 * i, error - shift)
         store(work.errors, 2 * i + 1, precision)
 
         ordinary = where(chosen < ORDINARY, 1.0, 0.0)
         add(tallies.totals, PER_TOTAL * i + MEAN, mean)
-        add(tallies.totals, PER_TOTAL * i + SCALE_SCORE, ordinary * ((error - shift) * error * precision - 1))
+        add(
+            tallies.totals,
+            PER_TOTAL * i + SCALE_SCORE,
+            ordinary * ((error - shift) * error * precision - 1),
+        )
         add(tallies.totals, PER_TOTAL * i + IS_ORDINARY, ordinary)
         for k in range(COMPONENTS):
             add(tallies.noise, k, where((chosen > k - 0.5) & (chosen < k + 0.5), 1.0, 0.0))
@@ -88,14 +96,21 @@ def jump(design: Design, priors: Priors, state: State, term: int, sweep: int) ->
     A slow total may be a slow item or a long stop, and given the components neither could become
     the other. The proposal is, at even odds, the prior or the cost that explains one of its totals.
     """
-    uses, work, stream, first = design.uses, state.work, state.work.stream, term * len(design.totals)
+    uses, work, stream, first = (
+        design.uses,
+        state.work,
+        state.work.stream,
+        term * len(design.totals),
+    )
     for item in range(design.layout.first_item[term], design.layout.first_item[term + 1]):
         start, count = int(uses.offsets[item]), int(uses.offsets[item + 1] - uses.offsets[item])
         if not 0 < count <= _FEW_USES:
             continue
         effect, cost = load(state.effects, item), load(work.costs, item)
         i = uses.columns[start + sweep % count]
-        slope = at_least(uses.weights[start + sweep % count] * load(work.multipliers, first + i), 1e-9)
+        slope = at_least(
+            uses.weights[start + sweep % count] * load(work.multipliers, first + i), 1e-9
+        )
         aim = cost + (design.totals[i] - mean_of(design, state, i)) / slope
         spread = priors.scales[i] / slope
         explaining = aim + spread * normal(stream)
@@ -103,8 +118,12 @@ def jump(design: Design, priors: Priors, state: State, term: int, sweep: int) ->
         trial_cost = where(uniform(stream) < 0.5, drawn, explaining)
         trial = effect + log(at_least(trial_cost / cost, _TINY))
         # The proposal's density over the prior's, for the effect as it is and as it would be.
-        forth = 1 + trial_cost / spread * exp(log_prior(trial_cost, aim, spread)) / _prior_density(priors, term, trial)
-        back = 1 + cost / spread * exp(log_prior(cost, aim, spread)) / _prior_density(priors, term, effect)
+        forth = 1 + trial_cost / spread * exp(log_prior(trial_cost, aim, spread)) / _prior_density(
+            priors, term, trial
+        )
+        back = 1 + cost / spread * exp(log_prior(cost, aim, spread)) / _prior_density(
+            priors, term, effect
+        )
         gain = log(at_least(back / forth, _TINY))
         for k in range(start, start + count):
             i = uses.columns[k]

@@ -18,9 +18,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
+from tadoru.mcmc.diagnostics import Diagnostics
 
 NO_LEVEL, EVERY_TERM = -1, -1
-OWN, INTERCEPT, ON_ITEMS, ON_TOTALS = 0, 1, 2, 3  # what a factor's levels are
+# What a factor's levels are. A SLOPE has one, whose effect on an item is times the item's covariate.
+OWN, INTERCEPT, SLOPE, ON_ITEMS, ON_TOTALS = range(5)
 OUTLYING_SD = 1.5
 
 
@@ -31,11 +33,14 @@ class Factor(NamedTuple):
     sd: float  # a first guess at it; or the sd itself, if it is not learnt
     learnt: bool = True  # if not, its effects centre on 0
     unseen_sd: float = 0.0  # the least for a level with no data, if those differ from the rest
+    outlying: float = 0.0  # for an OWN factor, a first guess at the chance that an item is
+    kept: bool = True  # whether its draws are, as they need not be if no level will be met again
 
 
 class Term(NamedTuple):
     rows: Rows  # (totals, items)
     base: Floats  # (items,)
+    covariate: Floats  # (items,)
 
 
 class Sums(NamedTuple):
@@ -62,23 +67,24 @@ class Variances(NamedTuple):
     """The hyperparameters, which are estimated rather than sampled."""
 
     sds: Floats  # (factors,): each is the root of a variance component
-    outlying: Floats  # (terms,): the chance that an item is
+    outlying: Floats  # (factors,): the chance that an effect is
     noise: Noise
 
 
 class Posterior(NamedTuple):
-    """Draws, taking from each chain in turn along the last axis."""
+    """Draws, taking from each lane's chain in turn along the last axis."""
 
     factors: list[Factor]
     first_level: Ints  # (factors + 1,)
     keys: Ints  # (levels,): those that the data has, rising within each factor
-    # A level's draws of its effect are its centre plus its step times these: (levels, draws) int16.
+    # A level's draws of its effect are its centre plus its step times these: (levels, draws).
     codes: Ints
     centres: Floats
     steps: Floats
     coefficients: Floats  # (coefficients, draws)
     variances: Variances
     totals: int  # how many it was fitted to
+    diagnostics: Diagnostics  # of what was watched
 
     @property
     def draws(self) -> int:

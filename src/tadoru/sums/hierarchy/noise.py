@@ -51,7 +51,13 @@ class NoiseModel:
         return Noise(scale, _PRIOR_WEIGHTS, 2 * self._least_stop * np.array([1.0, 0.7]))
 
     def improved(
-        self, noise: Noise, means: Floats, scores: Floats, ordinary: Floats, tallies: Floats, gain: float
+        self,
+        noise: Noise,
+        means: Floats,
+        scores: Floats,
+        ordinary: Floats,
+        tallies: Floats,
+        gain: float,
     ) -> Noise:
         """By Fisher scoring for the scale, and a step of EM for the rest.
 
@@ -94,3 +100,9 @@ def components(noise: Noise) -> Floats:
     weights = noise.weights[:ORDINARY]
     means = MEANS - weights @ MEANS / weights.sum()
     return np.array([noise.weights, [*means, noise.stop[0], 0], [*SDS, noise.stop[1], WILD_SD]])
+
+
+def typical_sd(noise: Noise) -> float:
+    """Of the ordinary noise on a typical total, as a share of it."""
+    weights, means, sds = components(noise)[:, :ORDINARY]
+    return math.exp(noise.scale[_SIZE]) * math.sqrt(weights @ (means**2 + sds**2) / weights.sum())

@@ -1,61 +1,104 @@
-"""The sweep, as the driver sees it. One of its chains is eight, in the lanes of a vector."""
+"""The sweep, as the driver sees it. Each of the driver's chains is eight, in a vector's lanes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from tadoru.arrays import Floats
-from tadoru.compiled.lanes import LANES
+from tadoru.arrays import Floats, Ints, Rows
+from tadoru.compiled.kernels import kernel
+from tadoru.compiled.lanes import LANES, LaneArray, filled, load, store
 from tadoru.sums.hierarchy.design import Design
 from tadoru.sums.hierarchy.gibbs import (
     draw_intercepts,
     draw_items,
     draw_on_items,
     draw_on_totals,
+    draw_slope,
     enter_term,
     leave_term,
     move_in_null_space,
 )
 from tadoru.sums.hierarchy.mixture import draw_components, jump
-from tadoru.sums.hierarchy.model import ON_ITEMS, ON_TOTALS
-from tadoru.sums.hierarchy.state import Priors, State, work_out
+from tadoru.sums.hierarchy.model import ON_ITEMS, ON_TOTALS, SLOPE
+from tadoru.sums.hierarchy.ridges import Ridges, follow_ridges, no_ridges
+from tadoru.sums.hierarchy.state import Priors, State, mean_of, work_out
 
-CYCLE = 4  # sweeps, in which every factor is drawn at least once
+# A factor on items reads all their totals, and moves little that their own effects do not. So it
+# is drawn once in this many sweeps, and null-space moves keep it in step between times.
+CYCLE = 4
 _REFRESH_EVERY = 32  # sweeps, before rounding errors add up
 
 
+class Watched(NamedTuple):
+    """What a draw records, so that the chains can be judged."""
+
+    totals: Ints  # the means of these
+    sums: Rows  # and these sums of items' costs
+
+
 class Sweeps:
+    """Warm-up replaces `priors` and `ridges` between runs."""
+
     dtype: Any = np.float32
 
-    def __init__(self, design: Design, priors: Priors) -> None:
-        self.design, self.priors, layout = design, priors, design.layout
-        self._terms = range(len(layout.first_item) - 1)
-        self._on_totals = np.flatnonzero(layout.kinds == ON_TOTALS)
-        self._on_items = [np.flatnonzero((layout.kinds == ON_ITEMS) & (layout.terms == t)) for t in self._terms]
-        self.size = 0
-        self.sweep_s = 1e-4 + 4e-9 * len(design.uses.columns) + 5e-8 * len(layout.factor_of)
+    def __init__(self, design: Design, priors: Priors, watched: Watched) -> None:
+        self.design, self.priors, self.ridges = design, priors, no_ridges(design)
+        self._watched = watched
+        self.size = LANES * (len(watched.totals) + len(watched.sums.offsets) - 1)
+
+    @property
+    def sweep_s(self) -> float:
+        entries = len(self.design.uses.columns) + len(self.ridges.totals.columns) / 2
+        draws = len(self.design.layout.factor_of) + len(self.ridges.items.columns) / 2
+        return 2e-5 + 4e-9 * entries + 6e-8 * draws + 2e-7 * len(self.design.totals)
 
     def advance(self, rng: Generator, state: State, first: int, thin: int, out: Floats, /) -> None:
+        """The lanes' own streams were seeded from `rng` when the state was made."""
         for row in range(len(out)):
-            for sweep in range(first + row * thin, first + (row + 1) * thin):
-                self._sweep(state, sweep)
+            _sweep(self.design, self.priors, self.ridges, state, first + row * thin, thin)
+            _record(self.design, self._watched, state, out[row].reshape(-1, LANES))
 
-    def _sweep(self, state: State, sweep: int) -> None:
-        given = self.design, self.priors, state
+
+@kernel
+def _sweep(
+    design: Design, priors: Priors, ridges: Ridges, state: State, first: int, count: int
+) -> None:
+    kinds, terms = design.layout.kinds, len(design.layout.first_item) - 1
+    for sweep in range(first, first + count):
         if sweep % _REFRESH_EVERY == 0:
-            work_out(self.design, state)
-        if sweep % CYCLE in self._terms:
-            jump(*given, sweep % CYCLE, sweep // CYCLE)
-        draw_components(*given)
-        for factor in self._on_totals:
-            draw_on_totals(*given, factor)
-        draw_intercepts(*given)
-        for term in self._terms:
+            work_out(design, state)
+        if sweep % CYCLE < terms:
+            jump(design, priors, state, sweep % CYCLE, sweep // CYCLE)
+        draw_components(design, priors, state)
+        for factor in range(len(kinds)):
+            if kinds[factor] == ON_TOTALS:
+                draw_on_totals(design, priors, state, factor)
+        draw_intercepts(design, priors, state)
+        for term in range(terms):
             enter_term(state, term)
-            draw_items(*given, term)
-            for factor in self._on_items[term]:
-                if (sweep + factor) % CYCLE == 0:
-                    draw_on_items(*given, factor)
+            draw_items(design, priors, state, term)
+            follow_ridges(ridges, priors, state, term)
+            for factor in range(len(kinds)):
+                if design.layout.terms[factor] == term and kinds[factor] == SLOPE:
+                    draw_slope(design, priors, state, factor)
+                if (
+                    design.layout.terms[factor] == term
+                    and kinds[factor] == ON_ITEMS
+                    and (sweep + factor) % CYCLE == 0
+                ):
+                    draw_on_items(design, priors, state, factor)
             leave_term(state, term)
-        move_in_null_space(*given)
+        move_in_null_space(design, priors, state)
+
+
+@kernel
+def _record(design: Design, watched: Watched, state: State, out: LaneArray) -> None:
+    offsets, items, weights = watched.sums
+    for k in range(len(watched.totals)):
+        store(out, k, mean_of(design, state, watched.totals[k]))
+    for row in range(len(offsets) - 1):
+        cost = filled(0.0)
+        for k in range(offsets[row], offsets[row + 1]):
+            cost += weights[k] * load(state.work.costs, items[k])
+        store(out, len(watched.totals) + row, cost)

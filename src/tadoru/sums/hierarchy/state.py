@@ -9,7 +9,7 @@ from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.compiled.lanes import LaneArray, Lanes, filled, lane_array, load, store, where
 from tadoru.mcmc.lanes import Stream, add, exp, multiply
 from tadoru.sums.hierarchy.design import Design
-from tadoru.sums.hierarchy.model import EVERY_TERM, ON_TOTALS, OUTLYING_SD
+from tadoru.sums.hierarchy.model import EVERY_TERM, ON_TOTALS, OUTLYING_SD, SLOPE
 from tadoru.sums.hierarchy.noise import COMPONENTS
 
 SCORE, INFORMATION, OUTLYING, PER_FACTOR = 0, 1, 2, 3  # rows of Tallies.factors
@@ -73,6 +73,14 @@ def new_state(design: Design, stream: Stream) -> State:
     )
 
 
+def forked(design: Design, state: State, stream: Stream) -> State:
+    """A state in the same place, which will go its own way."""
+    fork = new_state(design, stream)
+    fork.effects[:], fork.is_outlying[:], fork.coefficients[:] = state[:3]
+    work_out(design, fork)
+    return fork
+
+
 @hot_kernel
 def prior_of(priors: Priors, factor: int, is_outlying: Lanes) -> tuple[Lanes, Lanes]:
     """An effect's prior mean and sd."""
@@ -112,6 +120,8 @@ def work_out(design: Design, state: State) -> None:
         factor, multiplier = layout.factor_of[level], exp(load(state.effects, level))
         first, last = terms_of(design, factor)
         for k in range(members.offsets[level], members.offsets[level + 1]):
+            if layout.kinds[factor] == SLOPE:
+                multiplier = exp(design.covariate[members.columns[k]] * load(state.effects, level))
             if layout.kinds[factor] != ON_TOTALS:
                 multiply(work.costs, members.columns[k], multiplier)
                 continue

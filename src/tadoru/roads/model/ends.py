@@ -1,0 +1,52 @@
+"""What a whole trip may take besides its links, and what its noise may depend on."""
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints, Rows
+from tadoru.roads.model.features import Scales
+from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.clock import DAY, NO_TIME
+from tadoru.roads.trips.records import path_sums
+
+# Each offset's name, and the sd of its coefficient's prior.
+OFFSETS = {"first link": 0.3, "last link": 0.3, "starting and stopping": 0.05, "turning back": 0.5}
+
+_ROUND_TRIP = 0.5  # directness, below which a trip has probably called somewhere
+
+
+class Shape:
+    """Of some paths."""
+
+    def __init__(self, network: RoadNetwork, scales: Scales, paths: Rows) -> None:
+        self._network, self._scales, self._paths = network, scales, paths
+        self._size = path_sums(paths, network.sizes)
+        self._entries = np.array([paths.offsets[:-1], paths.offsets[1:] - 1])
+        self._links, self._directness = paths.columns[self._entries], np.ones(len(self._size))
+        if scales.cell:
+            first, last = self._links
+            across = network.plane[network.ends[1, last]] - network.plane[network.ends[0, first]]
+            along = path_sums(paths, network.chords) + 1e-9 * scales.cell
+            self._directness = np.fmin(np.hypot(*across.T) / along, 1)
+
+    def offsets(self) -> Floats:
+        """In the order of OFFSETS. A trip that says where on its end links it began and ended is all driving."""
+        is_vague = (self._paths.weights[self._entries] == 1).all(axis=0)
+        end_links = self._network.first_guess[self._links] / self._scales.guess
+        detour = np.maximum(_ROUND_TRIP - self._directness, 0) * self._size / self._scales.size
+        return np.vstack([end_links * is_vague, is_vague, detour])
+
+    def covariates(self) -> list[Floats]:
+        """Each is near 0 for a usual trip."""
+        ends = self._network.sizes[self._links] * self._paths.weights[self._entries]
+        spacing = self._size / np.diff(self._paths.offsets) / self._scales.spacing
+        usual_share = min(2 * self._scales.spacing / self._scales.size, 1)
+        found = [
+            2 * (np.minimum(ends.sum(axis=0) / self._size, 1) - usual_share),
+            np.log(spacing).clip(-2, 2),
+        ]
+        return [*found, self._directness - 0.7] if self._scales.cell else found
+
+
+def clock_covariates(minutes: Ints) -> list[Floats]:
+    angle, timed = minutes * (2 * np.pi / DAY), 0.5 * (minutes != NO_TIME)
+    return [np.sin(angle) * timed, np.cos(angle) * timed]

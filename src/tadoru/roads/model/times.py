@@ -1,0 +1,245 @@
+"""Draws of links' and trips' times, from a posterior."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, offsets_of, take_rows
+from tadoru.roads.model.features import NO_LINK
+from tadoru.roads.model.items import CONGESTION, DELAY, DRIVE
+from tadoru.roads.model.structure import BY, JOURNEY, Structure
+from tadoru.roads.trips.clock import NO_TIME, PERIODS, period_of
+from tadoru.roads.trips.records import Trips
+from tadoru.sums.hierarchy.model import NO_LEVEL, Posterior
+from tadoru.sums.hierarchy.predictive import Predictive
+
+_SAMPLE_TRIPS = 500  # stand for all, where something is averaged over the trips
+_LEAST_DRIVING = 0.2  # of its links' time, below which no offset takes a trip
+_ITEMS_AT_ONCE = 2**14
+
+
+class Times(NamedTuple):
+    """Seconds: an estimate, and the ends of an interval."""
+
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+
+class Conditions(NamedTuple):
+    """When and by whom. Whatever is not known is averaged over the model's own trips."""
+
+    minutes: Ints
+    groups: Mapping[str, pd.Series]  # blank where not known; a column may be left out
+
+
+def exits_of(structure: Structure, links: Ints) -> Rows:
+    """For each link, the links that trips went on to, and in what shares; or else NO_LINK."""
+    features, count = structure.features, structure.network.links
+    driven = Rows(
+        features.exits_from.searchsorted(np.arange(count + 1)),
+        features.exits_onto,
+        features.exits_taken,
+    )
+    offsets, onto, taken = take_rows(driven, links)
+    none = np.flatnonzero(np.diff(offsets) == 0)
+    onto, taken = np.insert(onto, offsets[none], NO_LINK), np.insert(taken, offsets[none], 1)
+    offsets = offsets_of(np.diff(offsets).clip(1))
+    return Rows(
+        offsets, onto, taken / np.add.reduceat(taken, offsets[:-1]).repeat(np.diff(offsets))
+    )
+
+
+class Timer:
+    """All in seconds. Draws are joint, along the last axis."""
+
+    def __init__(self, structure: Structure, posterior: Posterior, trips: Trips) -> None:
+        self._structure, self._predictive = structure, Predictive(posterior)
+        self.sample, self._unit = trips.spread(_SAMPLE_TRIPS), np.float32(structure.scales.total)
+        starts = (
+            trips.minutes[trips.minutes != NO_TIME]
+            if CONGESTION in structure.terms
+            else trips.minutes
+        )
+        self._starts = np.sort(starts)[
+            np.linspace(0, len(starts) - 1, min(len(starts), 4 * _SAMPLE_TRIPS)).astype(int)
+        ]
+
+    def trip_times(self, paths: Rows, conditions: Conditions, interval: float) -> Times:
+        """The posterior predictive median and interval of one trip along each path."""
+        offsets, covariates = self._structure.offsets_and_covariates(paths, conditions.minutes)
+        logs = np.log(self._with_offsets(self._driving(paths, conditions), offsets))
+        middle, variance = (
+            logs.mean(axis=1, dtype=np.float64),
+            logs.var(axis=1, ddof=1) + self._unknown(conditions),
+        )
+        if JOURNEY in self._structure.numbers:  # every trip is a new journey
+            luck = self._predictive.posterior.variances.sds[self._structure.numbers[JOURNEY]] ** 2
+            middle, variance = middle - luck / 2, variance + luck
+        middle -= self._unknown(conditions) / 2
+        return Times(
+            *self._unit
+            * self._predictive.quantiles(middle, np.sqrt(variance), covariates, interval)
+        )
+
+    def trip_draws(self, paths: Rows, conditions: Conditions) -> Floats:
+        """Of each trip's mean, barring a long stop: (trips, draws)."""
+        offsets, _ = self._structure.offsets_and_covariates(paths, conditions.minutes)
+        return self._unit * self._with_offsets(self._driving(paths, conditions), offsets)
+
+    def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
+        """Of the time to drive each link and leave it, under one set of conditions: (links, draws)."""
+        structure, weights = self._structure, self.weights(conditions)
+        draws = weights[DRIVE, 0] * self._costs(DRIVE, links, 0 * links)
+        if DELAY in structure.terms:
+            offsets, onto, shares = exits_of(structure, links)
+            rows = Rows(offsets, np.arange(len(onto)), shares)
+            delays = structure.items(DELAY, links.repeat(np.diff(offsets)), onto, rows)
+            draws += weights[DELAY, 0] * self._predictive.sums(
+                structure.terms.index(DELAY), *delays
+            )
+        for name, period in weights:
+            if name == CONGESTION:
+                draws += weights[name, period] * self._costs(
+                    name, links, np.full_like(links, period)
+                )
+        return draws * (self._unit * self.overhead)
+
+    def moments(self, name: str, links: Ints, others: Ints) -> Floats:
+        """The mean and sd of some items of a term, in typical trips: (2, items)."""
+        found, scale = np.empty((2, len(links))), self._usual_weights[name]
+        for first in range(0, len(links), _ITEMS_AT_ONCE):
+            chosen = slice(first, first + _ITEMS_AT_ONCE)
+            draws = self._costs(name, links[chosen], others[chosen]) * (scale / scale.mean())
+            found[:, chosen] = draws.mean(axis=1), draws.std(axis=1)
+        return found
+
+    def weights(self, conditions: Conditions) -> dict[tuple[str, int], Floats]:
+        """Under one set of conditions, draws of what multiplies each term, in each period that counts."""
+        terms, (minute,) = self._structure.terms, conditions.minutes
+        by_groups = self._by_groups(conditions)[0]
+        if minute == NO_TIME or CONGESTION not in terms:
+            return {part: by_groups * weight for part, weight in self._any_time.items()}
+        by_time = self._predictive.multipliers(self._structure.time_keys(conditions.minutes), 1)[
+            :, 0
+        ]
+        period = int(period_of(conditions.minutes)[0])
+        return {
+            (name, period * (name == CONGESTION)): by_groups * weight
+            for name, weight in zip(terms, by_time, strict=True)
+        }
+
+    @cached_property
+    def overhead(self) -> np.float32:
+        """The model's trips' time over their links' alone. Link times share out the difference."""
+        paths, conditions = self.sample.paths, Conditions(self.sample.minutes, self.sample.groups)
+        if not (abs(self._predictive.posterior.coefficients) > 1e-5).any():
+            return np.float32(1)
+        return np.float32(
+            self.trip_draws(paths, conditions).sum()
+            / self._unit
+            / self._driving(paths, conditions).sum()
+        )
+
+    def _with_offsets(self, driving: Floats, offsets: Floats) -> Floats:
+        if not len(offsets):
+            return driving
+        added = offsets.T.astype(np.float32) @ self._predictive.posterior.coefficients
+        return np.maximum(driving + added, _LEAST_DRIVING * driving)
+
+    def _costs(self, name: str, links: Ints, others: Ints) -> Floats:
+        term, keys = self._structure.items(name, links, others, NO_ROWS)
+        return self._predictive.costs(self._structure.terms.index(name), term, keys)
+
+    def _sums(self, name: str, paths: Rows, periods: Ints) -> Floats:
+        return self._predictive.sums(
+            self._structure.terms.index(name), *self._structure.along(name, paths, periods)
+        )
+
+    def _driving(self, paths: Rows, conditions: Conditions) -> Floats:
+        """The part of each trip's mean that its links make, in typical trips."""
+        structure, minutes = self._structure, conditions.minutes
+        untimed = (
+            np.flatnonzero(minutes == NO_TIME)
+            if CONGESTION in structure.terms
+            else np.empty(0, np.int64)
+        )
+        by_time = self._predictive.multipliers(structure.time_keys(minutes), len(minutes))
+        draws, periods = np.zeros_like(by_time[0]), period_of(minutes)
+        for name, weights in zip(structure.terms, by_time, strict=True):
+            if len(untimed) and name != CONGESTION:
+                weights[untimed] = self._any_time[name, 0]
+            draws += weights * self._sums(name, paths, periods)
+        for name, period in self._any_time if len(untimed) else ():
+            if name == CONGESTION:
+                sums = self._sums(name, take_rows(paths, untimed), np.full_like(untimed, period))
+                draws[untimed] += self._any_time[name, period] * sums
+        return draws * self._by_groups(conditions) if structure.groups else draws
+
+    def _by_groups(self, conditions: Conditions) -> Floats:
+        count = len(conditions.minutes)
+        found = np.ones((count, 1), np.float32)
+        for column, usual in self._any_group.items():
+            keys = self._group_keys(column, conditions)
+            missing = next(iter(keys.values()))[:, None] == NO_LEVEL
+            found = found * np.where(
+                missing, usual.mean(axis=0), self._predictive.multipliers(keys, count)[0]
+            )
+        return found
+
+    def _group_keys(self, column: str, conditions: Conditions) -> dict[int, Ints]:
+        if column in conditions.groups:
+            return self._structure.group_keys(column, conditions.groups[column])
+        return {self._structure.numbers[BY + column]: np.full(len(conditions.minutes), NO_LEVEL)}
+
+    def _unknown(self, conditions: Conditions) -> Floats:
+        """The variance of a log time that comes of not knowing the start, or a group."""
+        variance = np.zeros(len(conditions.minutes))
+        if CONGESTION in self._structure.terms and (untimed := conditions.minutes == NO_TIME).any():
+            variance += untimed * self._variance_over_time
+        for column, usual in self._any_group.items():
+            missing = next(iter(self._group_keys(column, conditions).values())) == NO_LEVEL
+            variance += missing * np.log(usual).var(axis=0).mean()
+        return variance
+
+    @cached_property
+    def _any_group(self) -> dict[str, Floats]:
+        """Each column's multiplier for each of the sample's trips: (trips, draws)."""
+        return {
+            column: self._predictive.multipliers(
+                self._structure.group_keys(column, values), len(values)
+            )[0]
+            for column, values in self.sample.groups.items()
+        }
+
+    @cached_property
+    def _any_time(self) -> dict[tuple[str, int], Floats]:
+        """As `weights`, averaged over the sample's start times."""
+        terms, minutes = self._structure.terms, self._starts
+        by_time = self._predictive.multipliers(self._structure.time_keys(minutes), len(minutes))
+        found, periods = {}, period_of(minutes)
+        for name, weights in zip(terms, by_time, strict=True):
+            for period in range(PERIODS if name == CONGESTION else 1):
+                if (chosen := (periods == period) | (name != CONGESTION)).any():
+                    found[name, period] = weights[chosen].sum(axis=0) / len(minutes)
+        return found
+
+    @cached_property
+    def _usual_weights(self) -> dict[str, Floats]:
+        """With these, an item's cost is free of what it trades with the effects on whole trips."""
+        return {
+            name: sum((w for (term, _), w in self._any_time.items() if term == name), np.float32(0))
+            for name in self._structure.terms
+        }
+
+    @cached_property
+    def _variance_over_time(self) -> float:
+        paths, count = self.sample.paths, len(self.sample)
+        minutes = np.random.default_rng(0).choice(self._starts, count)
+        timed, untimed = (
+            self._driving(paths, Conditions(m, {})) for m in (minutes, np.full(count, NO_TIME))
+        )
+        return float(np.log(timed / untimed).var(axis=0).mean())

@@ -1,0 +1,198 @@
+"""Warm eight chains up, and draw from them until they agree."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints, offsets_of
+from tadoru.compiled.lanes import LANES
+from tadoru.mcmc.diagnostics import Diagnostics, diagnose
+from tadoru.mcmc.driver import Chains, generators
+from tadoru.mcmc.lanes import new_stream
+from tadoru.mcmc.verdict import Standard, judge
+from tadoru.progress import progress_bar, showing_progress
+from tadoru.sums.hierarchy.design import build_design
+from tadoru.sums.hierarchy.estimation import Estimator
+from tadoru.sums.hierarchy.model import Factor, Posterior, Sums, prior_centres
+from tadoru.sums.hierarchy.noise import NoiseModel
+from tadoru.sums.hierarchy.ridges import find_ridges
+from tadoru.sums.hierarchy.sampler import CYCLE, Sweeps, Watched
+from tadoru.sums.hierarchy.state import State, forked, new_state
+
+STANDARD = Standard(least_ess=24, median_ess=128, chains=LANES)
+
+_BRANCHES = 2
+_ROWS_PER_DRAW = 4  # that are watched, for each that is kept whole
+_FIRST_ROUNDS = 2  # in which every total is explained, so that no slow item passes for stops
+_OFFSETS_JUDGED, _COOLING_FROM, _COOLING_ROUNDS = 0.4, 0.5, 0.1  # shares of warm-up
+_QUICK_SWEEP_S = 1e-3  # a larger problem looks for ridges only if its first run falls short
+_SMALL_CODES = 2**22  # so few are kept to two bytes each, as are those on ridges
+
+
+class Problem(NamedTuple):
+    factors: list[Factor]
+    sums: Sums
+    totals: Floats  # in units of a typical one
+    noise: NoiseModel
+    coefficient_sds: Floats
+    watched: Watched
+
+
+class Schedule(NamedTuple):
+    rounds: int  # of warm-up, each of CYCLE sweeps
+    thin: int  # sweeps between the watched draws
+    draws: int = 128  # that are kept whole; a multiple of 16
+
+
+class Inference:
+    """The chains start apart, or else from an `earlier` posterior of the same factors' names."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int,
+        workers: int | None = None,
+        earlier: Posterior | None = None,
+    ) -> None:
+        self._factors, self._workers, self._rngs = (
+            problem.factors,
+            workers,
+            generators(seed, _BRANCHES),
+        )
+        self._design, self._keys = build_design(problem.factors, problem.sums, problem.totals)
+        self._estimator = Estimator(
+            problem.factors, self._design, problem.noise, problem.coefficient_sds
+        )
+        self._state = new_state(self._design, new_stream(self._rngs[0]))
+        self._start(earlier)
+        self._sweeps = Sweeps(self._design, self._estimator.priors(ordinary=True), problem.watched)
+        self._is_new = True
+
+    @property
+    def sweep_s(self) -> float:
+        return self._sweeps.sweep_s
+
+    def converge(self, schedule: Schedule, budget_s: float) -> Posterior:
+        """Run for twice as long each time, until the standard is met or the next run is over budget."""
+        posterior = self.run(schedule)
+        while not judge(posterior.diagnostics, STANDARD, str).converged:
+            schedule = schedule._replace(thin=2 * schedule.thin)
+            if _sweeps_in(schedule) * self.sweep_s > budget_s:
+                break
+            posterior = self.run(schedule, "More sweeps, as the chains disagree")
+        return posterior
+
+    def run(self, schedule: Schedule, label: str = "Sweeps") -> Posterior:
+        with progress_bar(label) as report:
+            done = 0
+
+            def draw(chains: Chains[State], thin: int) -> Floats:
+                nonlocal done
+                with showing_progress(False):
+                    row = chains.draw(1, thin)
+                done += thin * len(chains.states)
+                report(min(done, _sweeps_in(schedule)), _sweeps_in(schedule))
+                return row
+
+            self._warm_up(schedule.rounds, draw)
+            return self._sample(schedule, draw)
+
+    def _start(self, earlier: Posterior | None) -> None:
+        layout, estimator = self._design.layout, self._estimator
+        known = {factor.name: f for f, factor in enumerate(earlier.factors)} if earlier else {}
+        pairs = [(f, known[one.name]) for f, one in enumerate(self._factors) if one.name in known]
+        sds, outlying = estimator.variances.sds.copy(), estimator.variances.outlying.copy()
+        if earlier and len(earlier.variances.noise.scale) == len(estimator.variances.noise.scale):
+            for f, old in pairs:
+                sds[f], outlying[f] = earlier.variances.sds[old], earlier.variances.outlying[old]
+            estimator.variances = earlier.variances._replace(sds=sds, outlying=outlying)
+        spreads = (sds * [factor.learnt for factor in self._factors])[layout.factor_of, None]
+        effects = self._state.effects
+        effects[:] = spreads * self._rngs[0].standard_normal(effects.shape, np.float32)
+        effects += prior_centres(self._factors, sds)[layout.factor_of, None]
+        if earlier:
+            before = earlier.effects(slice(-LANES, None))
+            for f, old in pairs:
+                levels, old_levels = (
+                    np.arange(*first[k : k + 2])
+                    for first, k in ((layout.first_level, f), (earlier.first_level, old))
+                )
+                _, now, then = np.intersect1d(
+                    self._keys[levels], earlier.keys[old_levels], True, True
+                )
+                effects[levels[now]] = before[old_levels[then]]
+
+    def _warm_up(self, rounds: int, draw: Callable[[Chains[State], int], Floats]) -> None:
+        sweeps, state, estimator = self._sweeps, self._state, self._estimator
+        chains = Chains(sweeps, self._rngs[:1], [state], workers=1)
+        on_ridges = not self._is_new or sweeps.sweep_s < _QUICK_SWEEP_S
+        if self._is_new:
+            for _ in range(_FIRST_ROUNDS):
+                _clear_tallies(state)
+                draw(chains, CYCLE)
+            estimator.follow(state, 1.0)
+        for done in range(rounds):
+            sweeps.priors = estimator.priors()
+            _clear_tallies(state)
+            draw(chains, CYCLE)
+            late = max(done - _COOLING_FROM * rounds, 0)
+            rate = 1 / (1 + late / (_COOLING_ROUNDS * rounds))
+            estimator.improve(state, rate)
+            estimator.follow(state, rate)
+            if done == int(_OFFSETS_JUDGED * rounds):
+                estimator.close_offsets()
+            if on_ridges and done in (rounds // 4, rounds - 1):
+                sweeps.ridges = find_ridges(self._design, sweeps.priors, state)
+        sweeps.priors, self._is_new = estimator.priors(), False
+
+    def _sample(
+        self, schedule: Schedule, draw: Callable[[Chains[State], int], Floats]
+    ) -> Posterior:
+        """Each chain forks into two branches, for two cores. Joined at the fork, they are one."""
+        states = [self._state, forked(self._design, self._state, new_stream(self._rngs[1]))]
+        chains = Chains(self._sweeps, self._rngs, states, workers=self._workers)
+        is_kept = np.array([factor.kept for factor in self._factors])
+        levels = is_kept[self._design.layout.factor_of]
+        effects = np.empty((schedule.draws // LANES, levels.sum(), LANES), np.float32)
+        rows, coefficients = [], []
+        for kept in range(0, len(effects), _BRANCHES):
+            rows += [draw(chains, schedule.thin) for _ in range(_ROWS_PER_DRAW)]
+            effects[kept : kept + _BRANCHES] = [state.effects[levels] for state in states]
+            coefficients += [state.coefficients.copy() for state in states]
+        is_exact = effects.size <= _SMALL_CODES or len(self._sweeps.ridges.items.columns) > 0
+        return Posterior(
+            self._factors,
+            offsets_of(np.diff(self._design.layout.first_level) * is_kept),
+            self._keys[levels],
+            *_coded(effects, np.int16 if is_exact else np.int8),
+            np.hstack(coefficients),
+            self._estimator.variances,
+            len(self._design.totals),
+            _diagnosed(np.concatenate(rows, axis=1)),
+        )
+
+
+def _sweeps_in(schedule: Schedule) -> int:
+    return CYCLE * schedule.rounds + schedule.draws // LANES * _ROWS_PER_DRAW * schedule.thin
+
+
+def _clear_tallies(state: State) -> None:
+    for tally in state.tallies:
+        tally[:] = 0
+
+
+def _diagnosed(rows: Floats) -> Diagnostics:
+    """`rows` is (branch, draw, watched quantity and lane)."""
+    joined = np.concatenate([rows[0, ::-1], rows[1]])
+    return diagnose(joined.reshape(len(joined), -1, LANES).transpose(2, 0, 1))
+
+
+def _coded(effects: Floats, kind: type[np.signedinteger]) -> tuple[Ints, Floats, Floats]:
+    """Each level's draws as whole numbers, across its own range. `effects` is (draw, level, lane)."""
+    low, high = effects.min(axis=0).min(axis=1), effects.max(axis=0).max(axis=1)
+    centres, steps = (low + high) / 2, np.maximum(high - low, 1e-3) / (2 * np.iinfo(kind).max - 16)
+    codes = np.empty((effects.shape[1], len(effects), LANES), kind)
+    for draw, lanes in enumerate(effects):
+        codes[:, draw] = np.rint((lanes - centres[:, None]) / steps[:, None])
+    return codes.reshape(len(codes), -1), centres, steps
