@@ -153,6 +153,7 @@ class RouteLearner:
             NoiseModel(none, _LEAST_STOP * float(np.median(totals)), pieces=False),
             np.empty(0),
             Watched(np.empty(0, np.int64), joined([])),
+            np.arange(len(used)),
         )
         inference = Inference(problem, chosen_seed(self._rng), 1, self._posterior)
         with showing_progress(False):

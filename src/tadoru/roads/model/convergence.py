@@ -9,11 +9,11 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from tadoru.mcmc.verdict import ConvergenceWarning, Verdict, judge
+from tadoru.mcmc.verdict import ConvergenceWarning
 from tadoru.progress import long_call
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.problem import WATCHED
-from tadoru.sums.hierarchy.inference import STANDARD
+from tadoru.sums.hierarchy.inference import verdict_on
 from tadoru.sums.hierarchy.noise import typical_sd
 
 _MOST = 0.9  # of the R-hats are under the one that is shown
@@ -51,7 +51,7 @@ def convergence(model: Model, *, progress: bool = True) -> Convergence:
     }
     learnt = {f.name: sd for f, sd in zip(model.posterior.factors, sds, strict=True) if f.learnt}
     return Convergence(
-        _verdict(model).converged,
+        verdict_on(model.posterior.diagnostics).converged,
         pd.DataFrame(times, ["r_hat", "ess"]).T,
         pd.DataFrame({"sd": learnt | {"noise": typical_sd(noise)}}),
     )
@@ -59,14 +59,10 @@ def convergence(model: Model, *, progress: bool = True) -> Convergence:
 
 def warn_if_unconverged(model: Model) -> None:
     """Every answer from a model calls this. The warning names the user's own line."""
-    if not _verdict(model).converged:
+    if not verdict_on(model.posterior.diagnostics).converged:
         modules = (
             frame.f_globals.get("__name__", "")
             for frame, _ in traceback.walk_stack(inspect.currentframe())
         )
         ours = takewhile(lambda name: name.startswith(("tadoru.", "contextlib")), modules)
         warnings.warn(UNCONVERGED, ConvergenceWarning, stacklevel=len(list(ours)) + 1)
-
-
-def _verdict(model: Model) -> Verdict:
-    return judge(model.posterior.diagnostics, STANDARD, str)

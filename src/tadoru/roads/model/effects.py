@@ -29,6 +29,7 @@ class Effect(NamedTuple):
     kind: int = ON_ITEMS
     learnt: bool = True
     unseen_sd: float = 0.0
+    centre: float = 0.0
 
 
 def _by_period(key: Callable[[Items], Ints]) -> Callable[[Items], Ints]:
@@ -38,6 +39,10 @@ def _by_period(key: Callable[[Items], Ints]) -> Callable[[Items], Ints]:
 def _time_of_day(minutes: int) -> Callable[[Ints], Ints]:
     """On a weekday, or at the weekend."""
     return lambda starts: starts % DAY // minutes * 2 + is_weekend(starts)
+
+
+def _part_of_day(starts: Ints) -> Ints:
+    return starts % DAY // (3 * HOUR)
 
 
 def _of_time(
@@ -51,29 +56,41 @@ def _one_level(items: Items) -> Ints:
 
 
 # The hours that trips cover say little of the others, so neither of these sds may be learnt away.
-_BETWEEN_HOURS = 0.2
+_BETWEEN_PARTS_OF_DAY, _UNSEEN_HOUR = 0.18, 0.12
+# Of a link's log time in its avoidance: half of that in made-up towns whose drivers know the times.
+_USUAL_SLOPE = 0.07
 PART_OF_DAY = "3 hours of the day"
 
 EFFECTS = (
     Effect("class", DRIVE, 0.3, "kinds", lambda items: items.road_class),
     Effect("speed limit", DRIVE, 0.1, "limits", lambda items: items.speed_limit),
     Effect("traffic", DRIVE, 0.1, "lengths", lambda items: items.traffic),
-    Effect("large cell", DRIVE, 0.15, "points", lambda items: items.large_cell),
     Effect("small cell", DRIVE, 0.15, "points", lambda items: items.small_cell),
-    Effect("avoidance", DRIVE, 0.15, "choice", _one_level, SLOPE, learnt=False),
+    Effect(
+        "avoidance", DRIVE, 0.08, "choice", _one_level, SLOPE, learnt=False, centre=_USUAL_SLOPE
+    ),
+    Effect("delay by class", DELAY, 0.3, "", lambda items: items.road_class),
     Effect("turn", DELAY, 0.4, "points", lambda items: items.turn),
     Effect("rarity of a turn", DELAY, 0.3, "", lambda items: items.rarity),
-    Effect("change of class", DELAY, 0.3, "", lambda items: items.class_change),
     Effect("delay by cell", DELAY, 0.3, "points", lambda items: items.small_cell),
-    Effect("delay by avoidance", DELAY, 0.3, "choice", _one_level, SLOPE, learnt=False),
+    Effect(
+        "delay by avoidance",
+        DELAY,
+        0.15,
+        "choice",
+        _one_level,
+        SLOPE,
+        learnt=False,
+        centre=_USUAL_SLOPE,
+    ),
+    _of_time("delay by time of day", DELAY, 0.15, _part_of_day),
     Effect("flow by period", CONGESTION, 0.5, "points", _by_period(lambda items: items.flow)),
+    Effect("cell by period", CONGESTION, 0.4, "points", _by_period(lambda items: items.small_cell)),
     Effect("class by period", CONGESTION, 0.5, "", _by_period(lambda items: items.road_class)),
     _of_time("congestion by half hour", CONGESTION, 0.4, _time_of_day(30)),
-    _of_time("congestion by date", CONGESTION, 0.3, lambda starts: starts // (4 * HOUR)),
-    _of_time(
-        PART_OF_DAY, TRIP, _BETWEEN_HOURS, lambda starts: starts % DAY // (3 * HOUR), learnt=False
-    ),
-    _of_time("hour", TRIP, 0.08, _time_of_day(HOUR), unseen_sd=_BETWEEN_HOURS),
+    _of_time("congestion by date", CONGESTION, 0.3, lambda starts: starts // (2 * HOUR)),
+    _of_time(PART_OF_DAY, TRIP, _BETWEEN_PARTS_OF_DAY, _part_of_day, learnt=False),
+    _of_time("hour", TRIP, 0.08, _time_of_day(HOUR), unseen_sd=_UNSEEN_HOUR),
     _of_time("20 minutes", TRIP, 0.03, _time_of_day(20)),
     _of_time("date", TRIP, 0.04, lambda starts: starts // DAY),
     _of_time("3 hours of a date", TRIP, 0.04, lambda starts: starts // (3 * HOUR)),

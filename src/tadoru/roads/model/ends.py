@@ -5,7 +5,7 @@ import numpy as np
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.roads.model.features import Scales
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.clock import DAY, NO_TIME
+from tadoru.roads.trips.clock import DAY, NO_TIME, is_weekend
 from tadoru.roads.trips.records import path_sums
 
 # Each offset's name, and the sd of its coefficient's prior.
@@ -44,9 +44,11 @@ class Shape:
             2 * (np.minimum(ends.sum(axis=0) / self._size, 1) - usual_share),
             np.log(spacing).clip(-2, 2),
         ]
+        found.append(np.log(self._size / self._scales.size).clip(-1.5, 1.5))
         return [*found, self._directness - 0.7] if self._scales.cell else found
 
 
 def clock_covariates(minutes: Ints) -> list[Floats]:
     angle, timed = minutes * (2 * np.pi / DAY), 0.5 * (minutes != NO_TIME)
-    return [np.sin(angle) * timed, np.cos(angle) * timed]
+    waves = [wave(cycles * angle) for cycles in (1, 2) for wave in (np.sin, np.cos)]
+    return [timed * each for each in (*waves, is_weekend(minutes))]

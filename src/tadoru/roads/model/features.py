@@ -34,6 +34,7 @@ class Features(NamedTuple):
     surroundings: Ints  # see _surroundings
     cells: Ints  # (links, 2): east and north, in small cells
     avoidance: Floats  # see trips/avoidance.py
+    reliefs: Floats  # on its delay and congestion: under 1 if its drive was found far faster than its like
     exits_from: Ints
     exits_onto: Ints
     exits_taken: Ints  # how often
@@ -76,7 +77,15 @@ def features_of(network: RoadNetwork, trips: Trips, scales: Scales, avoidance: F
     passes = np.bincount(links, minlength=network.links)
     surroundings = _surroundings(network, trips.paths, passes)
     return Features(
-        passes, usual_exit, surroundings, cells, avoidance, exits_from, exits_onto, counts
+        passes,
+        usual_exit,
+        surroundings,
+        cells,
+        avoidance,
+        np.ones(network.links),
+        exits_from,
+        exits_onto,
+        counts,
     )
 
 

@@ -33,7 +33,7 @@ MOST_EFFORT = 1000.0
 
 _ROUNDS, _THIN = 28, 4  # at an effort of 1
 _BRIEF_SWEEP_S, _MOST_BONUS = 2e-3, 3.0  # a problem with shorter sweeps makes more of them
-_BUDGET_S = 40.0  # as reckoned, for a further run while the chains disagree
+_BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
 _REWARMING = 0.25  # of a warm-up, for those
 
@@ -121,9 +121,10 @@ def fitted(
     length = effort * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
     rounds = _ROUNDS * length * (_REWARMING if earlier else 1)
     schedule = Schedule(math.ceil(rounds), math.ceil(_THIN * length))
-    return Model(
-        structure, trips, inference.converge(schedule, effort * _BUDGET_S), choice, timezone
-    )
+    posterior = inference.converge(schedule, effort * _BUDGET_S)
+    features.reliefs[features.passes > 0] = inference.reliefs
+    structure = Structure(network, scales, features, structure.facts, groups)
+    return Model(structure, trips, posterior, choice, timezone)
 
 
 @announcing("Learning the drivers' routes")

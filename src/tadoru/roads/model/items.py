@@ -33,7 +33,9 @@ class Items:
     @cached_property
     def road_class(self) -> Ints:
         """Or, on a network with no classes, its surroundings."""
-        return self._classes(self.link)
+        classes = self.network.classes
+        known = classes.codes if len(classes.categories) > 1 else self.features.surroundings
+        return known[self.link].astype(np.int64)
 
     @property
     def speed_limit(self) -> Ints:
@@ -51,21 +53,10 @@ class Items:
         return self._cell(1)
 
     @property
-    def large_cell(self) -> Ints:
-        return self._cell(_LARGE_CELL)
-
-    @property
     def flow(self) -> Ints:
         """A large cell and a quarter of the compass, which tells traffic into town from out."""
         quarter = ((self.network.headings[self.link] + np.pi) // (np.pi / 2)).astype(np.int64) % 4
-        return self.large_cell * 4 + quarter * self.network.directed[self.link]
-
-    @property
-    def class_change(self) -> Ints:
-        onto = np.where(self.other == NO_LINK, self.link, self.other)
-        return self.road_class * 2**20 + self._classes(onto) * (
-            len(self.network.classes.categories) > 1
-        )
+        return self._cell(_LARGE_CELL) * 4 + quarter * self.network.directed[self.link]
 
     @property
     def rarity(self) -> Ints:
@@ -96,11 +87,6 @@ class Items:
         way = _TURN_EDGES.searchsorted((angle + np.pi) % (2 * np.pi) - np.pi) % 4
         turn: Ints = np.where(onto == NO_LINK, _STRAIGHT_ON, way) * 16 + network.junctions[node]
         return turn
-
-    def _classes(self, links: Ints) -> Ints:
-        classes = self.network.classes
-        known = classes.codes if len(classes.categories) > 1 else self.features.surroundings
-        return known[links].astype(np.int64)
 
     def _cell(self, side: int) -> Ints:
         east, north = (self.features.cells[self.link] // side).T

@@ -18,7 +18,7 @@ from tadoru.sums.hierarchy.noise import NoiseModel
 from tadoru.sums.hierarchy.sampler import Watched
 
 WATCHED = 100  # trips, and links
-_LEAST_STOP = 0.7  # of a usual journey's time, for a stop to be a long one
+_LEAST_STOP = 1.2  # of a usual journey's time, for a stop to be a long one
 
 
 def problem_of(structure: Structure, trips: Trips) -> Problem:
@@ -43,6 +43,12 @@ def problem_of(structure: Structure, trips: Trips) -> Problem:
         NoiseModel(covariates, _LEAST_STOP * scales.journey / scales.total, pieces),
         np.array(list(OFFSETS.values()))[: len(offsets)],
         Watched(_spread(len(trips)), _link_times(structure, sums)),
+        np.concatenate(
+            [
+                keys[0].searchsorted(structure.links_of(name, keys[t]))
+                for t, name in enumerate(structure.terms)
+            ]
+        ),
     )
 
 

@@ -200,6 +200,7 @@ def _structure(header: Any, stored: Any, network: RoadNetwork) -> Structure:
         _shaped(stored, "surroundings", np.int64, links),
         _shaped(stored, "cells", np.int64, links, 2),
         as_floats(stored["avoidance"], "avoidance", links),
+        as_floats(stored["reliefs"], "reliefs", links),
         exits_from,
         as_indices(stored["exits_onto"].reshape(len(exits_from)), "exits", links),
         _shaped(stored, "exits_taken", np.int64, len(exits_from)),

@@ -26,11 +26,12 @@ from tadoru.sums.hierarchy.model import (
 
 JOURNEY, BY = "journey", "by "
 
-_OWN = {DRIVE: ("link", 0.3), DELAY: ("movement", 0.8), CONGESTION: ("link by period", 1.0)}
-_OUTLYING = 0.02  # of the items, before any data
+_OWN = {DRIVE: ("link", 0.4), DELAY: ("movement", 0.8), CONGESTION: ("link by period", 1.0)}
+_OUTLYING = 0.03  # of the items, before any data
 _SHARES = {DRIVE: 0.7, DELAY: 0.25, CONGESTION: 0.08}  # of a trip's time, likewise
 # Of a link's length. A queue that outgrows a short link is on the one before.
 _POWERS = {DELAY: 0.1, CONGESTION: 0.5}
+_MOST_AVOIDANCE = 4.0  # so that a slope is not carried too far
 _LEAST_PIECES = 0.1  # of the trips, for journeys to have an effect
 _UNTIMED = 2**20  # the key of a trip with no start, among others that have one
 
@@ -62,6 +63,7 @@ class Structure:
     ) -> None:
         self.network, self.scales, self.features = network, scales, features
         self.facts, self.groups = facts, groups
+        self._avoidance = features.avoidance.clip(-_MOST_AVOIDANCE, _MOST_AVOIDANCE)
         self.terms = [DRIVE, *[DELAY] * ("lengths" in facts), *[CONGESTION] * ("times" in facts)]
         numbers = {name: term for term, name in enumerate(self.terms)} | {TRIP: EVERY_TERM}
         effects = [e for e in EFFECTS if e.term in numbers and set(e.needs.split()) <= facts]
@@ -72,7 +74,9 @@ class Structure:
             ),
             *(Factor(name, INTERCEPT, t, 1.0, learnt=False) for t, name in enumerate(self.terms)),
             *(
-                Factor(e.name, e.kind, numbers[e.term], e.sd, e.learnt, e.unseen_sd)
+                Factor(
+                    e.name, e.kind, numbers[e.term], e.sd, e.learnt, e.unseen_sd, centre=e.centre
+                )
                 for e in effects
             ),
             *(Factor(BY + column, ON_TOTALS, EVERY_TERM, 0.2) for column in groups),
@@ -87,7 +91,8 @@ class Structure:
         scales, lengths = self.scales, self.network.sizes / self.scales.spacing
         bases = {DRIVE: self.network.first_guess / scales.guess}
         bases |= {
-            name: lengths**power * scales.spacing / scales.size for name, power in _POWERS.items()
+            name: self.features.reliefs * lengths**power * scales.spacing / scales.size
+            for name, power in _POWERS.items()
         }
         whole = sum(_SHARES[name] for name in self.terms)
         return {name: bases[name] * _SHARES[name] / whole for name in self.terms}
@@ -106,7 +111,7 @@ class Structure:
             for f, e in self._effects.items()
             if e.term == name and e.kind != ON_TOTALS
         }
-        return Term(rows, self._bases[name][links], self.features.avoidance[links]), keys
+        return Term(rows, self._bases[name][links], self._avoidance[links]), keys
 
     def along(self, name: str, paths: Rows, periods: Ints) -> tuple[Term, dict[int, Ints]]:
         """The items of one term that paths pass. A trip whose period is negative has no congestion."""
@@ -130,6 +135,9 @@ class Structure:
         )
         links, others = np.divmod(distinct, self._others(name))
         return self.items(name, links, others - (name == DELAY), Rows(offsets, columns, weights))
+
+    def links_of(self, name: str, own_keys: Ints) -> Ints:
+        return own_keys // self._others(name)
 
     def _others(self, name: str) -> int:
         return {DRIVE: 1, DELAY: self.network.links + 1, CONGESTION: PERIODS}[name]

@@ -159,7 +159,8 @@ def _null_moves(factors: list[Factor], levels: tuple[Ints, ...], first: Ints) ->
     for a, b in permutations(range(len(factors)), 2):
         is_coarser = (0, 0) < (counts[a], -a) < (counts[b], -b)
         if is_coarser and subject(factors[a]) == subject(factors[b]):
-            if (parent := _parents(levels[a], levels[b], counts[b])) is not None:
+            parent = _parents(levels[a], levels[b], counts[b])
+            if parent is not None:
                 add(
                     grouped(np.arange(counts[a]), counts[a]),
                     grouped(parent, counts[a]),

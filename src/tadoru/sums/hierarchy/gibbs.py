@@ -190,7 +190,7 @@ def draw_slope(design: Design, priors: Priors, state: State, factor: int) -> Non
         range(layout.first_item[term], layout.first_item[term + 1]),
     )
     curvature = filled(1 / priors.sds[factor] ** 2)
-    gradient = (0 - curvature) * load(state.effects, level)
+    gradient = curvature * (priors.centres[factor] - load(state.effects, level))
     for item in items:
         centre, sd = prior_of(priors, term, load(state.is_outlying, item))
         weighted = design.covariate[item] / (sd * sd)

@@ -10,7 +10,7 @@ from tadoru.compiled.lanes import LANES
 from tadoru.mcmc.diagnostics import Diagnostics, diagnose
 from tadoru.mcmc.driver import Chains, generators
 from tadoru.mcmc.lanes import new_stream
-from tadoru.mcmc.verdict import Standard, judge
+from tadoru.mcmc.verdict import Standard, Verdict, judge
 from tadoru.progress import progress_bar, showing_progress
 from tadoru.sums.hierarchy.design import build_design
 from tadoru.sums.hierarchy.estimation import Estimator
@@ -18,7 +18,7 @@ from tadoru.sums.hierarchy.model import Factor, Posterior, Sums, prior_centres
 from tadoru.sums.hierarchy.noise import NoiseModel
 from tadoru.sums.hierarchy.ridges import find_ridges
 from tadoru.sums.hierarchy.sampler import CYCLE, Sweeps, Watched
-from tadoru.sums.hierarchy.state import State, forked, new_state
+from tadoru.sums.hierarchy.state import State, forked, new_state, work_out
 
 STANDARD = Standard(least_ess=24, median_ess=128, chains=LANES)
 
@@ -26,7 +26,9 @@ _BRANCHES = 2
 _ROWS_PER_DRAW = 4  # that are watched, for each that is kept whole
 _FIRST_ROUNDS = 2  # in which every total is explained, so that no slow item passes for stops
 _OFFSETS_JUDGED, _COOLING_FROM, _COOLING_ROUNDS = 0.4, 0.5, 0.1  # shares of warm-up
-_QUICK_SWEEP_S = 1e-3  # a larger problem looks for ridges only if its first run falls short
+_QUICK_SWEEP_S = 1e-3  # a larger problem is thorough only if its first run falls short
+_MOST_THIN = 2**9  # a posterior that needs more is beyond the method, however quick a sweep is
+_FAR_BELOW = 0.4
 _SMALL_CODES = 2**22  # so few are kept to two bytes each, as are those on ridges
 
 
@@ -37,6 +39,7 @@ class Problem(NamedTuple):
     noise: NoiseModel
     coefficient_sds: Floats
     watched: Watched
+    leaders: Ints  # for each item, one of the first term's; see Inference.reliefs
 
 
 class Schedule(NamedTuple):
@@ -67,7 +70,14 @@ class Inference:
         self._state = new_state(self._design, new_stream(self._rngs[0]))
         self._start(earlier)
         self._sweeps = Sweeps(self._design, self._estimator.priors(ordinary=True), problem.watched)
-        self._is_new = True
+        self._is_new, self._leaders, self._usual_base = (
+            True,
+            problem.leaders,
+            self._design.base.copy(),
+        )
+        # Where an item of the first term is far below its like, the priors of the other items that
+        # it leads are lowered by these factors, or their sum could never be found to be small.
+        self.reliefs: Floats = np.ones(len(problem.sums.terms[0].base))
 
     @property
     def sweep_s(self) -> float:
@@ -76,9 +86,9 @@ class Inference:
     def converge(self, schedule: Schedule, budget_s: float) -> Posterior:
         """Run for twice as long each time, until the standard is met or the next run is over budget."""
         posterior = self.run(schedule)
-        while not judge(posterior.diagnostics, STANDARD, str).converged:
+        while not verdict_on(posterior.diagnostics).converged:
             schedule = schedule._replace(thin=2 * schedule.thin)
-            if _sweeps_in(schedule) * self.sweep_s > budget_s:
+            if _sweeps_in(schedule) * self.sweep_s > budget_s or schedule.thin > _MOST_THIN:
                 break
             posterior = self.run(schedule, "More sweeps, as the chains disagree")
         return posterior
@@ -126,12 +136,13 @@ class Inference:
     def _warm_up(self, rounds: int, draw: Callable[[Chains[State], int], Floats]) -> None:
         sweeps, state, estimator = self._sweeps, self._state, self._estimator
         chains = Chains(sweeps, self._rngs[:1], [state], workers=1)
-        on_ridges = not self._is_new or sweeps.sweep_s < _QUICK_SWEEP_S
+        is_thorough = not self._is_new or sweeps.sweep_s < _QUICK_SWEEP_S
         if self._is_new:
             for _ in range(_FIRST_ROUNDS):
                 _clear_tallies(state)
                 draw(chains, CYCLE)
             estimator.follow(state, 1.0)
+        sweeps.is_thorough = is_thorough
         for done in range(rounds):
             sweeps.priors = estimator.priors()
             _clear_tallies(state)
@@ -140,11 +151,21 @@ class Inference:
             rate = 1 / (1 + late / (_COOLING_ROUNDS * rounds))
             estimator.improve(state, rate)
             estimator.follow(state, rate)
+            if done in (rounds // 4, rounds // 2):
+                self._relieve()
             if done == int(_OFFSETS_JUDGED * rounds):
                 estimator.close_offsets()
-            if on_ridges and done in (rounds // 4, rounds - 1):
+            if is_thorough and done in (rounds // 4, rounds - 1):
                 sweeps.ridges = find_ridges(self._design, sweeps.priors, state)
         sweeps.priors, self._is_new = estimator.priors(), False
+
+    def _relieve(self) -> None:
+        count = len(self.reliefs)
+        self.reliefs = np.minimum(
+            np.exp(np.median(self._state.effects[:count], axis=1)) / _FAR_BELOW, 1
+        )
+        self._design.base[count:] = (self._usual_base * self.reliefs[self._leaders])[count:]
+        work_out(self._design, self._state)
 
     def _sample(
         self, schedule: Schedule, draw: Callable[[Chains[State], int], Floats]
@@ -171,6 +192,14 @@ class Inference:
             len(self._design.totals),
             _diagnosed(np.concatenate(rows, axis=1)),
         )
+
+
+def verdict_on(found: Diagnostics) -> Verdict:
+    """Of all but the worst hundredth. Among many items, some will always have two explanations."""
+    order = np.argsort(np.nan_to_num(np.fmin(found.ess_bulk, found.ess_tail)), kind="stable")
+    kept = order[len(order) // 100 :]
+    figures = (figure[kept] for figure in (found.mcse, found.ess_bulk, found.ess_tail, found.r_hat))
+    return judge(Diagnostics(*figures, [found.stuck[k] for k in kept]), STANDARD, str)
 
 
 def _sweeps_in(schedule: Schedule) -> int:

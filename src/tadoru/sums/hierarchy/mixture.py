@@ -17,7 +17,6 @@ from tadoru.sums.hierarchy.state import (
     mean_of,
 )
 
-_FEW_USES = 16  # an item in more totals than this cannot pass for their long stops
 _TINY = 1e-30
 
 
@@ -90,8 +89,10 @@ def _prior_density(priors: Priors, factor: int, effect: Lanes) -> Lanes:
 
 
 @kernel
-def jump(design: Design, priors: Priors, state: State, term: int, sweep: int) -> None:
-    """Move each rarely used item with the components summed out.
+def jump(
+    design: Design, priors: Priors, state: State, term: int, sweep: int, most_uses: int
+) -> None:
+    """Move each item that is in few enough totals, with the components summed out.
 
     A slow total may be a slow item or a long stop, and given the components neither could become
     the other. The proposal is, at even odds, the prior or the cost that explains one of its totals.
@@ -104,7 +105,7 @@ def jump(design: Design, priors: Priors, state: State, term: int, sweep: int) ->
     )
     for item in range(design.layout.first_item[term], design.layout.first_item[term + 1]):
         start, count = int(uses.offsets[item]), int(uses.offsets[item + 1] - uses.offsets[item])
-        if not 0 < count <= _FEW_USES:
+        if not 0 < count <= most_uses:
             continue
         effect, cost = load(state.effects, item), load(work.costs, item)
         i = uses.columns[start + sweep % count]

@@ -31,9 +31,10 @@ class Factor(NamedTuple):
     kind: int
     term: int  # or EVERY_TERM, for a factor on totals
     sd: float  # a first guess at it; or the sd itself, if it is not learnt
-    learnt: bool = True  # if not, its effects centre on 0
+    learnt: bool = True
     unseen_sd: float = 0.0  # the least for a level with no data, if those differ from the rest
-    outlying: float = 0.0  # for an OWN factor, a first guess at the chance that an item is
+    outlying: float = 0.0  # a first guess at the chance that an effect is
+    centre: float = 0.0  # of its effects, if it is not learnt
     kept: bool = True  # whether its draws are, as they need not be if no level will be met again
 
 
@@ -96,4 +97,6 @@ class Posterior(NamedTuple):
 
 
 def prior_centres(factors: list[Factor], sds: Floats) -> Floats:
-    return np.where([factor.learnt for factor in factors], -(sds**2) / 2, 0.0)
+    return np.where(
+        [factor.learnt for factor in factors], -(sds**2) / 2, [factor.centre for factor in factors]
+    )

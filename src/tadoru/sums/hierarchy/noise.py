@@ -77,7 +77,7 @@ class NoiseModel:
         counts, stops = tallies[:COMPONENTS], tallies[STOP]
         weights = (counts + _PRIOR_COUNT * _PRIOR_WEIGHTS) / (counts.sum() + _PRIOR_COUNT)
         guess = self.first_guess().stop  # which counts for one stop
-        mean, square = (tallies[COMPONENTS:] + [guess[0], guess @ guess]) / (stops + 1)
+        mean, square = (tallies[COMPONENTS:] + np.array([guess[0], guess @ guess])) / (stops + 1)
         sd = math.sqrt(max(square - mean**2, (_LEAST_STOP_SPREAD * mean) ** 2))
         return Noise(scale, weights, np.array([max(mean, self._least_stop), sd]))
 

@@ -27,6 +27,7 @@ from tadoru.sums.hierarchy.state import Priors, State, mean_of, work_out
 # A factor on items reads all their totals, and moves little that their own effects do not. So it
 # is drawn once in this many sweeps, and null-space moves keep it in step between times.
 CYCLE = 4
+_FEW_USES = 16  # an item in more totals than this seldom passes for their long stops
 _REFRESH_EVERY = 32  # sweeps, before rounding errors add up
 
 
@@ -38,13 +39,13 @@ class Watched(NamedTuple):
 
 
 class Sweeps:
-    """Warm-up replaces `priors` and `ridges` between runs."""
+    """Warm-up sets `priors`, `ridges` and `is_thorough` between runs."""
 
     dtype: Any = np.float32
 
     def __init__(self, design: Design, priors: Priors, watched: Watched) -> None:
         self.design, self.priors, self.ridges = design, priors, no_ridges(design)
-        self._watched = watched
+        self._watched, self.is_thorough = watched, True  # whether every first-term item jumps
         self.size = LANES * (len(watched.totals) + len(watched.sums.offsets) - 1)
 
     @property
@@ -55,21 +56,31 @@ class Sweeps:
 
     def advance(self, rng: Generator, state: State, first: int, thin: int, out: Floats, /) -> None:
         """The lanes' own streams were seeded from `rng` when the state was made."""
+        most_uses = len(self.design.totals) if self.is_thorough else _FEW_USES
         for row in range(len(out)):
-            _sweep(self.design, self.priors, self.ridges, state, first + row * thin, thin)
+            _sweep(
+                self.design, self.priors, self.ridges, state, first + row * thin, thin, most_uses
+            )
             _record(self.design, self._watched, state, out[row].reshape(-1, LANES))
 
 
 @kernel
 def _sweep(
-    design: Design, priors: Priors, ridges: Ridges, state: State, first: int, count: int
+    design: Design,
+    priors: Priors,
+    ridges: Ridges,
+    state: State,
+    first: int,
+    count: int,
+    most_uses: int,
 ) -> None:
     kinds, terms = design.layout.kinds, len(design.layout.first_item) - 1
     for sweep in range(first, first + count):
         if sweep % _REFRESH_EVERY == 0:
             work_out(design, state)
         if sweep % CYCLE < terms:
-            jump(design, priors, state, sweep % CYCLE, sweep // CYCLE)
+            term = sweep % CYCLE
+            jump(design, priors, state, term, sweep // CYCLE, _FEW_USES if term else most_uses)
         draw_components(design, priors, state)
         for factor in range(len(kinds)):
             if kinds[factor] == ON_TOTALS:
