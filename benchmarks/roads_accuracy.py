@@ -1,6 +1,6 @@
 """Error and coverage on real trips, and the calibration of link intervals on made-up ones.
 
-python benchmarks/roads_accuracy.py porto|forecast|quebec|calibration
+python benchmarks/roads_accuracy.py porto|forecast|nights|quebec|chicago|calibration
 """
 
 import sys
@@ -45,14 +45,34 @@ def forecast():
         print(f"Mean width, {name}: {(table['high'] - table['low']).mean():.1f} s")
 
 
-def quebec():
-    folder = DATA / "quebec"
-    model = report(folder / "links.csv", folder / "trips_train.csv", folder / "trips_test.csv")
+def nights():
+    """Porto's trips from midnight to 06:00, from those between 10:00 and 15:00."""
+    training, test = (pd.read_csv(DATA / f"porto/trips_{part}.csv") for part in ("train", "test"))
+    hours = [pd.to_datetime(trips["start_time"]).dt.hour for trips in (training, test)]
+    report(porto_network(), training[hours[0].between(10, 14)], test[hours[1] < 6])
+
+
+def report_links(model, folder):
     truth = pd.read_csv(folder / "links_truth.csv", dtype={"link_id": str})
     both = roads.link_times(model).merge(truth[truth["n"] >= WELL_MEASURED])
     error = (both["estimate"] - both["mean_s"]).abs().mean()
     inside = both["mean_s"].between(both["low"], both["high"]).mean()
     print(f"{len(both):,} links: error {error:.2f} s, {inside:.1%} in the 90% range")
+
+
+def quebec():
+    folder = DATA / "quebec"
+    model = report(folder / "links.csv", folder / "trips_train.csv", folder / "trips_test.csv")
+    report_links(model, folder)
+
+
+def chicago():
+    """Whole trips, from one-minute pieces of others."""
+    folder = DATA / "chicago"
+    network = roads.read_network(folder / "links.csv.gz", folder / "nodes.csv.gz", crs="EPSG:32616")
+    report_links(
+        report(network, folder / "pieces_train.csv.gz", folder / "trips_test.csv.gz"), folder
+    )
 
 
 def calibration():
@@ -72,4 +92,6 @@ def calibration():
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (porto, forecast, quebec, calibration)}[sys.argv[1]]()
+    {job.__name__: job for job in (porto, forecast, nights, quebec, chicago, calibration)}[
+        sys.argv[1]
+    ]()

@@ -18,7 +18,6 @@ from tadoru.ahc003.results import read_results
 from tadoru.ahc003.tune import tune
 from tadoru.cli.main import tadoru
 from tadoru.report.network_map import write_map
-from tadoru.sums.hierarchy import sampler
 
 SLACK_S = 5  # a stop takes a fraction of a second, unless the machine is busy
 STRAIGHT_SOLVER = """
@@ -73,7 +72,6 @@ def test_each_long_call_shows_progress_unless_told_not_to(town, model, folder, e
         (roads.read_trips, ("trips.csv", model.network), {}),
         (roads.fit, ("links.csv", "trips.csv"), {"effort": 1e-6, "workers": 2}),
         (roads.update, (model, town.trips[-1:]), {}),
-        (roads.convergence, (model,), {}),
         (roads.save, (model, "copy"), {}),
         (roads.load, ("model",), {}),
         (roads.predict, (model, "trips.csv"), {}),
@@ -144,19 +142,6 @@ def test_ctrl_c_stops_a_command_at_once(folder, line, label):
     assert (process.returncode, "Traceback" in said) == (130, False)
     assert ("goes on from t.tuning.json" in said) == ("tune" in line)
     assert (folder / "model").read_bytes() == before
-
-
-def test_a_large_fit_returns_to_python_after_fewer_sweeps(town, monkeypatch):
-    counts, run_sweeps = [], sampler.run_sweeps
-
-    def counted(rng, design, state, first, count, *rates):
-        counts.append(count)
-        run_sweeps(rng, design, state, first, count, *rates)
-
-    monkeypatch.setattr(sampler, "run_sweeps", counted)
-    monkeypatch.setattr(sampler, "_work", lambda design: sampler._MOST_WORK_AT_ONCE // 2)
-    roads.update(roads.fit(town.links, town.trips[:-1], effort=0.5), town.trips[-1:])
-    assert max(counts) == 2
 
 
 @pytest.mark.parametrize(

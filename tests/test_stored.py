@@ -19,17 +19,29 @@ def standard_normal(x):
     return -0.5 * x[0] ** 2
 
 
-def test_a_model_predicts_as_it_did_and_can_be_updated():
+def test_a_first_model_is_fitted_again_with_all_its_trips(caplog):
     model, trips = roads.load(STORED / "v1.model"), pd.read_csv(STORED / "v1.predicted.csv")
-    columns = ["estimate", "low", "high"]
-    np.testing.assert_allclose(roads.predict(model, trips)[columns], trips[columns], rtol=1e-4)
+    assert "fitted again from its own trips" in caplog.text
+    with np.load(STORED / "v1.model") as stored:
+        for name, array in (
+            ("totals", model.trips.totals),
+            ("minutes", model.trips.minutes),
+            ("columns", model.trips.paths.columns),
+            ("points", model.network.points),
+        ):
+            assert np.array_equal(stored[name], array)
+    now = roads.predict(model, trips)
+    assert now["estimate"].between(trips["low"], trips["high"]).all()
+    assert np.median(now["estimate"] / trips["estimate"]) == pytest.approx(1, abs=0.05)
     assert len(roads.update(model, trips[:1]).trips) == len(model.trips) + 1
 
 
-def test_a_model_keeps_its_streets():
-    network = roads.load(STORED / "v2.model").network
-    assert (network.names[0], list(network.closed)) == ("Mill Lane", ["steps"])
-    assert network.shapes.points.tolist() == [[5, 52], [5.001, 52.001], [5, 52.002]]
+def test_a_second_model_predicts_as_it_did_and_keeps_its_streets():
+    model, trips = roads.load(STORED / "v2.model"), pd.read_csv(STORED / "v2.predicted.csv")
+    columns = ["estimate", "low", "high"]
+    np.testing.assert_allclose(roads.predict(model, trips)[columns], trips[columns], rtol=1e-4)
+    assert (model.network.names[0], list(model.network.closed)) == ("Mill Lane", ["7"])
+    assert model.network.shapes.known.sum() == 1
 
 
 def test_a_run_keeps_its_draws_and_goes_on():

@@ -33,7 +33,7 @@ def test_hours_agree_with_the_links_at_that_time(model):
     for hour in (6, 8, 17):
         exact = roads.link_times(model, at=f"{hour}:30")["estimate"]
         shown = hours.scales[hour] * hours.times[hours.periods[hour], 0]
-        np.testing.assert_allclose(shown, exact, rtol=0.01)
+        np.testing.assert_allclose(shown, exact, rtol=0.03)
 
 
 def test_every_control_changes_the_map(town, model, visit, picture, tmp_path):

@@ -1,8 +1,10 @@
 """The six commands, and a model's file."""
 
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,7 +87,19 @@ def test_a_newer_model_is_refused(folder, model, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["columns", "offsets", "ends", "first_level", "effects", "noise", "shape_offsets"]
+    "name",
+    [
+        "columns",
+        "offsets",
+        "ends",
+        "first_level",
+        "centres",
+        "noise_scale",
+        "shape_offsets",
+        "usual_exit",
+        "exits_from",
+        "journeys",
+    ],
 )
 def test_a_model_whose_arrays_do_not_fit_is_refused(folder, name):
     with np.load("m") as stored:
@@ -98,7 +112,7 @@ def test_a_model_whose_arrays_do_not_fit_is_refused(folder, name):
 
 @pytest.mark.parametrize(
     ("module", "step", "fault"),
-    [(sampler, "run_sweeps", KeyboardInterrupt), (np, "savez", OSError)],
+    [(sampler, "_sweep", KeyboardInterrupt), (np, "savez", OSError)],
 )
 def test_a_failed_update_leaves_the_old_model_whole(folder, monkeypatch, module, step, fault):
     def fail(*arguments, **options):
@@ -167,3 +181,17 @@ def test_escape_codes_in_ids_and_names_are_shown_as_text(folder):
     assert all(text.replace("\n", "").isprintable() for text in said)
     assert "a\\x1b[2J\\x9b\\u202e" in said[1]
     assert json.loads(said[2])["links"] == [f"a{codes}"]
+
+
+def test_groups_and_warnings_and_upgrades_on_the_command_line(folder):
+    pd.read_csv("trips.csv").assign(kind=["van", "bus"] * 50).to_csv("trips.csv", index=False)
+    assert "NOT CONVERGED" in run("fit links.csv trips.csv --by kind --out m --effort 0.001").stdout
+    for line in (
+        "route m 0 9 --by kind=bus --prefer usual",
+        "links m --by van --out l.csv",
+        "map m --out m.html",
+    ):
+        assert run(line).stderr.count("NOT CONVERGED") == 1
+    shutil.copy(Path(__file__).parents[1] / "stored/v1.model", "old")
+    assert "fitted again" in run("upgrade old").stderr
+    assert not run("links old --out l.csv").stderr

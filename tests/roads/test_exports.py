@@ -348,4 +348,4 @@ def test_an_update_refuses_old_trips_under_new_ids(model, town):
 
 def test_a_model_with_no_clock_needs_no_zone_to_predict():
     model, unix = roads.fit(NETWORK, UNTIMED, effort=1e-3), UNCLEAR["Unix seconds"][0]
-    assert roads.predict(model, unix).equals(roads.predict(model, UNTIMED))
+    pd.testing.assert_frame_equal(roads.predict(model, unix), roads.predict(model, UNTIMED))

@@ -9,7 +9,6 @@ import pytest
 from support import MOST_STANDARD_ERRORS
 
 from tadoru import InputError, roads
-from tadoru.roads.model import fitting
 
 
 def near_nine_tenths(inside):
@@ -18,12 +17,6 @@ def near_nine_tenths(inside):
 
 def widths(table):
     return np.log(table["high"] / table["low"]).to_numpy()
-
-
-@pytest.fixture
-def one_round(monkeypatch):
-    """For tests of estimates alone, which settle long before the chains are judged to agree."""
-    monkeypatch.setattr(fitting, "_BUDGET", 0)
 
 
 def test_trips_are_predicted_near_the_noise_and_covered(model, held_out):
@@ -69,7 +62,7 @@ def test_a_prediction_does_not_depend_on_the_other_trips(model, held_out):
 
 
 @pytest.mark.parametrize("added", [30, 400])
-def test_an_update_agrees_with_a_fresh_fit(model, town, network, added, one_round):
+def test_an_update_agrees_with_a_fresh_fit(model, town, network, added):
     count = len(model.trips)
     more = town.trips[count : count + added]
     # On a new date, and slower, so that a model which ignored them would be far out.
@@ -93,7 +86,7 @@ def test_the_same_trips_cannot_be_added_twice(model, town):
 
 def test_a_short_run_is_reported_and_workers_change_nothing(town, network):
     one, two = (roads.fit(network, town.trips, effort=1e-3, workers=n) for n in (1, 2))
-    assert np.array_equal(one.posterior.effects, two.posterior.effects)
+    assert np.array_equal(one.posterior.codes, two.posterior.codes)
     assert "NOT CONVERGED" in str(roads.convergence(one))
 
 
@@ -131,7 +124,7 @@ def test_90_per_cent_intervals_cover_nine_delays_in_ten_and_80_per_cent_ones_do_
     assert not near_nine_tenths(inside(0.8))
 
 
-def test_wild_totals_hardly_move_the_fit(model, town, network, held_out, one_round):
+def test_wild_totals_hardly_move_the_fit(model, town, network, held_out):
     trips = town.trips[: len(model.trips)].copy()
     trips.loc[::30, "total_s"] *= 6
     spoilt = roads.evaluate(roads.fit(network, trips, workers=1), held_out).scores

@@ -3,157 +3,221 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import BATCHES, MOST_STANDARD_ERRORS
+from support import MOST_STANDARD_ERRORS
 
 from tadoru.arrays import Rows
-from tadoru.sums.hierarchy.gibbs import run_sweeps
-from tadoru.sums.hierarchy.model import FIRST_PART, SECOND_PART, WHOLE_TOTAL, Factor, Sums
+from tadoru.compiled.lanes import LANES
+from tadoru.mcmc.lanes import new_stream
+from tadoru.sums.hierarchy import noise
+from tadoru.sums.hierarchy.design import build_design, joined
+from tadoru.sums.hierarchy.estimation import Estimator
+from tadoru.sums.hierarchy.inference import Inference, Problem, Schedule
+from tadoru.sums.hierarchy.model import (
+    EVERY_TERM,
+    INTERCEPT,
+    ON_ITEMS,
+    ON_TOTALS,
+    OUTLYING_SD,
+    OWN,
+    SLOPE,
+    Factor,
+    Noise,
+    Sums,
+    Term,
+    prior_centres,
+)
 from tadoru.sums.hierarchy.predictive import Predictive
-from tadoru.sums.hierarchy.sampler import Sampler
+from tadoru.sums.hierarchy.ridges import find_ridges
+from tadoru.sums.hierarchy.sampler import Sweeps, Watched
+from tadoru.sums.hierarchy.state import new_state
 
 FACTORS = [
-    Factor("first", FIRST_PART, 0.3, learnt=False),
-    Factor("second", SECOND_PART, 0.6, learnt=False),
-    Factor("group", FIRST_PART, 0.4, every=2),
-    Factor("block", FIRST_PART, 0.5),
-    Factor("item", SECOND_PART, 0.7, every=3),
-    Factor("day", WHOLE_TOTAL, 0.3),
+    Factor("item", OWN, 0, 0.6, outlying=0.1),
+    Factor("other item", OWN, 1, 0.7),
+    Factor("first", INTERCEPT, 0, 0.3, learnt=False),
+    Factor("second", INTERCEPT, 1, 0.5, learnt=False),
+    Factor("group", ON_ITEMS, 0, 0.3),
+    Factor("slope", SLOPE, 0, 0.2, learnt=False, centre=0.1),
+    Factor("day", ON_TOTALS, EVERY_TERM, 0.2),
+    Factor("hour", ON_TOTALS, 1, 0.4),
 ]
-KEYS = [[0] * 4, [0] * 4, [5, 5, 5, 9], [0, 0, 1, 2], [0, 1, -1, 3], [0, 0, 0, 1, 1, 1]]
-WEIGHTS = np.array(
-    [[1, 0, 1, 0], [1, 0, 1, 0], [0, 1, 0, 1], [0, 1, 0, 1], [0, 0, 2, 0.5], [1, 0, 0, 0]]
+KEYS = [[0, 1, 2], [0, 1], [0] * 3, [0] * 2, [5, 5, 9], [0] * 3, [0, 0, 0, 1, 1, 1], [0, 1, -1] * 2]
+WEIGHTS = [
+    np.array([[1, 1, 0], [1, 1, 0], [1, 1, 0], [1, 1, 0.5], [0, 0, 2], [1, 1, 0]]),
+    np.array([[1, 0], [0, 1], [1, 1], [0, 0], [1, 0], [0, 1.0]]),
+]
+BASES, COVARIATE = [np.array([0.4, 0.5, 0.3]), np.array([0.1, 0.2])], np.array([1.0, -1.0, 2.0])
+OFFSETS, OFFSET_SD = np.array([[1.0, 0, 1, 0, 1, 0]]), 0.1
+TOTALS = np.array([1.0, 1.2, 1.3, 0.9, 2.5, 1.1])  # the fifth may be a slow item or a long stop
+NOISE = Noise(
+    np.array([-2.4, 0.5, -2.0]), np.array([0.6, 0.2, 0.1, 0.08, 0.02]), np.array([2, 1.0])
 )
-BASE = np.array([[1.0, 0.5], [1.0, 2.0], [2.0, 0.3], [0.5, 1.0]])
-TOTALS = np.array([3.0, 6.5, 4.0, 9.0, 4.0, 2.5])
-ANCHORS = np.array([4.0, 4.0, 6.0, 6.0, 5.0, 2.0])
-TRAIT = np.array([1.0, 0.5, 0.0, 1.0, -0.5, 0.2])
-TYPICAL = 3.0
+SDS = np.array([factor.sd for factor in FACTORS])
+NONE = np.empty((0, len(TOTALS)))
 
 
-def sums(keys=KEYS):
-    totals, items = np.nonzero(WEIGHTS)
-    rows = Rows(np.searchsorted(totals, np.arange(7)), items.copy(), WEIGHTS[totals, items])
-    return Sums(rows, BASE, np.array([0, 0, 1, 2]), list(map(np.array, keys)), TRAIT[:, None])
+def rows_of(weights):
+    totals, items = np.nonzero(weights)
+    return Rows(
+        totals.searchsorted(np.arange(len(weights) + 1)), items.copy(), weights[totals, items]
+    )
 
 
-def expected(effects):
+def means_of(effects, coefficients):
     """From a list of (draws, levels) arrays, one for each factor."""
-    logs = [0, 0, 0]
-    for factor, keys, effect in zip(FACTORS, map(np.array, KEYS), effects, strict=True):
-        levels = np.searchsorted(np.unique(keys[keys >= 0]), keys)
-        logs[factor.target] += effect[:, levels] * (keys >= 0)
-    items = BASE[:, 0] * np.exp(logs[0]) + BASE[:, 1] * np.exp(logs[1])
-    return np.exp(logs[2]) * (items @ WEIGHTS.T)
+    own, other, first, second, group, slope, day, hour = effects
+    costs = BASES[0] * np.exp(own + first + group[:, [0, 0, 1]] + slope * COVARIATE)
+    others = BASES[1] * np.exp(other + second)
+    by_hour = np.exp(np.column_stack([hour, 0 * hour[:, 0]])[:, KEYS[7]])
+    sums = costs @ WEIGHTS[0].T + by_hour * (others @ WEIGHTS[1].T)
+    return np.exp(day[:, KEYS[6]]) * sums + coefficients @ OFFSETS
 
 
-def importance_sampled(errors_and_sizes):
-    """Posterior means of effects, sds and noise parameters, and of their squares, with errors.
+def log_likelihood(mixture, totals, means, scales, wild):
+    weights, shifts, sds = noise.components(mixture)
+    units = [scales, scales, scales, 1.0, wild]
+    parts = zip(weights, shifts, sds, units, strict=True)
+    densities = [w * stats.norm.pdf(totals, means + m * u, s * u) for w, m, s, u in parts]
+    return np.log(sum(densities) + 1e-300)
 
-    The argument gives, from the expected totals, the errors and the sizes that set their scale.
-    """
-    rng, count = np.random.default_rng(1), 600_000
-    sds = [abs(rng.normal(0, f.sd, count)) if f.learnt else np.full(count, f.sd) for f in FACTORS]
-    effects = [
-        sd[:, None] * rng.normal(size=(count, len(set(keys) - {-1})))
-        - f.learnt * sd[:, None] ** 2 / 2
-        for f, sd, keys in zip(FACTORS, sds, KEYS, strict=True)
-    ]
-    noise = rng.normal([2, np.log(0.15), 0, 0], [1, 0.7, 0.5, 0.5], (count, 4))
-    errors, sizes = errors_and_sizes(expected(effects))
-    scales = np.exp(noise[:, [1]] + noise[:, [2]] * np.log(sizes / TYPICAL) + noise[:, [3]] * TRAIT)
-    log_weights = stats.t.logpdf(errors, 2 + np.exp(noise[:, :1]), scale=scales).sum(axis=1)
-    weights = np.exp(log_weights)
+
+def weighted_moments(figures, log_weights):
+    weights = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()
-    values = np.column_stack([*effects, *sds[2:], noise])
-    moments = [
-        (weights @ v, np.sqrt(weights**2 @ (v - weights @ v) ** 2)) for v in (values, values**2)
+    means = weights @ figures
+    return means, np.sqrt(weights**2 @ (figures - means) ** 2)
+
+
+@pytest.fixture(scope="module")
+def exact():
+    """The means of each effect, the coefficient and each total's mean, with their errors."""
+    rng, count, effects = np.random.default_rng(1), 1_500_000, []
+    for factor, centre, keys in zip(FACTORS, prior_centres(FACTORS, SDS), KEYS, strict=True):
+        normal = rng.standard_normal((count, len(set(keys) - {-1})))
+        wide = OUTLYING_SD * normal - OUTLYING_SD**2 / 2
+        effects.append(
+            np.where(rng.random(normal.shape) < factor.outlying, wide, centre + factor.sd * normal)
+        )
+    coefficients = OFFSET_SD * rng.standard_normal((count, 1))
+    means, scales = means_of(effects, coefficients), noise.noise_scales(NOISE, TOTALS, NONE)
+    likelihood = log_likelihood(NOISE, TOTALS, means, scales, np.maximum(TOTALS, 1)).sum(axis=1)
+    return weighted_moments(np.hstack([*effects, coefficients, means]), likelihood)
+
+
+def standard_errors_off(exact, spoil=lambda priors: priors):
+    terms = [
+        Term(rows_of(WEIGHTS[0]), BASES[0], COVARIATE),
+        Term(rows_of(WEIGHTS[1]), BASES[1], np.zeros(2)),
     ]
-    return np.hstack(moments)
+    design, _ = build_design(FACTORS, Sums(terms, list(map(np.array, KEYS)), OFFSETS, NONE), TOTALS)
+    estimator = Estimator(
+        FACTORS, design, noise.NoiseModel(NONE, 1.0, False), np.array([OFFSET_SD])
+    )
+    estimator.variances = estimator.variances._replace(noise=NOISE)
+    rng, watched = np.random.default_rng(2), Watched(np.arange(len(TOTALS)), joined([]))
+    sweeps, state = (
+        Sweeps(design, spoil(estimator.priors()), watched),
+        new_state(design, new_stream(rng)),
+    )
+    row, draws = np.empty((1, sweeps.size), np.float32), []
+    sweeps.advance(rng, state, 0, 200, row)
+    sweeps.follow(find_ridges(design, sweeps.priors._replace(sds=3 * sweeps.priors.sds), state))
+    assert sweeps.ridges.first[1] > 0
+    for k in range(4000):
+        sweeps.advance(rng, state, 7 * k, 7, row)
+        draws.append(np.vstack([state.effects, state.coefficients, row.reshape(-1, LANES)]))
+    batches = (
+        np.reshape(draws, (10, 400, -1, LANES))
+        .mean(axis=1)
+        .transpose(0, 2, 1)
+        .reshape(10 * LANES, -1)
+    )
+    errors = np.hypot(batches.std(axis=0, ddof=1) / np.sqrt(len(batches)), exact[1])
+    return np.max(abs(batches.mean(axis=0) - exact[0]) / errors)
 
 
-@pytest.fixture(scope="module")
-def linearised():
-    """What the sweep aims at: the log of each expected total is made linear about its anchor."""
-    return importance_sampled(lambda sums: (np.log(TOTALS / ANCHORS) + 1 - sums / ANCHORS, ANCHORS))
+def test_the_sweep_samples_the_exact_posterior(exact):
+    assert standard_errors_off(exact) < MOST_STANDARD_ERRORS
 
 
-@pytest.fixture(scope="module")
-def true():
-    """The model's own posterior."""
-    return importance_sampled(lambda sums: (np.log(TOTALS / sums), sums))
+@pytest.mark.parametrize("field", ["scales", "sds", "outlying"])
+def test_a_sampler_with_slightly_other_priors_fails(exact, field):
+    def spoil(priors):
+        return priors._replace(**{field: getattr(priors, field) * np.float32(1.4)})
+
+    assert standard_errors_off(exact, spoil) > MOST_STANDARD_ERRORS
 
 
-def draws_about(anchors, design, state):
-    rng, draws = np.random.Generator(np.random.SFC64(2)), []
-    state.anchors[:], state.steps[:] = np.log(anchors), 0.8
-    for sweep in range(0, 120_000, 6):
-        run_sweeps(rng, design, state, sweep, 6, 0.0, 0.0)
-        draws.append(np.concatenate([state.effects, state.sds[2:], state.noise]))
-    return np.array(draws)
+def fitted(weights, totals, sd, rounds=60):
+    items, none = np.arange(weights.shape[1]), np.empty((0, len(totals)))
+    factors = [Factor("item", OWN, 0, sd), Factor("level", INTERCEPT, 0, 0.1, learnt=False)]
+    term = Term(rows_of(weights), np.full(len(items), 1 / weights.sum(axis=1).mean()), 0.0 * items)
+    sums, watched = Sums([term], [items, 0 * items], none, none), Watched(items[:2], joined([]))
+    problem = Problem(
+        factors, sums, totals, noise.NoiseModel(none, 2.0, False), np.empty(0), watched, items
+    )
+    posterior = Inference(problem, seed=1, workers=1).run(
+        Schedule(rounds, thin=2, draws=2048 if len(items) < 9 else 128)
+    )
+    return posterior, term, Predictive(posterior).costs(0, term, {0: items, 1: 0 * items})
 
 
-def is_near(draws, true):
-    """Whether each mean is within a quarter of a true sd, and each sd within 15%.
-
-    A 90% interval then holds over 82% of a normal. Monte Carlo error is about 0.02 sds.
-    """
-    means, squares = np.split(true[0], 2)
+@pytest.mark.parametrize("cv", [0.1, 0.3])
+def test_holding_the_noise_s_scale_at_reference_means_is_near_the_exact_posterior(cv):
+    """In the exact one, each draw's own mean sets the scale."""
+    rng = np.random.default_rng(1)
+    weights = np.tile([[1.0, 1, 0], [0, 1, 1], [1, 0, 0]], (8, 1))
+    totals = weights @ [0.4, 0.9, 0.5] * rng.lognormal(-(cv**2) / 2, cv, len(weights))
+    posterior, term, draws = fitted(weights, totals, 0.4)
+    (sd, _), _, mixture = posterior.variances
+    logs = rng.normal(-(sd**2) / 2, sd, (400_000, 3)) + rng.normal(0, 0.1, (400_000, 1))
+    costs, likelihood = term.base * np.exp(logs), 0
+    for row, total in zip(weights, totals, strict=True):
+        means = costs @ row
+        scales = noise.noise_scales(mixture, means, np.empty((0, len(means))))
+        likelihood += log_likelihood(mixture, total, means, scales, np.maximum(means, 1))
+    means, squares = np.split(weighted_moments(np.hstack([costs, costs**2]), likelihood)[0], 2)
     sds = np.sqrt(squares - means**2)
-    shifts, ratios = (draws.mean(axis=0) - means) / sds, draws.std(axis=0) / sds
-    return abs(shifts).max() < 0.25 and abs(ratios - 1).max() < 0.15
+    assert np.all(abs(draws.mean(axis=1) - means) < 0.3 * sds)
+    assert draws.std(axis=1) == pytest.approx(sds, rel=0.15)
 
 
-def errors_off(design, state, linearised):
-    draws = draws_about(ANCHORS, design, state)
-    batches = np.hstack([draws, np.square(draws)]).reshape(BATCHES, len(draws) // BATCHES, -1)
-    error = np.hypot(batches.mean(axis=1).std(axis=0, ddof=1) / np.sqrt(BATCHES), linearised[1])
-    return np.max(abs(batches.mean(axis=(0, 1)) - linearised[0]) / error)
+@pytest.mark.parametrize(("sd", "cv"), [(0.15, 0.05), (0.9, 0.1)])
+def test_variance_components_are_found_from_either_side_of_their_guess(sd, cv):
+    rng = np.random.default_rng(1)
+    weights = 1.0 * (rng.random((2000, 400)) < 0.02) + np.eye(400)[rng.integers(400, size=2000)]
+    effects = rng.normal(-(sd**2) / 2, sd, 400)
+    totals = weights @ np.exp(effects) / 9 * rng.lognormal(-(cv**2) / 2, cv, 2000)
+    variances = fitted(weights, totals, 0.4, rounds=28)[0].variances
+    assert variances.sds[0] == pytest.approx(effects.std(), rel=0.12)
+    assert noise.typical_sd(variances.noise) == pytest.approx(cv, rel=0.12)
 
 
-@pytest.fixture
-def sampler():
-    return Sampler(FACTORS, sums(), TOTALS, TYPICAL, [1])
+def test_unseen_levels_follow_the_prior_and_are_the_same_whenever_they_are_met():
+    posterior, *_ = fitted(np.eye(20), np.linspace(0.5, 2, 20), 0.4, rounds=8)
+    predictive, keys = Predictive(posterior), np.arange(100, 400)
+
+    def logs(keys):
+        return np.log(
+            predictive.costs(0, Term(joined([]), np.ones(len(keys)), 0 * keys), {0: keys})
+        )
+
+    assert np.exp(logs(keys)).mean(axis=1) == pytest.approx(1, abs=1e-4)
+    assert logs(keys).std(axis=1) == pytest.approx(posterior.variances.sds[0], rel=0.02)
+    assert logs(keys).sum(axis=0).std() == pytest.approx(logs(keys).std() * np.sqrt(300), rel=0.25)
+    assert np.array_equal(logs(keys[::-1])[::-1], logs(keys))
 
 
-def test_the_sweep_samples_the_linearised_posterior(sampler, linearised):
-    assert sampler.design.local.tolist() == [0, 0, 0, 1, 1, 0]
-    assert errors_off(sampler.design, sampler.start(1)[0], linearised) < MOST_STANDARD_ERRORS
-
-
-def test_a_sweep_whose_trades_change_the_totals_fails(sampler, linearised):
-    lowered = sampler.design.lowered
-    wrong = sampler.design._replace(lowered=lowered._replace(offsets=0 * lowered.offsets))
-    assert errors_off(wrong, sampler.start(1)[0], linearised) > MOST_STANDARD_ERRORS
-
-
-def test_a_run_is_near_the_true_posterior_and_one_linearised_elsewhere_is_not(sampler, true):
-    states = sampler.start(4)
-    run = sampler.run(states, 5000, 6, lambda done, total: None)
-    assert is_near(np.vstack([run.effects, run.sds[2:], run.noise]).T, true)
-    elsewhere = 2 * np.exp(states[0].anchors)
-    assert not is_near(draws_about(elsewhere, sampler.design, states[0]), true)
-
-
-def test_predictions_are_the_model_s_formula(sampler):
-    posterior = sampler.run(sampler.start(2), 10, 2, lambda done, total: None)
-    effects = np.split(posterior.effects.T, posterior.first_level[1:-1], axis=1)
-    assert Predictive(posterior).expected(sums()) == pytest.approx(expected(effects).T, rel=1e-5)
-
-
-def test_an_unseen_level_is_drawn_from_its_prior_and_shared_by_its_totals(sampler):
-    posterior = sampler.run(sampler.start(1), 4000, 1, lambda done, total: None)
-    logs = np.log(Predictive(posterior).on_totals(sums([*KEYS[:-1], [7, 7, 8, -1, 0, 1]])))
-    sd = posterior.sds[-1]
-    assert stats.kstest(logs[0] / sd + sd / 2, "norm").pvalue > 1e-4
-    assert (logs[0] == logs[1]).all()
-    assert abs(np.corrcoef(logs[0] / sd, logs[2] / sd)[0, 1]) < 0.1
-    assert not logs[3].any()
-
-
-@pytest.mark.parametrize(("sd", "scale"), [(0.0, 1.0), (0.5, 1.0), (2.0, 0.3), (1.0, 0.001)])
-def test_an_interval_holds_its_share_of_normal_plus_noise(sampler, sd, scale):
-    predictive = Predictive(sampler.run(sampler.start(1), 10, 1, lambda done, total: None))
-    rng, count = np.random.default_rng(3), 200_000
-    draws = sd * rng.normal(size=count) + scale * rng.standard_t(predictive.freedom, count)
-    inside = np.mean(abs(draws) < predictive.half_widths(np.array([sd]), np.array([scale]), 0.8))
-    assert abs(inside - 0.8) < MOST_STANDARD_ERRORS * np.sqrt(0.16 / count)
+@pytest.mark.parametrize("interval", [0.5, 0.9, 0.99])
+def test_the_noise_s_quantiles(interval):
+    posterior, *_ = fitted(np.eye(20), np.linspace(0.5, 2, 20), 0.4, rounds=1)
+    posterior = posterior._replace(
+        variances=posterior.variances._replace(noise=NOISE), totals=10**6
+    )
+    means, none = np.array([1.0, 5.0]), np.empty((0, 2))
+    found = Predictive(posterior).quantiles(np.log(means), np.zeros(2), none, interval)
+    scales, (weights, shifts, sds) = noise.noise_scales(NOISE, means, none), noise.components(NOISE)
+    parts = zip(weights, shifts, sds, [scales, scales, scales, 1, means], strict=True)
+    chances = sum(w * stats.norm.cdf(found[[0, 2]], means + m * u, s * u) for w, m, s, u in parts)
+    assert chances == pytest.approx(np.repeat([[0.5], [(1 + interval) / 2]], 2, 1), abs=1e-3)
+    assert (found[1] > 0).all()

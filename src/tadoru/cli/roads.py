@@ -87,7 +87,7 @@ def _load(file: Path) -> "Model":
     from tadoru.roads.model.convergence import UNCONVERGED
 
     _quieten_convergence_warnings()
-    if not roads.convergence(model := roads.load(file)).converged:
+    if not (model := roads.load(file)).is_converged:
         click.echo(f"Warning: {file} is {UNCONVERGED}", err=True)
     return model
 

@@ -171,7 +171,7 @@ def _binary_exponent(_typing: Any, x: Any) -> Any:
 
 
 def _uniform(_typing: Any, stream: Any) -> Any:
-    """Strictly between 0 and 1, by xoshiro128+ (Blackman and Vigna). `stream` is (4, LANES) uint32."""
+    """Within (0, 1), by xoshiro128+ (Blackman and Vigna). `stream` is (4, LANES) uint32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data

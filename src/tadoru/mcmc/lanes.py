@@ -58,7 +58,7 @@ def exp(x: Lanes) -> Lanes:
 
 @hot_kernel
 def log(x: Lanes) -> Lanes:
-    """Of positive numbers: k log 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^k m and m is near 1."""
+    """Of positive numbers: k log 2 + 2 atanh((m - 1) / (m + 1)), for x = 2^k m, m near 1."""
     k = binary_exponent(x * math.sqrt(2))
     m = x * power_of_two(0 - k)
     t = (m - 1) / (m + 1)

@@ -12,8 +12,6 @@ import pandas as pd
 from tadoru.mcmc.verdict import ConvergenceWarning
 from tadoru.progress import long_call
 from tadoru.roads.model.fitted import Model
-from tadoru.roads.model.problem import WATCHED
-from tadoru.sums.hierarchy.inference import verdict_on
 from tadoru.sums.hierarchy.noise import typical_sd
 
 _MOST = 0.9  # of the R-hats are under the one that is shown
@@ -40,18 +38,17 @@ class Convergence:
 @long_call
 def convergence(model: Model, *, progress: bool = True) -> Convergence:
     """R-hat and effective sample size, for a spread of the model's trips and of their links."""
-    found, (sds, _, noise) = model.posterior.diagnostics, model.posterior.variances
-    trips = min(len(model.trips), WATCHED)
+    (sds, _, noise), kinds = model.posterior.variances, ("trip times", "link times")
     times = {
         name: (
-            np.quantile(np.nan_to_num(found.r_hat[chosen], nan=np.inf), _MOST, method="higher"),
-            np.median(np.nan_to_num(found.ess_bulk[chosen])),
+            np.quantile(np.nan_to_num(found.r_hat, nan=np.inf), _MOST, method="higher"),
+            np.median(np.nan_to_num(found.ess_bulk)),
         )
-        for name, chosen in (("trip times", slice(trips)), ("link times", slice(trips, None)))
+        for name, found in zip(kinds, model.posterior.diagnostics, strict=True)
     }
     learnt = {f.name: sd for f, sd in zip(model.posterior.factors, sds, strict=True) if f.learnt}
     return Convergence(
-        verdict_on(model.posterior.diagnostics).converged,
+        model.is_converged,
         pd.DataFrame(times, ["r_hat", "ess"]).T,
         pd.DataFrame({"sd": learnt | {"noise": typical_sd(noise)}}),
     )
@@ -59,7 +56,7 @@ def convergence(model: Model, *, progress: bool = True) -> Convergence:
 
 def warn_if_unconverged(model: Model) -> None:
     """Every answer from a model calls this. The warning names the user's own line."""
-    if not verdict_on(model.posterior.diagnostics).converged:
+    if not model.is_converged:
         modules = (
             frame.f_globals.get("__name__", "")
             for frame, _ in traceback.walk_stack(inspect.currentframe())

@@ -29,7 +29,7 @@ class Shape:
             self._directness = np.fmin(np.hypot(*across.T) / along, 1)
 
     def offsets(self) -> Floats:
-        """In the order of OFFSETS. A trip that says where on its end links it began and ended is all driving."""
+        """In the order of OFFSETS. A trip that gives its end links' fractions has exact ends."""
         is_vague = (self._paths.weights[self._entries] == 1).all(axis=0)
         end_links = self._network.first_guess[self._links] / self._scales.guess
         detour = np.maximum(_ROUND_TRIP - self._directness, 0) * self._size / self._scales.size

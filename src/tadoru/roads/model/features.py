@@ -34,7 +34,7 @@ class Features(NamedTuple):
     surroundings: Ints  # see _surroundings
     cells: Ints  # (links, 2): east and north, in small cells
     avoidance: Floats  # see trips/avoidance.py
-    reliefs: Floats  # on its delay and congestion: under 1 if its drive was found far faster than its like
+    reliefs: Floats  # of its delay and congestion; see Inference.reliefs
     exits_from: Ints
     exits_onto: Ints
     exits_taken: Ints  # how often
@@ -51,13 +51,14 @@ def scales_of(network: RoadNetwork, trips: Trips) -> Scales:
             np.median(trips.by_journey(figure))
             for figure in (path_sums(trips.paths, network.chords), links)
         )
-        cell = float(across / min(_CELLS_PER_JOURNEY, steps))
-    guess, journey = (
-        total * np.median(guesses / trips.totals),
-        np.median(trips.by_journey(trips.totals)),
-    )
+        cell = float(across) / min(_CELLS_PER_JOURNEY, float(steps))
     return Scales(
-        total, *map(float, (np.median(sizes), np.median(sizes / links), guess, journey)), cell
+        total,
+        size=float(np.median(sizes)),
+        spacing=float(np.median(sizes / links)),
+        guess=total * float(np.median(guesses / trips.totals)),
+        journey=float(np.median(trips.by_journey(trips.totals))),
+        cell=cell,
     )
 
 

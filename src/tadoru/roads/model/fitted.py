@@ -19,6 +19,7 @@ from tadoru.roads.trips.choice import Choice
 from tadoru.roads.trips.clock import When, check_same_clock, minute_of
 from tadoru.roads.trips.reading import read_trips
 from tadoru.roads.trips.records import Reading, Trips
+from tadoru.sums.hierarchy.inference import is_converged
 from tadoru.sums.hierarchy.model import Posterior
 
 By = Mapping[str, object] | str | None  # a group for each column; or just a group, if there is one
@@ -43,6 +44,10 @@ class Model:
     @property
     def network(self) -> RoadNetwork:
         return self.structure.network
+
+    @cached_property
+    def is_converged(self) -> bool:
+        return is_converged(self.posterior)
 
     @cached_property
     def timer(self) -> Timer:

@@ -116,7 +116,7 @@ def fitted(
         groups = {column: pd.Index(values.unique()) for column, values in trips.groups.items()}
         structure = Structure(network, scales, features, facts_of(network, trips, scales), groups)
         inference = Inference(
-            problem_of(structure, trips), seed, workers, earlier and earlier.posterior
+            problem_of(structure, trips), seed, workers, earlier.posterior if earlier else None
         )
     length = effort * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
     rounds = _ROUNDS * length * (_REWARMING if earlier else 1)

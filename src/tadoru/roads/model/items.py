@@ -35,13 +35,14 @@ class Items:
         """Or, on a network with no classes, its surroundings."""
         classes = self.network.classes
         known = classes.codes if len(classes.categories) > 1 else self.features.surroundings
-        return known[self.link].astype(np.int64)
+        return np.asarray(known[self.link], np.int64)
 
     @property
     def speed_limit(self) -> Ints:
         """Within its class."""
         limits = self.network.limits
-        return self.road_class * len(limits.categories) + limits.codes[self.link]
+        keys: Ints = self.road_class * len(limits.categories) + limits.codes[self.link]
+        return keys
 
     @property
     def traffic(self) -> Ints:

@@ -13,11 +13,11 @@ from tadoru.roads.trips.clock import period_of
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.design import as_matrix, weighted
 from tadoru.sums.hierarchy.inference import Problem
-from tadoru.sums.hierarchy.model import Sums
+from tadoru.sums.hierarchy.model import NO_LEVEL, Sums
 from tadoru.sums.hierarchy.noise import NoiseModel
 from tadoru.sums.hierarchy.sampler import Watched
 
-WATCHED = 100  # trips, and links
+_WATCHED = 100  # trips, and links
 _LEAST_STOP = 1.2  # of a usual journey's time, for a stop to be a long one
 
 
@@ -30,7 +30,9 @@ def problem_of(structure: Structure, trips: Trips) -> Problem:
     for column, values in trips.groups.items():
         keys |= structure.group_keys(column, values)
     if pieces := JOURNEY in structure.numbers:
-        keys[structure.numbers[JOURNEY]] = trips.journeys
+        keys[structure.numbers[JOURNEY]] = (
+            trips.journeys if "journeys" in structure.facts else np.full(len(trips), NO_LEVEL)
+        )
     offsets, covariates = structure.offsets_and_covariates(trips.paths, trips.minutes)
     sums, scales = (
         Sums(terms, [keys[f] for f in sorted(keys)], offsets, covariates),
@@ -53,7 +55,7 @@ def problem_of(structure: Structure, trips: Trips) -> Problem:
 
 
 def _spread(count: int) -> Ints:
-    return np.arange(min(count, WATCHED)) * count // min(count, WATCHED)
+    return np.arange(min(count, _WATCHED)) * count // min(count, _WATCHED)
 
 
 def _link_times(structure: Structure, sums: Sums) -> Rows:

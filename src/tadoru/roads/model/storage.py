@@ -32,7 +32,7 @@ _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
 _LABELS = ("classes", "limits", "names")
 _DRAWS = ("first_level", "keys", "codes", "centres", "steps", "coefficients")
-_FIGURES = ("mcse", "ess_bulk", "ess_tail", "r_hat")
+_WATCHED = ("trip_diagnostics", "link_diagnostics")
 
 
 @long_call
@@ -57,7 +57,8 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "scales": structure.scales._asdict(),
         "facts": sorted(structure.facts),
         "factors": [factor.name for factor in posterior.factors],
-        "stuck": posterior.diagnostics.stuck,
+        "settled": posterior.is_settled,
+        "stuck": [found.stuck for found in posterior.diagnostics],
     }
     partial = np.flatnonzero(trips.paths.weights != 1)
     groups = [
@@ -81,7 +82,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "sds": posterior.variances.sds,
         "outlying": posterior.variances.outlying,
         **_prefixed("noise", posterior.variances.noise),
-        **{name: getattr(posterior.diagnostics, name) for name in _FIGURES},
+        **{name: found[:4] for name, found in zip(_WATCHED, posterior.diagnostics, strict=True)},
     }
     with locked(path):
         write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
@@ -234,8 +235,7 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
         raise ValueError("its draws do not match its header")
     sizes = {"scale": FIRST_SLOPE + len(covariates), "weights": COMPONENTS, "stop": 2}
     noise = Noise(*(as_floats(stored[f"noise_{name}"], name, size) for name, size in sizes.items()))
-    stuck = [list(map(int, chains)) for chains in header["stuck"]]
-    mcse, bulk, tail, r_hat = (_shaped(stored, name, np.float64, len(stuck)) for name in _FIGURES)
+    on_trips, on_links = map(_diagnostics, (stored[name] for name in _WATCHED), header["stuck"])
     return Posterior(
         structure.factors,
         first_level,
@@ -250,5 +250,11 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
             noise,
         ),
         len(trips),
-        Diagnostics(mcse, bulk, tail, r_hat, stuck),
+        (on_trips, on_links),
+        bool(header["settled"]),
     )
+
+
+def _diagnostics(figures: Any, stuck: Any) -> Diagnostics:
+    mcse, bulk, tail, r_hat = np.asarray(figures, np.float64).reshape(4, len(stuck) or -1)
+    return Diagnostics(mcse, bulk, tail, r_hat, [list(map(int, chains)) for chains in stuck])

@@ -13,7 +13,7 @@ from tadoru.roads.model.features import NO_LINK, Features, Scales, next_links
 from tadoru.roads.model.items import CONGESTION, DELAY, DRIVE, Items
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import NO_TIME, PERIODS
-from tadoru.roads.trips.records import Trips
+from tadoru.roads.trips.records import Trips, path_sums
 from tadoru.sums.hierarchy.model import (
     EVERY_TERM,
     INTERCEPT,
@@ -33,6 +33,7 @@ _SHARES = {DRIVE: 0.7, DELAY: 0.25, CONGESTION: 0.08}  # of a trip's time, likew
 _POWERS = {DELAY: 0.1, CONGESTION: 0.5}
 _MOST_AVOIDANCE = 4.0  # so that a slope is not carried too far
 _LEAST_PIECES = 0.1  # of the trips, for journeys to have an effect
+_FEWEST_CUTS = 50
 _UNTIMED = 2**20  # the key of a trip with no start, among others that have one
 
 
@@ -47,7 +48,18 @@ def facts_of(network: RoadNetwork, trips: Trips, scales: Scales) -> frozenset[st
         "times": (trips.minutes != NO_TIME).any(),
         "pieces": trips.journeys.max() + 1 < (1 - _LEAST_PIECES) * len(trips),
     }
+    facts["journeys"] = facts["pieces"]
+    facts["pieces"] |= network.has_lengths and _are_cut_by_the_clock(network, trips)
     return frozenset(name for name, holds in facts.items() if holds)
+
+
+def _are_cut_by_the_clock(network: RoadNetwork, trips: Trips) -> bool:
+    """Whole trips differ in time at least as much as in length. Pieces of a minute each do not."""
+    times, lengths = (
+        np.ptp(np.log(np.quantile(each, [0.2, 0.8])))
+        for each in (trips.totals, path_sums(trips.paths, network.first_guess))
+    )
+    return len(trips) >= _FEWEST_CUTS and bool(times < lengths / 2)
 
 
 class Structure:
@@ -114,9 +126,10 @@ class Structure:
         return Term(rows, self._bases[name][links], self._avoidance[links]), keys
 
     def along(self, name: str, paths: Rows, periods: Ints) -> tuple[Term, dict[int, Ints]]:
-        """The items of one term that paths pass. A trip whose period is negative has no congestion."""
+        """The items of one term that paths pass. A trip with no period has no congestion."""
         offsets, links, weights = paths
-        others, kept = np.zeros(1, np.int64), None
+        others: Ints = np.zeros(1, np.int64)
+        kept = None
         if name == DELAY:
             # A path that ends with a whole link has the link's usual delay, so that times add up.
             onto = next_links(paths)
@@ -168,8 +181,9 @@ class Structure:
         }
 
     def offsets_and_covariates(self, paths: Rows, minutes: Ints) -> tuple[Floats, Floats]:
-        """Pieces of journeys have no ends of their own, and their shapes say nothing of a whole trip's."""
-        offsets, covariates = np.empty((0, len(minutes))), []
+        """Pieces of journeys have no ends of their own, nor a whole trip's shape."""
+        offsets: Floats = np.empty((0, len(minutes)))
+        covariates = []
         if "lengths" in self.facts and "pieces" not in self.facts:
             shape = Shape(self.network, self.scales, paths)
             offsets, covariates = shape.offsets(), shape.covariates()

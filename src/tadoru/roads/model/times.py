@@ -42,7 +42,7 @@ def exits_of(structure: Structure, links: Ints) -> Rows:
     driven = Rows(
         features.exits_from.searchsorted(np.arange(count + 1)),
         features.exits_onto,
-        features.exits_taken,
+        features.exits_taken.astype(np.float64),
     )
     offsets, onto, taken = take_rows(driven, links)
     none = np.flatnonzero(np.diff(offsets) == 0)
@@ -91,7 +91,7 @@ class Timer:
         return self._unit * self._with_offsets(self._driving(paths, conditions), offsets)
 
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
-        """Of the time to drive each link and leave it, under one set of conditions: (links, draws)."""
+        """Of the time to drive each link and leave it, in one set of conditions: (links, draws)."""
         structure, weights = self._structure, self.weights(conditions)
         draws = weights[DRIVE, 0] * self._costs(DRIVE, links, 0 * links)
         if DELAY in structure.terms:
@@ -118,7 +118,7 @@ class Timer:
         return found
 
     def weights(self, conditions: Conditions) -> dict[tuple[str, int], Floats]:
-        """Under one set of conditions, draws of what multiplies each term, in each period that counts."""
+        """In one set of conditions, draws of what multiplies each term, in each period."""
         terms, (minute,) = self._structure.terms, conditions.minutes
         by_groups = self._by_groups(conditions)[0]
         if minute == NO_TIME or CONGESTION not in terms:
@@ -148,7 +148,8 @@ class Timer:
         if not len(offsets):
             return driving
         added = offsets.T.astype(np.float32) @ self._predictive.posterior.coefficients
-        return np.maximum(driving + added, _LEAST_DRIVING * driving)
+        means: Floats = np.maximum(driving + added, _LEAST_DRIVING * driving)
+        return means
 
     def _costs(self, name: str, links: Ints, others: Ints) -> Floats:
         term, keys = self._structure.items(name, links, others, NO_ROWS)
@@ -168,7 +169,8 @@ class Timer:
             else np.empty(0, np.int64)
         )
         by_time = self._predictive.multipliers(structure.time_keys(minutes), len(minutes))
-        draws, periods = np.zeros_like(by_time[0]), period_of(minutes)
+        draws: Floats = np.zeros_like(by_time[0])
+        periods = period_of(minutes)
         for name, weights in zip(structure.terms, by_time, strict=True):
             if len(untimed) and name != CONGESTION:
                 weights[untimed] = self._any_time[name, 0]
@@ -177,7 +179,9 @@ class Timer:
             if name == CONGESTION:
                 sums = self._sums(name, take_rows(paths, untimed), np.full_like(untimed, period))
                 draws[untimed] += self._any_time[name, period] * sums
-        return draws * self._by_groups(conditions) if structure.groups else draws
+        if structure.groups:
+            draws *= self._by_groups(conditions)
+        return draws
 
     def _by_groups(self, conditions: Conditions) -> Floats:
         count = len(conditions.minutes)
@@ -231,7 +235,7 @@ class Timer:
     def _usual_weights(self) -> dict[str, Floats]:
         """With these, an item's cost is free of what it trades with the effects on whole trips."""
         return {
-            name: sum((w for (term, _), w in self._any_time.items() if term == name), np.float32(0))
+            name: np.sum([w for (term, _), w in self._any_time.items() if term == name], axis=0)
             for name in self._structure.terms
         }
 

@@ -36,7 +36,7 @@ def read_trips(
     pace: float | None = None,
     progress: bool = True,
 ) -> Reading:
-    """`by` names columns of groups, such as a vehicle's type. Unless `with_totals`, they may be absent.
+    """`by` names columns of groups, such as vehicle types. Only trips `with_totals` need them.
 
     `pace` is the usual seconds for each metre, if other trips have shown it.
     """

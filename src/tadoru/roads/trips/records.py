@@ -45,7 +45,7 @@ class Trips:
 
     def by_journey(self, figures: Floats) -> Floats:
         """Each journey's sum of a figure for each trip."""
-        return np.bincount(self.journeys, figures)
+        return np.bincount(self.journeys, figures).astype(np.float64)
 
     def spread(self, most: int) -> "Trips":
         """Up to this many, evenly spaced."""

@@ -1,6 +1,8 @@
 """Draw one random effect, given a likelihood that is normal in its multiplier.
 
-If an effect moves by d, and c = exp(d) - 1, the log likelihood gains gradient * c - curvature * c^2 / 2.
+If an effect moves by d, and c = exp(d) - 1, the log likelihood gains
+
+    gradient * c - curvature * c^2 / 2
 """
 
 from tadoru.compiled.kernels import hot_kernel

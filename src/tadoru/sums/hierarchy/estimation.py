@@ -9,7 +9,7 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.sums.hierarchy.design import Design
 from tadoru.sums.hierarchy.model import ON_ITEMS, Factor, Variances, prior_centres
-from tadoru.sums.hierarchy.noise import STOP, NoiseModel, components, noise_scales
+from tadoru.sums.hierarchy.noise import STOP, NoiseModel, components, noise_scales, typical_sd
 from tadoru.sums.hierarchy.sampler import CYCLE
 from tadoru.sums.hierarchy.state import (
     INFORMATION,
@@ -28,8 +28,10 @@ _LOG_SD_SD = 0.8  # of a variance component's log-normal prior, about its first 
 _LARGEST_STEP = 0.25  # in a log sd
 # The information given all else overstates the marginal one, so steps lengthen while they agree.
 _GAIN_UP, _GAIN_DOWN, _GAINS = 1.3, 0.6, (0.5, 8.0)
+_LARGEST_SD = 2.0  # past this, a multiplier's mean would lie where no draw ever falls
 _OUTLYING_COUNT = 50.0  # items that the first guess at that chance counts for
 _LEAST_SHRINK = 0.02  # of a total's reference mean, in one round
+_FEWEST_ROUNDS, _SETTLED_WITHIN = 6, 0.15
 _CLEAR_Z, _MOST_OFFSET, _CLOSED_SD = 3.5, 0.25, 1e-7
 
 
@@ -47,6 +49,7 @@ class Estimator:
         self._gains, self._last_steps = np.ones(len(factors)), np.zeros(len(factors))
         self._coefficient_sds, self._coefficients = coefficient_sds.copy(), list[Floats]()
         self.variances = Variances(self._guesses, self._outlying, noise.first_guess())
+        self._noise_sds = list[float]()
         self.references = design.totals.astype(np.float64)
 
     def priors(self, *, ordinary: bool = False) -> Priors:
@@ -84,7 +87,10 @@ class Estimator:
         self._last_steps, levels = steps, np.diff(self._design.layout.first_level)
         tallies = _average(state.tallies.noise) / CYCLE
         self.variances = Variances(
-            sds * np.exp(np.clip(rate * self._gains * steps, -_LARGEST_STEP, _LARGEST_STEP)),
+            np.minimum(
+                sds * np.exp(np.clip(rate * self._gains * steps, -_LARGEST_STEP, _LARGEST_STEP)),
+                _LARGEST_SD,
+            ),
             (self._outlying > 0)
             * (factors[OUTLYING] + _OUTLYING_COUNT * self._outlying)
             / (levels + _OUTLYING_COUNT),
@@ -92,7 +98,13 @@ class Estimator:
                 noise, self.references, totals[SCALE_SCORE], totals[IS_ORDINARY], tallies, rate
             ),
         )
+        self._noise_sds.append(typical_sd(self.variances.noise))
         self._coefficients.append(state.coefficients.copy())
+
+    def is_settled(self, rounds: int) -> bool:
+        """After a warm-up of so many. Every other estimate follows the noise, which comes from afar."""
+        recent = np.log(self._noise_sds[-max(rounds // 3, 2) :])
+        return rounds >= _FEWEST_ROUNDS and bool(np.ptp(recent) < _SETTLED_WITHIN)
 
     def close_offsets(self) -> None:
         """An offset stays only if the data clearly call for it, and it is a small part of a total.

@@ -84,16 +84,22 @@ class Inference:
         return self._sweeps.sweep_s
 
     def converge(self, schedule: Schedule, budget_s: float) -> Posterior:
-        """Run for twice as long each time, until the standard is met or the next run is over budget."""
+        """Run twice as long each time, until the standard is met or a run would be over budget."""
         posterior = self.run(schedule)
-        while not verdict_on(posterior.diagnostics).converged:
-            schedule = schedule._replace(thin=2 * schedule.thin)
+        while not is_converged(posterior):
+            schedule = schedule._replace(
+                rounds=schedule.rounds * (2 - posterior.is_settled), thin=2 * schedule.thin
+            )
             if _sweeps_in(schedule) * self.sweep_s > budget_s or schedule.thin > _MOST_THIN:
                 break
             posterior = self.run(schedule, "More sweeps, as the chains disagree")
         return posterior
 
     def run(self, schedule: Schedule, label: str = "Sweeps") -> Posterior:
+        # Any compiling is then announced, which it would not be within a silent block.
+        self._sweeps.advance(
+            self._rngs[0], self._state, 0, 0, np.empty((1, self._sweeps.size), np.float32)
+        )
         with progress_bar(label) as report:
             done = 0
 
@@ -156,7 +162,7 @@ class Inference:
             if done == int(_OFFSETS_JUDGED * rounds):
                 estimator.close_offsets()
             if is_thorough and done in (rounds // 4, rounds - 1):
-                sweeps.ridges = find_ridges(self._design, sweeps.priors, state)
+                sweeps.follow(find_ridges(self._design, sweeps.priors, state))
         sweeps.priors, self._is_new = estimator.priors(), False
 
     def _relieve(self) -> None:
@@ -190,16 +196,22 @@ class Inference:
             np.hstack(coefficients),
             self._estimator.variances,
             len(self._design.totals),
-            _diagnosed(np.concatenate(rows, axis=1)),
+            _diagnosed(np.concatenate(rows, axis=1), len(self._sweeps.watched.totals)),
+            self._estimator.is_settled(schedule.rounds),
         )
 
 
-def verdict_on(found: Diagnostics) -> Verdict:
-    """Of all but the worst hundredth. Among many items, some will always have two explanations."""
+def is_converged(posterior: Posterior) -> bool:
+    return posterior.is_settled and all(_verdict(one).converged for one in posterior.diagnostics)
+
+
+def _verdict(found: Diagnostics) -> Verdict:
+    """On all but the worst fiftieth. Among many items, some will always have two explanations."""
     order = np.argsort(np.nan_to_num(np.fmin(found.ess_bulk, found.ess_tail)), kind="stable")
-    kept = order[len(order) // 100 :]
-    figures = (figure[kept] for figure in (found.mcse, found.ess_bulk, found.ess_tail, found.r_hat))
-    return judge(Diagnostics(*figures, [found.stuck[k] for k in kept]), STANDARD, str)
+    kept = order[len(order) // 50 :]
+    mcse, bulk, tail, r_hat = np.array(found[:4])[:, kept]
+    stuck = [found.stuck[k] for k in kept]
+    return judge(Diagnostics(mcse, bulk, tail, r_hat, stuck), STANDARD, str)
 
 
 def _sweeps_in(schedule: Schedule) -> int:
@@ -211,14 +223,15 @@ def _clear_tallies(state: State) -> None:
         tally[:] = 0
 
 
-def _diagnosed(rows: Floats) -> Diagnostics:
-    """`rows` is (branch, draw, watched quantity and lane)."""
+def _diagnosed(rows: Floats, totals: int) -> tuple[Diagnostics, Diagnostics]:
+    """`rows` is (branch, draw, watched quantity and lane), and the watched totals come first."""
     joined = np.concatenate([rows[0, ::-1], rows[1]])
-    return diagnose(joined.reshape(len(joined), -1, LANES).transpose(2, 0, 1))
+    draws = joined.reshape(len(joined), joined.shape[1] // LANES, LANES).transpose(2, 0, 1)
+    return diagnose(draws[..., :totals]), diagnose(draws[..., totals:])
 
 
 def _coded(effects: Floats, kind: type[np.signedinteger]) -> tuple[Ints, Floats, Floats]:
-    """Each level's draws as whole numbers, across its own range. `effects` is (draw, level, lane)."""
+    """Each level's draws as whole numbers across its range. `effects` is (draw, level, lane)."""
     low, high = effects.min(axis=0).min(axis=1), effects.max(axis=0).max(axis=1)
     centres, steps = (low + high) / 2, np.maximum(high - low, 1e-3) / (2 * np.iinfo(kind).max - 16)
     codes = np.empty((effects.shape[1], len(effects), LANES), kind)

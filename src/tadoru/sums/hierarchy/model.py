@@ -1,7 +1,7 @@
 """What a hierarchical model of sums is made of.
 
 A total is a weighted sum of *items*, which come in one or more *terms*. A *grouping factor* sorts
-a term's items, or the totals, into *levels*, and each level's *random effect* multiplies its members:
+a term's items, or the totals, into *levels*, and a level's *random effect* multiplies them:
 
     cost[j]  = base[j] * exp(effects on item j)
     mean[i]  = sum over terms of exp(effects on total i) * sum_j weight[i, j] * cost[j]
@@ -21,7 +21,7 @@ from tadoru.arrays import Floats, Ints, Rows
 from tadoru.mcmc.diagnostics import Diagnostics
 
 NO_LEVEL, EVERY_TERM = -1, -1
-# What a factor's levels are. A SLOPE has one, whose effect on an item is times the item's covariate.
+# What a factor's levels are. A SLOPE has one, which is multiplied by each item's covariate.
 OWN, INTERCEPT, SLOPE, ON_ITEMS, ON_TOTALS = range(5)
 OUTLYING_SD = 1.5
 
@@ -85,7 +85,8 @@ class Posterior(NamedTuple):
     coefficients: Floats  # (coefficients, draws)
     variances: Variances
     totals: int  # how many it was fitted to
-    diagnostics: Diagnostics  # of what was watched
+    diagnostics: tuple[Diagnostics, Diagnostics]  # of the watched totals, and sums of items
+    is_settled: bool  # whether the estimates of the hyperparameters had stopped moving
 
     @property
     def draws(self) -> int:

@@ -91,12 +91,12 @@ def _variance_parts(scale: Floats, means: Floats) -> Floats:
 
 def noise_scales(noise: Noise, means: Floats, covariates: Floats) -> Floats:
     sizes = np.exp(noise.scale[_SIZE] + noise.scale[FIRST_SLOPE:] @ covariates)
-    scales = sizes * np.sqrt(_variance_parts(noise.scale, means).sum(axis=0))
-    return np.maximum(scales, _LEAST_SCALE * means)
+    scales: Floats = sizes * np.sqrt(_variance_parts(noise.scale, means).sum(axis=0))
+    return scales.clip(_LEAST_SCALE * means)
 
 
 def components(noise: Noise) -> Floats:
-    """The weight, mean and sd of each, (3, COMPONENTS): in scales if ordinary, and else absolute."""
+    """The weight, mean and sd of each, (3, COMPONENTS). Only the ordinary are in scales."""
     weights = noise.weights[:ORDINARY]
     means = MEANS - weights @ MEANS / weights.sum()
     return np.array([noise.weights, [*means, noise.stop[0], 0], [*SDS, noise.stop[1], WILD_SD]])

@@ -39,20 +39,21 @@ class Watched(NamedTuple):
 
 
 class Sweeps:
-    """Warm-up sets `priors`, `ridges` and `is_thorough` between runs."""
+    """Warm-up sets its priors, its ridges and `is_thorough` between runs."""
 
     dtype: Any = np.float32
 
     def __init__(self, design: Design, priors: Priors, watched: Watched) -> None:
-        self.design, self.priors, self.ridges = design, priors, no_ridges(design)
-        self._watched, self.is_thorough = watched, True  # whether every first-term item jumps
+        self.design, self.priors = design, priors
+        self.follow(no_ridges(design))
+        self.watched, self.is_thorough = watched, True  # whether every first-term item jumps
         self.size = LANES * (len(watched.totals) + len(watched.sums.offsets) - 1)
 
-    @property
-    def sweep_s(self) -> float:
+    def follow(self, ridges: Ridges) -> None:
+        self.ridges = ridges
         entries = len(self.design.uses.columns) + len(self.ridges.totals.columns) / 2
         draws = len(self.design.layout.factor_of) + len(self.ridges.items.columns) / 2
-        return 2e-5 + 4e-9 * entries + 6e-8 * draws + 2e-7 * len(self.design.totals)
+        self.sweep_s = 2e-5 + 4e-9 * entries + 6e-8 * draws + 2e-7 * len(self.design.totals)
 
     def advance(self, rng: Generator, state: State, first: int, thin: int, out: Floats, /) -> None:
         """The lanes' own streams were seeded from `rng` when the state was made."""
@@ -61,7 +62,7 @@ class Sweeps:
             _sweep(
                 self.design, self.priors, self.ridges, state, first + row * thin, thin, most_uses
             )
-            _record(self.design, self._watched, state, out[row].reshape(-1, LANES))
+            _record(self.design, self.watched, state, out[row].reshape(-1, LANES))
 
 
 @kernel

@@ -63,13 +63,21 @@ class State(NamedTuple):
 def new_state(design: Design, stream: Stream) -> State:
     layout, count = design.layout, len(design.totals)
     levels, by_term = len(layout.factor_of), (len(layout.first_item) - 1) * count
-    rows = len(design.base), by_term, by_term, 2 * count, 2 * count, count
-    lists = np.zeros(count + 1, np.uint32), np.zeros(count, np.uint8)
-    tallies = PER_FACTOR * len(layout.kinds), PER_TOTAL * count, COMPONENTS + 2
+    work = Work(
+        stream,
+        costs=lane_array(len(design.base)),
+        sums=lane_array(by_term),
+        multipliers=lane_array(by_term),
+        errors=lane_array(2 * count),
+        term_errors=lane_array(2 * count),
+        shares=lane_array(count),
+        touched=np.zeros(count + 1, np.uint32),
+        marks=np.zeros(count, np.uint8),
+    )
+    rows = PER_FACTOR * len(layout.kinds), PER_TOTAL * count, COMPONENTS + 2
+    tallies = Tallies(*map(lane_array, rows))
     return State(
-        *map(lane_array, (levels, levels, len(design.offsets))),
-        Work(stream, *map(lane_array, rows), *lists),
-        Tallies(*map(lane_array, tallies)),
+        lane_array(levels), lane_array(levels), lane_array(len(design.offsets)), work, tallies
     )
 
 
