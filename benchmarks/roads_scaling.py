@@ -11,7 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-SIZES = ("51:6000", "160:60000")  # ten times the links and the trips
+SIZES = ("82:19000", "258:190000")  # Porto's links and trips, and ten times as many
 
 
 def write(folder, side, trips):
@@ -30,8 +30,8 @@ def fit(folder):
     seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     passes, used = model.trips.paths.columns, len(set(model.trips.paths.columns.tolist()))
     print(
-        f"{network.links:,} links ({used:,} used), {len(model.trips):,} trips, {len(passes):,} passes: "
-        f"{seconds:.1f} s of CPU, {peak / 2**10:.0f} MiB, converged: {model.is_converged}",
+        f"{network.links:,} links ({used:,} used), {len(model.trips):,} trips, "
+        f"{len(passes):,} passes: {seconds:.1f} s of CPU, {peak / 2**10:.0f} MiB, converged: {model.is_converged}",
         flush=True,
     )
 

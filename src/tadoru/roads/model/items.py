@@ -47,7 +47,7 @@ class Items:
     @property
     def traffic(self) -> Ints:
         """Its passes, in octaves. An unseen link is taken with those seen once."""
-        return np.log2(1 + self.features.passes[self.link].clip(1)).astype(np.int64)
+        return np.asarray(np.log2(1 + self.features.passes[self.link].clip(1)), np.int64)
 
     @property
     def small_cell(self) -> Ints:

@@ -18,10 +18,12 @@ from tadoru.sums.hierarchy.noise import NoiseModel
 from tadoru.sums.hierarchy.sampler import Watched
 
 _WATCHED = 100  # trips, and links
+_TILE = 4  # small cells
 _LEAST_STOP = 1.2  # of a usual journey's time, for a stop to be a long one
 
 
 def problem_of(structure: Structure, trips: Trips) -> Problem:
+    trips = trips.take(_by_place(structure, trips))
     terms, keys = [], structure.time_keys(trips.minutes, to_fit=True)
     for name in structure.terms:
         term, own = structure.along(name, trips.paths, period_of(trips.minutes))
@@ -52,6 +54,14 @@ def problem_of(structure: Structure, trips: Trips) -> Problem:
             ]
         ),
     )
+
+
+def _by_place(structure: Structure, trips: Trips) -> Ints:
+    """An order in which a link's trips lie near each other, so that a sweep stays in the cache."""
+    offsets, links, _ = trips.paths
+    middles = links[(offsets[:-1] + offsets[1:]) // 2]
+    east, north = (structure.features.cells[middles] // _TILE).T
+    return np.lexsort((middles, north, east))
 
 
 def _spread(count: int) -> Ints:

@@ -166,8 +166,8 @@ class Router:
             if len(found) == most:
                 break
             nodes, sizes = nodes_along(network.graph, int(source), links), network.sizes[links]
-            shared = (sizes[np.isin(links, other)].sum() / sizes.sum() for other in found)
-            if len(np.unique(nodes)) == len(nodes) and all(s <= _MOST_SHARED for s in shared):
+            shared = max(sizes[np.isin(links, other)].sum() for other in found) / sizes.sum()
+            if len(np.unique(nodes)) == len(nodes) and shared <= _MOST_SHARED:
                 found.append(links)
         return found
 

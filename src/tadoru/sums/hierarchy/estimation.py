@@ -102,7 +102,7 @@ class Estimator:
         self._coefficients.append(state.coefficients.copy())
 
     def is_settled(self, rounds: int) -> bool:
-        """After a warm-up of so many. Every other estimate follows the noise, which comes from afar."""
+        """After a warm-up of so many. The other estimates follow the noise, which starts afar."""
         recent = np.log(self._noise_sds[-max(rounds // 3, 2) :])
         return rounds >= _FEWEST_ROUNDS and bool(np.ptp(recent) < _SETTLED_WITHIN)
 
