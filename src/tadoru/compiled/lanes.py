@@ -126,6 +126,20 @@ def _store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
     return (types.void(array, row, value), generate) if _holds_lanes(array) else None
 
 
+def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    """Start to bring a row into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(_address(context, builder, signature, values, _FLOATS), byte)
+        builder.call(function, [address, word(0), word(3), word(1)])  # to read, to keep, and data
+        return context.get_dummy_value()
+
+    return types.void(array, row), generate
+
+
 def _filled(_typing: Any, number: Any) -> Any:
     return _NUMBERS(number), _lowering(lambda _, lanes: lanes)
 
@@ -192,6 +206,7 @@ def _uniform(_typing: Any, stream: Any) -> Any:
 
 load: Callable[[LaneArray, Any], Lanes] = extending.intrinsic(_load)
 store: Callable[[LaneArray, Any, Lanes], None] = extending.intrinsic(_store)
+prefetch: Callable[[LaneArray, Any], None] = extending.intrinsic(_prefetch)
 filled: Callable[[float], Lanes] = extending.intrinsic(_filled)
 where: Callable[[Lanes, Lanes, Lanes], Lanes] = extending.intrinsic(_where)
 any_of: Callable[[Lanes], bool] = extending.intrinsic(_any_of)

@@ -33,6 +33,7 @@ MOST_EFFORT = 1000.0
 
 _ROUNDS, _THIN = 28, 4  # at an effort of 1
 _BRIEF_SWEEP_S, _MOST_BONUS = 2e-3, 3.0  # a problem with shorter sweeps makes more of them
+_LONG_SWEEP_S, _LEAST_THIN = 0.1, 2  # and one with longer sweeps spares none beyond the standard
 _BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
 _REWARMING = 0.25  # of a warm-up, for those
@@ -119,8 +120,9 @@ def fitted(
             problem_of(structure, trips), seed, workers, earlier.posterior if earlier else None
         )
     length = effort * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
+    thin = _THIN if inference.sweep_s < _LONG_SWEEP_S else _LEAST_THIN
     rounds = _ROUNDS * length * (_REWARMING if earlier else 1)
-    schedule = Schedule(math.ceil(rounds), math.ceil(_THIN * length))
+    schedule = Schedule(math.ceil(rounds), math.ceil(thin * length))
     posterior = inference.converge(schedule, effort * _BUDGET_S)
     features.reliefs[features.passes > 0] = inference.reliefs
     structure = Structure(network, scales, features, structure.facts, groups)

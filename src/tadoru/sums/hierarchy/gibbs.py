@@ -6,14 +6,21 @@ over the level's totals describe it.
 
 import numpy as np
 
+from tadoru.arrays import Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.compiled.lanes import LANES, Lanes, filled, load, sqrt, store
+from tadoru.compiled.lanes import LANES, Lanes, filled, load, prefetch, sqrt, store
 from tadoru.mcmc.lanes import add, multiply, normal
 from tadoru.sums.hierarchy.conditional import draw_effect
 from tadoru.sums.hierarchy.design import Design
 from tadoru.sums.hierarchy.state import Priors, State, prior_of, terms_of
 
 _INTERCEPT_PASSES = 30  # the terms nearly stand in for each other, and a pass reads no data
+_AHEAD = 24  # entries; a large problem would otherwise spend most of its time waiting for memory
+
+
+@hot_kernel
+def _ahead(columns: Ints, entry: int) -> int:
+    return int(columns[min(int(entry) + _AHEAD, len(columns) - 1)])
 
 
 @kernel
@@ -23,8 +30,11 @@ def draw_on_totals(design: Design, priors: Priors, state: State, factor: int) ->
     for level in range(design.layout.first_level[factor], design.layout.first_level[factor + 1]):
         gradient, curvature = filled(0.0), filled(0.0)
         for k in range(members.offsets[level], members.offsets[level + 1]):
-            i, share = members.columns[k], filled(0.0)
+            i, share, later = members.columns[k], filled(0.0), _ahead(members.columns, k)
+            prefetch(work.errors, 2 * later)
             for term in range(first, last):
+                prefetch(work.sums, term * count + later)
+                prefetch(work.multipliers, term * count + later)
                 share += load(work.sums, term * count + i) * load(
                     work.multipliers, term * count + i
                 )
@@ -120,6 +130,7 @@ def draw_items(design: Design, priors: Priors, state: State, term: int) -> None:
     for item in range(design.layout.first_item[term], design.layout.first_item[term + 1]):
         gradient, curvature, cost = filled(0.0), filled(0.0), load(costs, item)
         for k in range(uses.offsets[item], uses.offsets[item + 1]):
+            prefetch(errors, 2 * _ahead(uses.columns, k))
             weighted = uses.weights[k] * load(errors, 2 * uses.columns[k] + 1)
             gradient += weighted * load(errors, 2 * uses.columns[k])
             curvature += weighted * uses.weights[k]
@@ -169,6 +180,8 @@ def move_in_null_space(design: Design, priors: Priors, state: State) -> None:
         for side in range(2):
             for k in range(offsets[move + side], offsets[move + side + 1]):
                 level = levels[k]
+                prefetch(state.effects, _ahead(levels, k))
+                prefetch(state.is_outlying, _ahead(levels, k))
                 centre, sd = prior_of(
                     priors, design.layout.factor_of[level], load(state.is_outlying, level)
                 )

@@ -27,7 +27,7 @@ from tadoru.sums.hierarchy.state import Priors, State, mean_of, work_out
 # A factor on items reads all their totals, and moves little that their own effects do not. So it
 # is drawn once in this many sweeps, and null-space moves keep it in step between times.
 CYCLE = 4
-_FEW_USES = 16  # an item in more totals than this seldom passes for their long stops
+_FEW_USES = 6  # an item in more totals than this seldom passes for their long stops
 _REFRESH_EVERY = 32  # sweeps, before rounding errors add up
 
 
@@ -79,9 +79,11 @@ def _sweep(
     for sweep in range(first, first + count):
         if sweep % _REFRESH_EVERY == 0:
             work_out(design, state)
-        if sweep % CYCLE < terms:
+        if sweep % (CYCLE if most_uses > _FEW_USES else 2 * CYCLE) < terms:
             term = sweep % CYCLE
-            jump(design, priors, state, term, sweep // CYCLE, _FEW_USES if term else most_uses)
+            jump(
+                design, priors, state, term, sweep // (2 * CYCLE), _FEW_USES if term else most_uses
+            )
         draw_components(design, priors, state)
         for factor in range(len(kinds)):
             if kinds[factor] == ON_TOTALS:
