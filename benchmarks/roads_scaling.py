@@ -31,7 +31,8 @@ def fit(folder):
     passes, used = model.trips.paths.columns, len(set(model.trips.paths.columns.tolist()))
     print(
         f"{network.links:,} links ({used:,} used), {len(model.trips):,} trips, "
-        f"{len(passes):,} passes: {seconds:.1f} s of CPU, {peak / 2**10:.0f} MiB, converged: {model.is_converged}",
+        f"{len(passes):,} passes: {seconds:.1f} s of CPU, {peak / 2**10:.0f} MiB,",
+        f"converged: {model.is_converged}",
         flush=True,
     )
 

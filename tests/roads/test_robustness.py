@@ -208,3 +208,70 @@ def test_a_fit_too_large_for_memory_is_refused(town, network, monkeypatch):
     monkeypatch.setattr(limits, "MOST_BYTES", 2**20)
     with pytest.raises(InputError, match="would need about"):
         roads.fit(network, town.trips)
+
+
+def along_a_corridor(rng, count):
+    links, truth = corridor(30, rng)
+    starts = rng.integers(30, size=count)
+    paths = [np.arange(start, min(start + rng.integers(1, 12), 30)) for start in starts]
+    return links, truth, paths, np.array([truth[path].sum() for path in paths])
+
+
+@pytest.mark.parametrize("seconds", [20, 300])
+def test_a_fixed_time_for_each_trip_is_no_link_s(seconds, caplog):
+    rng = np.random.default_rng(1)
+    links, truth, paths, means = along_a_corridor(rng, 3000)
+    totals = (means + seconds) * rng.lognormal(0, 0.06, len(means))
+    trips = pd.DataFrame({"total_s": totals, "links": paths})
+    model = roads.fit(links, trips[:1500])
+    short = roads.evaluate(model, trips[1500:][means[1500:] < 70])
+    assert (short.trips["total_s"] / short.trips["estimate"]).median() == pytest.approx(1, abs=0.03)
+    assert 0.82 < short.scores.loc["model", "coverage"] < 0.97
+    table = roads.link_times(model)
+    assert ((table["low"] < truth) & (truth < table["high"])).mean() > 0.75
+    assert "starting and stopping" in caplog.text
+
+
+def test_the_tail_of_very_noisy_totals_counts_towards_the_mean():
+    rng = np.random.default_rng(1)
+    links, truth, paths, means = along_a_corridor(rng, 4000)
+    trips = pd.DataFrame({"total_s": means * rng.lognormal(-0.18, 0.6, len(means)), "links": paths})
+    assert roads.link_times(roads.fit(links, trips))["estimate"].sum() == pytest.approx(
+        truth.sum(), rel=0.06
+    )
+
+
+def test_trips_that_never_leave_a_link_and_totals_with_no_noise():
+    rng = np.random.default_rng(1)
+    links, truth, paths, means = along_a_corridor(rng, 600)
+    exact = roads.fit(
+        links, pd.DataFrame({"total_s": means * np.linspace(1, 1 + 1e-9, 600), "links": paths})
+    )
+    assert exact.is_converged
+    assert roads.link_times(exact)["estimate"].tolist() == pytest.approx(truth, rel=0.01)
+    on, shares = rng.integers(30, size=600), rng.uniform(0.2, 0.9, 600)
+    pings = pd.DataFrame({"links": on, "first_fraction": shares, "start_time": "2024-04-02T09:00"})
+    model = roads.fit(links, pings.assign(total_s=truth[on] * shares * rng.lognormal(0, 0.1, 600)))
+    table = roads.link_times(model)
+    assert model.is_converged
+    assert ((table["low"] < truth) & (truth < table["high"])).mean() > 0.7
+
+
+def test_one_blank_is_no_group_and_one_date_says_little_of_others():
+    rng = np.random.default_rng(1)
+    links, _, paths, means = along_a_corridor(rng, 1000)
+    kinds = np.array(["car", "truck"], object)[np.arange(1000) % 2]
+    totals, kinds[0] = means * (1 + 0.5 * (kinds == "truck")) * rng.lognormal(0, 0.05, 1000), ""
+    trips = pd.DataFrame(
+        {"total_s": totals, "links": paths, "kind": kinds, "start_time": "2024-04-02T09:00"}
+    )
+    model = roads.fit(links, trips, by="kind")
+    for unknown in trips.drop(columns="kind"), trips.assign(kind=""):
+        found = roads.predict(model, unknown)
+        assert trips["total_s"].between(found["low"], found["high"]).mean() > 0.85
+    days = [
+        roads.predict(model, trips[1:].assign(start_time=f"2024-04-0{day}T09:00"))
+        for day in (2, 3, 6)
+    ]
+    same, weekday, weekend = (np.log(day["high"] / day["low"]).median() / 3.29 for day in days)
+    assert (same < 0.07, weekday > 0.14, weekend > 0.25) == (True, True, True)

@@ -50,7 +50,10 @@ BASES, COVARIATE = [np.array([0.4, 0.5, 0.3]), np.array([0.1, 0.2])], np.array([
 OFFSETS, OFFSET_SD = np.array([[1.0, 0, 1, 0, 1, 0]]), 0.1
 TOTALS = np.array([1.0, 1.2, 1.3, 0.9, 2.5, 1.1])  # the fifth may be a slow item or a long stop
 NOISE = Noise(
-    np.array([-2.4, 0.5, -2.0]), np.array([0.6, 0.2, 0.1, 0.08, 0.02]), np.array([2, 1.0])
+    np.array([-2.4, 0.5, -2.0]),
+    np.array([0.6, 0.2, 0.1, 0.08, 0.02]),
+    np.array([0, 1, 3, 2, 0.0]),
+    np.array([1, 1.8, 4, 1, 5]),
 )
 SDS = np.array([factor.sd for factor in FACTORS])
 NONE = np.empty((0, len(TOTALS)))
@@ -203,7 +206,9 @@ def test_unseen_levels_follow_the_prior_and_are_the_same_whenever_they_are_met()
         )
 
     assert np.exp(logs(keys)).mean(axis=1) == pytest.approx(1, abs=1e-4)
-    assert logs(keys).std(axis=1) == pytest.approx(posterior.variances.sds[0], rel=0.02)
+    assert logs(keys).std(axis=1) == pytest.approx(
+        np.hypot(posterior.variances.sds[0], 0.8 / np.sqrt(20)), rel=0.02
+    )
     assert logs(keys).sum(axis=0).std() == pytest.approx(logs(keys).std() * np.sqrt(300), rel=0.25)
     assert np.array_equal(logs(keys[::-1])[::-1], logs(keys))
 

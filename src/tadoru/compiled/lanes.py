@@ -84,7 +84,6 @@ def _define_operators() -> None:
     _define(operator.lt, _MASK, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
     _define(operator.gt, _MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
     _define(operator.and_, _MASK, lambda builder, a, b: builder.and_(a, b))
-    _define(operator.or_, _MASK, lambda builder, a, b: builder.or_(a, b))
 
 
 _define_operators()

@@ -75,6 +75,8 @@ def times_at(model: Model, conditions: Conditions, interval: float) -> Times:
             (below + places % 1 * (above - below)).T,
         )
     estimate, low, high = times
+    shared_out = float(model.timer.overhead)  # which may be the links' time, or may not
+    low, high = low / max(shared_out, 1), high / min(shared_out, 1)
     return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
 
 

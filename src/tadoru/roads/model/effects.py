@@ -55,8 +55,8 @@ def _one_level(items: Items) -> Ints:
     return np.zeros(len(items.link), np.int64)
 
 
-# The hours that trips cover say little of the others, so neither of these sds may be learnt away.
-_BETWEEN_PARTS_OF_DAY, _UNSEEN_HOUR = 0.18, 0.12
+# The hours that trips cover say little of the others, so none of these sds may be learnt away.
+_BETWEEN_PARTS_OF_DAY, _BETWEEN_KINDS_OF_DAY, _UNSEEN_HOUR = 0.18, 0.15, 0.12
 # Of a link's log time in its avoidance: half of that in made-up towns whose drivers know the times.
 _USUAL_SLOPE = 0.07
 PART_OF_DAY = "3 hours of the day"
@@ -90,8 +90,9 @@ EFFECTS = (
     _of_time("congestion by half hour", CONGESTION, 0.4, _time_of_day(30)),
     _of_time("congestion by date", CONGESTION, 0.3, lambda starts: starts // (2 * HOUR)),
     _of_time(PART_OF_DAY, TRIP, _BETWEEN_PARTS_OF_DAY, _part_of_day, learnt=False),
+    _of_time("kind of day", TRIP, _BETWEEN_KINDS_OF_DAY, is_weekend, learnt=False),
     _of_time("hour", TRIP, 0.08, _time_of_day(HOUR), unseen_sd=_UNSEEN_HOUR),
     _of_time("20 minutes", TRIP, 0.03, _time_of_day(20)),
-    _of_time("date", TRIP, 0.04, lambda starts: starts // DAY),
+    _of_time("date", TRIP, 0.06, lambda starts: starts // DAY),
     _of_time("3 hours of a date", TRIP, 0.04, lambda starts: starts // (3 * HOUR)),
 )

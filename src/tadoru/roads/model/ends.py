@@ -9,7 +9,7 @@ from tadoru.roads.trips.clock import DAY, NO_TIME, is_weekend
 from tadoru.roads.trips.records import path_sums
 
 # Each offset's name, and the sd of its coefficient's prior.
-OFFSETS = {"first link": 0.3, "last link": 0.3, "starting and stopping": 0.05, "turning back": 0.5}
+OFFSETS = {"first link": 0.3, "last link": 0.3, "starting and stopping": 0.3, "turning back": 0.5}
 
 _ROUND_TRIP = 0.5  # directness, below which a trip has probably called somewhere
 

@@ -72,7 +72,7 @@ class Model:
                     f"the model has no groups {quoted(name)}, as it was fitted {fitted}"
                 )
             if (group := str(value).strip().casefold()) not in known[column]:
-                some = ", ".join(map(quoted, known[column][:_MOST_NAMED]))
+                some = ", ".join(map(quoted, filter(None, known[column][:_MOST_NAMED])))
                 raise InputError(f"no trip had the {column} {quoted(str(value))}; some had {some}")
             groups[column] = pd.Series(group, range(count))
         return Conditions(np.full(count, minute_of(when, self.timezone)), groups)

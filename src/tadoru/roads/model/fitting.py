@@ -21,6 +21,7 @@ from tadoru.roads.model.structure import Structure, facts_of
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.movements import Movements
 from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.notes import log
 from tadoru.roads.trips.avoidance import avoidance
 from tadoru.roads.trips.choice import Choice, learn_choice, refresh_choice
 from tadoru.roads.trips.clock import NO_TIME
@@ -35,6 +36,7 @@ _ROUNDS, _THIN = 28, 4  # at an effort of 1
 _BRIEF_SWEEP_S, _MOST_BONUS = 2e-3, 3.0  # a problem with shorter sweeps makes more of them
 _LONG_SWEEP_S, _LEAST_THIN = 0.1, 2  # and one with longer sweeps spares none beyond the standard
 _BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
+_REMARKABLE_SHARE = 0.1
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
 _REWARMING = 0.25  # of a warm-up, for those
 
@@ -126,7 +128,23 @@ def fitted(
     posterior = inference.converge(schedule, effort * _BUDGET_S)
     features.reliefs[features.passes > 0] = inference.reliefs
     structure = Structure(network, scales, features, structure.facts, groups)
-    return Model(structure, trips, posterior, choice, timezone)
+    model = Model(structure, trips, posterior, choice, timezone)
+    log(_remarks(model))
+    return model
+
+
+def _remarks(model: Model) -> tuple[str, ...]:
+    if model.structure.facts & {"pieces", "journeys"} == {"pieces"}:
+        return (
+            "the trips last about one time whatever their length, so they are taken for "
+            "pieces of journeys; a journey_id would say whose",
+        )
+    if (share := model.timer.besides_links) > _REMARKABLE_SHARE:
+        return (
+            f"the trips take {share:.0%} longer than their links, as if starting and stopping "
+            "took time; if they are pieces of journeys, give them a journey_id",
+        )
+    return ()
 
 
 @announcing("Learning the drivers' routes")

@@ -8,8 +8,8 @@ from tadoru.roads.trips.records import Trips
 
 MOST_BYTES = 16 * 2**30
 
-# Measured on made-up towns with start times, and rounded up; see benchmarks/roads_speed.py.
-_BYTES_PER_LINK, _BYTES_PER_USED_LINK, _BYTES_PER_TRIP, _BYTES_PER_PASS = 1500, 7000, 1500, 200
+# Measured on made-up towns with start times, and rounded up; see benchmarks/roads_scaling.py.
+_BYTES_PER_LINK, _BYTES_PER_USED_LINK, _BYTES_PER_TRIP, _BYTES_PER_PASS = 1000, 6000, 1200, 120
 
 
 def check_memory(network: RoadNetwork, trips: Trips) -> None:

@@ -233,7 +233,7 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
         raise ValueError("its draws do not match its levels")
     if codes.shape[1] < LANES or (np.diff(first_level) < 0).any():
         raise ValueError("its draws do not match its header")
-    sizes = {"scale": FIRST_SLOPE + len(covariates), "weights": COMPONENTS, "stop": 2}
+    sizes = {"scale": FIRST_SLOPE + len(covariates), **dict.fromkeys(Noise._fields[1:], COMPONENTS)}
     noise = Noise(*(as_floats(stored[f"noise_{name}"], name, size) for name, size in sizes.items()))
     on_trips, on_links = map(_diagnostics, (stored[name] for name in _WATCHED), header["stuck"])
     return Posterior(

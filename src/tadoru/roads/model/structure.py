@@ -33,7 +33,7 @@ _SHARES = {DRIVE: 0.7, DELAY: 0.25, CONGESTION: 0.08}  # of a trip's time, likew
 _POWERS = {DELAY: 0.1, CONGESTION: 0.5}
 _MOST_AVOIDANCE = 4.0  # so that a slope is not carried too far
 _LEAST_PIECES = 0.1  # of the trips, for journeys to have an effect
-_FEWEST_CUTS = 50
+_FEWEST_CUTS, _LEAST_CORRELATION = 50, 0.4
 _UNTIMED = 2**20  # the key of a trip with no start, among others that have one
 
 
@@ -41,6 +41,8 @@ def facts_of(network: RoadNetwork, trips: Trips, scales: Scales) -> frozenset[st
     """What the data has, of all that an effect may need."""
     facts = {
         "lengths": network.has_lengths,
+        "delays": network.has_lengths
+        and (len(trips.paths.columns) > len(trips) or (trips.paths.weights == 1).any()),
         "kinds": network.has_lengths or len(network.classes.categories) > 1,
         "limits": len(network.limits.categories) > 1,
         "points": scales.cell > 0,
@@ -54,12 +56,16 @@ def facts_of(network: RoadNetwork, trips: Trips, scales: Scales) -> frozenset[st
 
 
 def _are_cut_by_the_clock(network: RoadNetwork, trips: Trips) -> bool:
-    """Whole trips differ in time at least as much as in length. Pieces of a minute each do not."""
-    times, lengths = (
-        np.ptp(np.log(np.quantile(each, [0.2, 0.8])))
-        for each in (trips.totals, path_sums(trips.paths, network.first_guess))
-    )
-    return len(trips) >= _FEWEST_CUTS and bool(times < lengths / 2)
+    """Pieces of a minute each differ far less in time than in length.
+
+    So do trips with a long fixed time at their ends, but the longer of those take longer.
+    """
+    both = np.log([trips.totals, path_sums(trips.paths, network.first_guess)])
+    times, lengths = np.ptp(np.quantile(both, [0.2, 0.8], axis=1), axis=0)
+    if len(trips) < _FEWEST_CUTS or times >= lengths / 2:
+        return False
+    are_partial = np.count_nonzero(trips.paths.weights != 1) > len(trips)
+    return bool(are_partial or times == 0 or np.corrcoef(both)[0, 1] < _LEAST_CORRELATION)
 
 
 class Structure:
@@ -76,7 +82,7 @@ class Structure:
         self.network, self.scales, self.features = network, scales, features
         self.facts, self.groups = facts, groups
         self._avoidance = features.avoidance.clip(-_MOST_AVOIDANCE, _MOST_AVOIDANCE)
-        self.terms = [DRIVE, *[DELAY] * ("lengths" in facts), *[CONGESTION] * ("times" in facts)]
+        self.terms = [DRIVE, *[DELAY] * ("delays" in facts), *[CONGESTION] * ("times" in facts)]
         numbers = {name: term for term, name in enumerate(self.terms)} | {TRIP: EVERY_TERM}
         effects = [e for e in EFFECTS if e.term in numbers and set(e.needs.split()) <= facts]
         self.factors = [
@@ -169,7 +175,7 @@ class Structure:
         return keys
 
     def group_keys(self, column: str, values: pd.Series) -> dict[int, Ints]:
-        """A value that the model has not seen gets a key of its own, and a blank none."""
+        """A value that the model has not seen gets a key of its own, and such a blank none."""
         keys = self.groups[column].get_indexer(pd.Index(values))
         new = len(self.groups[column]) + (pd.util.hash_array(values.to_numpy(object)) >> 24).astype(
             np.int64

@@ -18,6 +18,9 @@ from tadoru.sums.hierarchy.predictive import Predictive
 
 _SAMPLE_TRIPS = 500  # stand for all, where something is averaged over the trips
 _LEAST_DRIVING = 0.2  # of its links' time, below which no offset takes a trip
+_LEAST_BLANKS = 0.1  # of the trips, for a blank to be a group rather than a gap
+_MOST_SHARED_OUT = 1.1  # beyond this, time besides the links is plainly not theirs
+_CLOSED = 1e-5  # no coefficient that is in use stays under this
 _ITEMS_AT_ONCE = 2**14
 
 
@@ -133,16 +136,18 @@ class Timer:
         }
 
     @cached_property
-    def overhead(self) -> np.float32:
-        """The model's trips' time over their links' alone. Link times share out the difference."""
+    def besides_links(self) -> float:
+        """The offsets' time in the model's trips, as a share of their links'."""
         paths, conditions = self.sample.paths, Conditions(self.sample.minutes, self.sample.groups)
-        if not (abs(self._predictive.posterior.coefficients) > 1e-5).any():
-            return np.float32(1)
-        return np.float32(
-            self.trip_draws(paths, conditions).sum()
-            / self._unit
-            / self._driving(paths, conditions).sum()
-        )
+        if not (abs(self._predictive.posterior.coefficients) > _CLOSED).any():
+            return 0.0
+        whole = self.trip_draws(paths, conditions).sum() / self._unit
+        return float(whole / self._driving(paths, conditions).sum()) - 1
+
+    @property
+    def overhead(self) -> np.float32:
+        """The factor by which link times share that out, so that they add up to trips' times."""
+        return np.float32(np.clip(1 + self.besides_links, 1 / _MOST_SHARED_OUT, _MOST_SHARED_OUT))
 
     def _with_offsets(self, driving: Floats, offsets: Floats) -> Floats:
         if not len(offsets):
@@ -196,7 +201,10 @@ class Timer:
 
     def _group_keys(self, column: str, conditions: Conditions) -> dict[int, Ints]:
         if column in conditions.groups:
-            return self._structure.group_keys(column, conditions.groups[column])
+            keys = self._structure.group_keys(column, values := conditions.groups[column])
+            if (self.sample.groups[column] == "").mean() < _LEAST_BLANKS:
+                next(iter(keys.values()))[values == ""] = NO_LEVEL
+            return keys
         return {self._structure.numbers[BY + column]: np.full(len(conditions.minutes), NO_LEVEL)}
 
     def _unknown(self, conditions: Conditions) -> Floats:

@@ -60,7 +60,11 @@ def read_trips(
         totals = totals_of(table, starts)
         check_totals(network, table, paths, totals, pace, problems)
         seconds = totals.seconds
-    groups = {column: _group(table, column, needed=with_totals) for column in by}
+    absent = [] if with_totals else [column for column in by if not table.find(column)]
+    table.notes.extend(
+        f"{table.name} has no column {quoted(c)}, so its times are for any" for c in absent
+    )
+    groups = {column: _group(table, column) for column in by if column not in absent}
     trips = Trips(ids, paths, minutes, seconds, _journeys(table), groups)
     trips = trips.take(problems.others(len(ids))) if len(problems) else trips
     if with_totals and len(trips) and (again := copies(trips)).any():
@@ -87,11 +91,8 @@ def _with_groups(by: list[str]) -> TableKind:
     return TRIPS._replace(vocabulary={**TRIPS.vocabulary, **dict.fromkeys(by, ())})
 
 
-def _group(table: Table, column: str, needed: bool) -> pd.Series:
+def _group(table: Table, column: str) -> pd.Series:
     """In any letter case."""
-    if not (needed or table.find(column)):
-        table.notes.append(f"{table.name} has no column {quoted(column)}, so its times are for any")
-        return pd.Series("", range(len(table)))
     text = table.text(table.require(column)).str.casefold()
     return text.mask(is_blank(text), "").reset_index(drop=True)
 

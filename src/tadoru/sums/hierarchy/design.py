@@ -49,6 +49,8 @@ class Design(NamedTuple):
 
 def build_design(factors: list[Factor], sums: Sums, totals: Floats) -> tuple[Design, Ints]:
     """The design, and the key of each of its levels. Each term's own keys must rise."""
+    if not all(len(term.base) for term in sums.terms):
+        raise ValueError("a term has no items")  # and so no intercept, which the kernels assume
     keys, levels = zip(*map(_number_levels, sums.keys), strict=True)
     first_level, first_item = (
         offsets_of(np.array([len(each) for each in parts]))

@@ -32,7 +32,7 @@ _LARGEST_SD = 2.0  # past this, a multiplier's mean would lie where no draw ever
 _OUTLYING_COUNT = 50.0  # items that the first guess at that chance counts for
 _LEAST_SHRINK = 0.02  # of a total's reference mean, in one round
 _FEWEST_ROUNDS, _SETTLED_WITHIN = 6, 0.15
-_CLEAR_Z, _MOST_OFFSET, _CLOSED_SD = 3.5, 0.25, 1e-7
+_CLEAR_Z, _CLOSED_SD = 3.5, 1e-7
 
 
 class Estimator:
@@ -107,13 +107,9 @@ class Estimator:
         return rounds >= _FEWEST_ROUNDS and bool(np.ptp(recent) < _SETTLED_WITHIN)
 
     def close_offsets(self) -> None:
-        """An offset stays only if the data clearly call for it, and it is a small part of a total.
-
-        Otherwise it would take from the items: all of them, if the totals were cut to one length.
-        """
+        """An offset stays only if the data clearly call for it, or it would take from the items."""
         recent = np.hstack(self._coefficients[len(self._coefficients) // 2 :])
-        means, sizes = recent.mean(axis=1), abs(self._design.offsets).mean(axis=1)
-        needed = (abs(means) > _CLEAR_Z * recent.std(axis=1)) & (abs(means) * sizes < _MOST_OFFSET)
+        needed = abs(recent.mean(axis=1)) > _CLEAR_Z * recent.std(axis=1)
         self._coefficient_sds[~needed] = _CLOSED_SD
 
 

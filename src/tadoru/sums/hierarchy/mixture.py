@@ -21,9 +21,16 @@ _TINY = 1e-30
 
 
 @hot_kernel
+def _unit(priors: Priors, total: int, k: int) -> float:
+    return float(
+        priors.scales[total] if k < ORDINARY else 1.0 if k == STOP else priors.wild_scales[total]
+    )
+
+
+@hot_kernel
 def _component(priors: Priors, total: int, k: int) -> tuple[float, float]:
     """Its mean and sd."""
-    unit = priors.scales[total] if k < ORDINARY else 1.0 if k == STOP else priors.wild_scales[total]
+    unit = _unit(priors, total, k)
     return priors.components[1, k] * unit, priors.components[2, k] * unit
 
 
@@ -66,10 +73,11 @@ def draw_components(design: Design, priors: Priors, state: State) -> None:
         )
         add(tallies.totals, PER_TOTAL * i + IS_ORDINARY, ordinary)
         for k in range(COMPONENTS):
-            add(tallies.noise, k, where((chosen > k - 0.5) & (chosen < k + 0.5), 1.0, 0.0))
-        stop = where((chosen > STOP - 0.5) & (chosen < STOP + 0.5), error, 0.0)
-        add(tallies.noise, COMPONENTS, stop)
-        add(tallies.noise, COMPONENTS + 1, stop * stop)
+            is_chosen = where((chosen > k - 0.5) & (chosen < k + 0.5), 1.0, 0.0)
+            scaled = is_chosen * error * (1 / _unit(priors, i, k))
+            add(tallies.noise, k, is_chosen)
+            add(tallies.noise, COMPONENTS + k, scaled)
+            add(tallies.noise, 2 * COMPONENTS + k, scaled * scaled)
 
 
 @hot_kernel

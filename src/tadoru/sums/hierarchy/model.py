@@ -61,7 +61,8 @@ class Noise(NamedTuple):
 
     scale: Floats
     weights: Floats  # of its components
-    stop: Floats  # the mean and sd of a long stop
+    means: Floats
+    sds: Floats
 
 
 class Variances(NamedTuple):

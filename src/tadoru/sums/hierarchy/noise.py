@@ -17,17 +17,21 @@ from tadoru.arrays import Floats
 from tadoru.sums.hierarchy.model import Noise
 
 ORDINARY, STOP, WILD, COMPONENTS = 3, 3, 4, 5
-MEANS, SDS = np.array([0.0, 1.0, 3.0]), np.array([1.0, 1.8, 4.0])
-WILD_SD = 5.0  # times the mean, or a typical total if that is more
+# Each component's mean and sd, before any data. The ordinary are in scales, from the first's mean;
+# a stop is in its least size; and a wild total in the mean, or a typical total if that is more.
+_PRIOR_SHAPES = np.array([[0.0, 1.0, 3.0, 2.0, 0.0], [1.0, 1.8, 4.0, 1.2, 5.0]])
+_SHAPE_COUNTS = np.array([1e18, 30.0, 30.0, 1.0, 1e18])  # totals that each of those counts for
+_FARTHEST, _WIDEST = 10.0, 10.0  # scales, for an ordinary component; beyond is a stop
 
 # Noise.scale: the log scale at a typical total; the logs of a / b and c / b; and the slopes.
 _SIZE, _SHARED, _ENDS, FIRST_SLOPE = 0, 1, 2, 3
 _PRIOR_MEANS, _PRIOR_SDS, _SLOPE_SD = (math.log(0.15), 0.0, -2.0), (0.8, 1.5, 1.5), 0.3
 _ABSENT, _PINNED = -30.0, 1e-3
-_LEAST_SCALE = 1e-4  # of the mean; single precision has little room below that
+_LEAST_SCALE = 1e-3  # of the mean; the chains could hardly move under less
 _PRIOR_WEIGHTS = np.array([0.8, 0.15, 0.04, 0.009, 0.001])
 _PRIOR_COUNT = 20.0  # totals that those weights count for
-_LEAST_STOP_SPREAD = 0.3  # of its mean
+_STOP_SPREADS = (0.3, 0.6)  # the least and the most, as shares of its mean
+_LEAST_STOP_SDS = 6.0  # of the ordinary noise, whose own tail must count towards the mean
 _LARGEST_STEP = 0.5
 _FIRST_SCALE = math.log(0.3)
 
@@ -43,12 +47,13 @@ class NoiseModel:
         self.covariates, self._least_stop = covariates, least_stop
         self._means = np.append(_PRIOR_MEANS, np.zeros(len(covariates)))
         self._sds = np.append(_PRIOR_SDS, np.full(len(covariates), _SLOPE_SD))
+        self._shapes = _PRIOR_SHAPES * np.where(np.arange(COMPONENTS) == STOP, least_stop, 1)
         if pieces:
             self._means[[_SHARED, _ENDS]], self._sds[[_SHARED, _ENDS]] = _ABSENT, _PINNED
 
     def first_guess(self) -> Noise:
         scale = np.append(_FIRST_SCALE, self._means[1:])
-        return Noise(scale, _PRIOR_WEIGHTS, 2 * self._least_stop * np.array([1.0, 0.7]))
+        return Noise(scale, _PRIOR_WEIGHTS, *self._shapes)
 
     def improved(
         self,
@@ -62,8 +67,8 @@ class NoiseModel:
         """By Fisher scoring for the scale, and a step of EM for the rest.
 
         For each total, `scores` is the expected derivative of the log likelihood in its log scale,
-        and `ordinary` the chance that its noise is. `tallies` has the expected count in each
-        component, and then the sums of the stops and of their squares.
+        and `ordinary` the chance that its noise is. `tallies` has each component's expected count,
+        and the sums of its errors and of their squares, in its own unit.
         """
         parts = _variance_parts(noise.scale, means)
         shares = parts / parts.sum(axis=0) - _variance_parts(noise.scale, np.ones(1))
@@ -73,13 +78,28 @@ class NoiseModel:
         information = 2 * (slopes * ordinary) @ slopes.T + np.diag(precisions)
         step = gain * np.linalg.solve(information, gradient)
         scale = noise.scale + step / max(1, abs(step).max() / _LARGEST_STEP)
+        scale[_SIZE] = max(scale[_SIZE], math.log(_LEAST_SCALE))
 
-        counts, stops = tallies[:COMPONENTS], tallies[STOP]
+        counts = tallies[:COMPONENTS]
         weights = (counts + _PRIOR_COUNT * _PRIOR_WEIGHTS) / (counts.sum() + _PRIOR_COUNT)
-        guess = self.first_guess().stop  # which counts for one stop
-        mean, square = (tallies[COMPONENTS:] + np.array([guess[0], guess @ guess])) / (stops + 1)
-        sd = math.sqrt(max(square - mean**2, (_LEAST_STOP_SPREAD * mean) ** 2))
-        return Noise(scale, weights, np.array([max(mean, self._least_stop), sd]))
+        return Noise(scale, weights, *self._improved_shapes(noise, *tallies.reshape(3, -1)))
+
+    def _improved_shapes(
+        self, noise: Noise, counts: Floats, sums: Floats, squares: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each component matches its totals, so that the noise averages 0 even where it fits badly."""
+        found, total = sums / np.maximum(counts, 1e-9), counts + _SHAPE_COUNTS
+        centring = noise.means - components(noise)[1]
+        means = (counts * (found + centring) + _SHAPE_COUNTS * self._shapes[0]) / total
+        spread = np.maximum(squares - found * sums, 0)
+        sds = np.sqrt((spread + _SHAPE_COUNTS * self._shapes[1] ** 2) / total)
+        means[:ORDINARY], sds[:ORDINARY] = (
+            means[:ORDINARY].clip(0, _FARTHEST),
+            sds[:ORDINARY].clip(1, _WIDEST),
+        )
+        means[STOP] = max(means[STOP], self._least_stop, _LEAST_STOP_SDS * typical_sd(noise))
+        sds[STOP] = np.clip(sds[STOP], *means[STOP] * np.array(_STOP_SPREADS))
+        return means, sds
 
 
 def _variance_parts(scale: Floats, means: Floats) -> Floats:
@@ -96,10 +116,10 @@ def noise_scales(noise: Noise, means: Floats, covariates: Floats) -> Floats:
 
 
 def components(noise: Noise) -> Floats:
-    """The weight, mean and sd of each, (3, COMPONENTS). Only the ordinary are in scales."""
-    weights = noise.weights[:ORDINARY]
-    means = MEANS - weights @ MEANS / weights.sum()
-    return np.array([noise.weights, [*means, noise.stop[0], 0], [*SDS, noise.stop[1], WILD_SD]])
+    """The weight, mean and sd of each, (3, COMPONENTS), with the ordinary ones centred on 0."""
+    found = np.array([noise.weights, noise.means, noise.sds])
+    found[1, :ORDINARY] -= np.average(found[1, :ORDINARY], weights=found[0, :ORDINARY])
+    return found
 
 
 def typical_sd(noise: Noise) -> float:

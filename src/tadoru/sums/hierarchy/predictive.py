@@ -27,6 +27,7 @@ _STOCK = (
 )
 _BLOCK = 8192  # items whose draws are held at once
 _SLOPE_SPREAD = 0.8  # of an unseen item's own slope, as a share of the common one
+_DOUBT = 2.0  # times the first guess at an sd, after one level
 _PRIOR_FREEDOM = 3.0  # degrees of freedom that the noise's prior counts for
 _NEWTON_STEPS = 40
 
@@ -193,6 +194,9 @@ class Predictive:
                 self.posterior.draws,
             )
             sd, wide = max(sds[f], factor.unseen_sd), round(outlying[f] * count)
+            if factor.learnt:  # from few levels, an sd may be far too small
+                levels = max(int(np.diff(self.posterior.first_level)[f]), 1)
+                sd = math.hypot(sd, _DOUBT * factor.sd / math.sqrt(levels))
             sd = _SLOPE_SPREAD if factor.kind == SLOPE else sd
             values = np.append(
                 _log_normal(sd, count - wide, factor.learnt), _log_normal(OUTLYING_SD, wide, True)

@@ -74,7 +74,7 @@ def new_state(design: Design, stream: Stream) -> State:
         touched=np.zeros(count + 1, np.uint32),
         marks=np.zeros(count, np.uint8),
     )
-    rows = PER_FACTOR * len(layout.kinds), PER_TOTAL * count, COMPONENTS + 2
+    rows = PER_FACTOR * len(layout.kinds), PER_TOTAL * count, 3 * COMPONENTS
     tallies = Tallies(*map(lane_array, rows))
     return State(
         lane_array(levels), lane_array(levels), lane_array(len(design.offsets)), work, tallies
