@@ -76,11 +76,11 @@ def means_of(effects, coefficients):
     return np.exp(day[:, KEYS[6]]) * sums + coefficients @ OFFSETS
 
 
-def log_likelihood(mixture, totals, means, scales, wild):
+def log_likelihood(mixture, totals, means, scales, references):
     weights, shifts, sds = noise.components(mixture)
-    units = [scales, scales, scales, 1.0, wild]
-    parts = zip(weights, shifts, sds, units, strict=True)
-    densities = [w * stats.norm.pdf(totals, means + m * u, s * u) for w, m, s, u in parts]
+    units = [scales, scales, scales, 1.0, np.maximum(references, 1)]
+    parts = zip(weights, shifts, sds, units, [means / references] * 3 + [1, 1], strict=True)
+    densities = [w * stats.norm.pdf(totals, means + m * u * g, s * u) for w, m, s, u, g in parts]
     return np.log(sum(densities) + 1e-300)
 
 
@@ -103,7 +103,7 @@ def exact():
         )
     coefficients = OFFSET_SD * rng.standard_normal((count, 1))
     means, scales = means_of(effects, coefficients), noise.noise_scales(NOISE, TOTALS, NONE)
-    likelihood = log_likelihood(NOISE, TOTALS, means, scales, np.maximum(TOTALS, 1)).sum(axis=1)
+    likelihood = log_likelihood(NOISE, TOTALS, means, scales, TOTALS).sum(axis=1)
     return weighted_moments(np.hstack([*effects, coefficients, means]), likelihood)
 
 
@@ -178,7 +178,7 @@ def test_holding_the_noise_s_scale_at_reference_means_is_near_the_exact_posterio
     for row, total in zip(weights, totals, strict=True):
         means = costs @ row
         scales = noise.noise_scales(mixture, means, np.empty((0, len(means))))
-        likelihood += log_likelihood(mixture, total, means, scales, np.maximum(means, 1))
+        likelihood += log_likelihood(mixture, total, means, scales, means)
     means, squares = np.split(weighted_moments(np.hstack([costs, costs**2]), likelihood)[0], 2)
     sds = np.sqrt(squares - means**2)
     assert np.all(abs(draws.mean(axis=1) - means) < 0.3 * sds)

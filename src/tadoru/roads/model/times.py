@@ -16,7 +16,7 @@ from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.model import NO_LEVEL, Posterior
 from tadoru.sums.hierarchy.predictive import Predictive
 
-_SAMPLE_TRIPS = 500  # stand for all, where something is averaged over the trips
+_SAMPLE_TRIPS = 1000  # stand for all, where something is averaged over the trips
 _LEAST_DRIVING = 0.2  # of its links' time, below which no offset takes a trip
 _LEAST_BLANKS = 0.1  # of the trips, for a blank to be a group rather than a gap
 _MOST_SHARED_OUT = 1.1  # beyond this, time besides the links is plainly not theirs
@@ -61,14 +61,14 @@ class Timer:
 
     def __init__(self, structure: Structure, posterior: Posterior, trips: Trips) -> None:
         self._structure, self._predictive = structure, Predictive(posterior)
-        self.sample, self._unit = trips.spread(_SAMPLE_TRIPS), np.float32(structure.scales.total)
+        self.sample, self._unit = trips.sample(_SAMPLE_TRIPS), np.float32(structure.scales.total)
         starts = (
             trips.minutes[trips.minutes != NO_TIME]
             if CONGESTION in structure.terms
             else trips.minutes
         )
         self._starts = np.sort(starts)[
-            np.linspace(0, len(starts) - 1, min(len(starts), 4 * _SAMPLE_TRIPS)).astype(int)
+            np.linspace(0, len(starts) - 1, min(len(starts), 2 * _SAMPLE_TRIPS)).astype(int)
         ]
 
     def trip_times(self, paths: Rows, conditions: Conditions, interval: float) -> Times:

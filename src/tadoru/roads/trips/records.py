@@ -47,10 +47,10 @@ class Trips:
         """Each journey's sum of a figure for each trip."""
         return np.bincount(self.journeys, figures).astype(np.float64)
 
-    def spread(self, most: int) -> "Trips":
-        """Up to this many, evenly spaced."""
-        count = min(len(self), most)
-        return self.take(np.arange(count) * len(self) // count)
+    def sample(self, most: int) -> "Trips":
+        """Up to this many, and always the same. Evenly spaced ones could all be one vehicle's."""
+        chosen = np.random.default_rng(0).choice(len(self), min(len(self), most), replace=False)
+        return self.take(np.sort(chosen))
 
     def joined(self, more: "Trips") -> "Trips":
         paths = join_rows([self.paths, more.paths])

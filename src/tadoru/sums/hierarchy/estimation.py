@@ -60,10 +60,7 @@ class Estimator:
         scales = noise_scales(noise, self.references, self._noise.covariates)
         figures = sds, prior_centres(self._factors, sds), outlying, self._coefficient_sds, mixture
         return Priors(
-            *(
-                np.asarray(each, np.float32)
-                for each in (*figures, scales, np.maximum(self.references, 1))
-            )
+            *(np.asarray(each, np.float32) for each in (*figures, scales, self.references))
         )
 
     def follow(self, state: State, rate: float) -> None:

@@ -17,28 +17,37 @@ from tadoru.sums.hierarchy.state import (
     mean_of,
 )
 
+_LEAST_SLOPE = 0.05
 _TINY = 1e-30
 
 
 @hot_kernel
 def _unit(priors: Priors, total: int, k: int) -> float:
-    return float(
-        priors.scales[total] if k < ORDINARY else 1.0 if k == STOP else priors.wild_scales[total]
+    wild = max(priors.references[total], 1.0)
+    return float(priors.scales[total] if k < ORDINARY else 1.0 if k == STOP else wild)
+
+
+@hot_kernel
+def _component(priors: Priors, total: int, k: int) -> tuple[float, float, float]:
+    """The total is then normal about slope * mean + shift. Returns those two, and its sd.
+
+    An ordinary component lies at a multiple of the mean. Were it at a fixed distance, the sharp
+    lower edge of very skewed noise would seem to say more of the mean than it does.
+    """
+    shift, sd = (
+        priors.components[1, k] * _unit(priors, total, k),
+        priors.components[2, k] * _unit(priors, total, k),
     )
+    if k < ORDINARY:
+        return max(1 + shift / priors.references[total], _LEAST_SLOPE), 0.0, sd
+    return 1.0, shift, sd
 
 
 @hot_kernel
-def _component(priors: Priors, total: int, k: int) -> tuple[float, float]:
-    """Its mean and sd."""
-    unit = _unit(priors, total, k)
-    return priors.components[1, k] * unit, priors.components[2, k] * unit
-
-
-@hot_kernel
-def _density(priors: Priors, total: int, k: int, error: Lanes) -> Lanes:
+def _density(design: Design, priors: Priors, total: int, k: int, mean: Lanes) -> Lanes:
     """The component's weight times its density, but for a constant."""
-    mean, sd = _component(priors, total, k)
-    z = (error - mean) * (1 / sd)
+    slope, shift, sd = _component(priors, total, k)
+    z = (design.totals[total] - shift - slope * mean) * (1 / sd)
     return priors.components[0, k] / sd * exp(-0.5 * z * z)
 
 
@@ -49,28 +58,21 @@ def draw_components(design: Design, priors: Priors, state: State) -> None:
     for i in range(len(design.totals)):
         mean = mean_of(design, state, i)
         error, seen = design.totals[i] - mean, filled(0.0)
-        chosen, shift, sd = filled(0.0), filled(0.0), filled(1.0)
+        chosen, aim, slope, sd = filled(0.0), filled(0.0), filled(1.0), filled(1.0)
         for k in range(COMPONENTS):  # each takes the place of those before it, by its share so far
-            density = _density(priors, i, k, error)
+            density = _density(design, priors, i, k, mean)
             seen += density
-            taken = uniform(work.stream) * seen < density
-            own_shift, own_sd = _component(priors, i, k)
-            chosen, shift, sd = (
-                where(taken, k, chosen),
-                where(taken, own_shift, shift),
-                where(taken, own_sd, sd),
-            )
-        precision = 1 / (sd * sd)
-        store(work.errors, 2 * i, error - shift)
-        store(work.errors, 2 * i + 1, precision)
+            taken = (uniform(work.stream) * seen < density) if k else (seen > -1)
+            own_slope, shift, own_sd = _component(priors, i, k)
+            chosen, aim = where(taken, k, chosen), where(taken, design.totals[i] - shift, aim)
+            slope, sd = where(taken, own_slope, slope), where(taken, own_sd, sd)
+        store(work.errors, 2 * i, aim / slope - mean)
+        store(work.errors, 2 * i + 1, slope * slope / (sd * sd))
 
+        score = (aim - slope * mean) * error / (sd * sd) - 1
         ordinary = where(chosen < ORDINARY, 1.0, 0.0)
         add(tallies.totals, PER_TOTAL * i + MEAN, mean)
-        add(
-            tallies.totals,
-            PER_TOTAL * i + SCALE_SCORE,
-            ordinary * ((error - shift) * error * precision - 1),
-        )
+        add(tallies.totals, PER_TOTAL * i + SCALE_SCORE, ordinary * score)
         add(tallies.totals, PER_TOTAL * i + IS_ORDINARY, ordinary)
         for k in range(COMPONENTS):
             is_chosen = where((chosen > k - 0.5) & (chosen < k + 0.5), 1.0, 0.0)
@@ -81,10 +83,10 @@ def draw_components(design: Design, priors: Priors, state: State) -> None:
 
 
 @hot_kernel
-def _log_likelihood(priors: Priors, total: int, error: Lanes) -> Lanes:
+def _log_likelihood(design: Design, priors: Priors, total: int, mean: Lanes) -> Lanes:
     density = filled(_TINY)
     for k in range(COMPONENTS):
-        density += _density(priors, total, k, error)
+        density += _density(design, priors, total, k, mean)
     return log(density)
 
 
@@ -136,9 +138,10 @@ def jump(
         gain = log(at_least(back / forth, _TINY))
         for k in range(start, start + count):
             i = uses.columns[k]
-            error = design.totals[i] - mean_of(design, state, i)
+            mean = mean_of(design, state, i)
             moved = uses.weights[k] * load(work.multipliers, first + i) * (trial_cost - cost)
-            gain += _log_likelihood(priors, i, error - moved) - _log_likelihood(priors, i, error)
+            gain += _log_likelihood(design, priors, i, mean + moved)
+            gain -= _log_likelihood(design, priors, i, mean)
         accepted = accepts(stream, gain) & (trial_cost > 0)
         effect, change = where(accepted, trial, effect), where(accepted, trial_cost - cost, 0.0)
         store(state.effects, item, effect)

@@ -1,4 +1,4 @@
-"""The noise on a total: a mixture of normals, given which the total is normal in its mean.
+"""The noise on a total: a mixture of normals, given which the likelihood of its mean is normal.
 
 Three *ordinary* components give the noise its skew and its tails, and together average 0. They are
 in units of a scale whose square has a part for the luck that the whole total shares, one for each
@@ -87,7 +87,7 @@ class NoiseModel:
     def _improved_shapes(
         self, noise: Noise, counts: Floats, sums: Floats, squares: Floats
     ) -> tuple[Floats, Floats]:
-        """Each component matches its totals, so that the noise averages 0 even where it fits badly."""
+        """Each component matches its totals, so the noise averages 0 even where it fits badly."""
         found, total = sums / np.maximum(counts, 1e-9), counts + _SHAPE_COUNTS
         centring = noise.means - components(noise)[1]
         means = (counts * (found + centring) + _SHAPE_COUNTS * self._shapes[0]) / total

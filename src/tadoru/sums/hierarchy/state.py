@@ -25,7 +25,7 @@ class Priors(NamedTuple):
     coefficient_sds: Floats
     components: Floats  # of the noise; see noise.components
     scales: Floats  # (totals,): the noise's
-    wild_scales: Floats  # (totals,)
+    references: Floats  # (totals,): the means at which those were worked out
 
 
 class Work(NamedTuple):
