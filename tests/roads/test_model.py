@@ -146,6 +146,7 @@ def test_a_route_is_shortest_and_its_eta_is_the_prediction(model, town):
     assert [found.estimate, found.low, found.high] == pytest.approx(eta, rel=1e-5)
     start, end = town.nodes[["lon", "lat"]].to_numpy()[[0, 63]] + 1e-4
     assert roads.route(model, start, "{},{}".format(*end), depart="08:00").links == found.links
+    assert all(roads.route(model, 0, 63, depart="08:00").links == found.links for _ in range(25))
     assert roads.route(model, 5, 5).nodes == ["5"]
 
 

@@ -1,5 +1,6 @@
 """The costs of links and turns on which routes are searched."""
 
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,8 @@ from tadoru.roads.trips.choice import Choice
 # What all drivers shun is probably closed or very slow, but may be only unpopular. So it is not
 # banned, and costs as much more as this many usual links do.
 _SHUNNED_LINKS = 10.0
+_MOST_RECENT = 4  # routers that are kept for their departure times
+_USES_FOR_LANDMARKS = 20  # which take about as long to make as that many routes without them
 
 
 class RouteCosts:
@@ -25,6 +28,7 @@ class RouteCosts:
             Movements(structure.network),
             dict[tuple[str, int], Floats](),
         )
+        self._recent: dict[Hashable, tuple[int, Router | None]] = {}
         if len(choice.turn_costs) != len(self.movements):
             raise InputError("the model is damaged: its turns do not match its network")
 
@@ -35,12 +39,26 @@ class RouteCosts:
 
     def timed(self, conditions: Conditions, caution: float = 0.0) -> Router:
         """Each link and turn costs its mean time, and `caution` sds more."""
+        key = (
+            int(conditions.minutes[0]),
+            caution,
+            *((c, v.iloc[0]) for c, v in conditions.groups.items()),
+        )
+        uses, router = self._recent.get(key, (0, None))
+        if router is None or uses == _USES_FOR_LANDMARKS:
+            router = self.movements.router(*self._costs(conditions, caution), many=uses > 0)
+        if len(self._recent) >= _MOST_RECENT and not uses:
+            self._recent = {}
+        self._recent[key] = uses + 1, router
+        return router
+
+    def _costs(self, conditions: Conditions, caution: float) -> tuple[Floats, Floats]:
         links, turns = (np.array(penalties) for penalties in self._penalties)
         for part, weight in self._timer.weights(conditions).items():
             means, sds = self._moments_of(*part)
             costs = turns if part[0] == DELAY else links
             costs += float(weight.mean()) * (means + caution * sds if caution else means)
-        return self.movements.router(links, turns, many=False)
+        return links, turns
 
     def penalty(self, links: Ints) -> float:
         """For a route's shunned links and turns."""

@@ -32,13 +32,13 @@ from tadoru.sums.hierarchy.inference import Inference, Schedule
 
 MOST_EFFORT = 1000.0
 
-_ROUNDS, _THIN = 28, 4  # at an effort of 1
-_BRIEF_SWEEP_S, _MOST_BONUS = 2e-3, 3.0  # a problem with shorter sweeps makes more of them
-_LONG_SWEEP_S, _LEAST_THIN = 0.1, 2  # and one with longer sweeps spares none beyond the standard
+# At an effort of 1. Where sweeps are long, few are spared beyond the standard; where brief, many.
+_USUAL, _LEAN = Schedule(rounds=24, thin=3), Schedule(rounds=20, thin=2)
+_LONG_SWEEP_S, _BRIEF_SWEEP_S, _MOST_BONUS = 0.1, 2.5e-3, 4.0
 _BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
 _REMARKABLE_SHARE = 0.1
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
-_REWARMING = 0.25  # of a warm-up, for those
+_REWARMING = 0.3  # of a warm-up, for those
 
 
 @long_call
@@ -122,9 +122,9 @@ def fitted(
             problem_of(structure, trips), seed, workers, earlier.posterior if earlier else None
         )
     length = effort * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
-    thin = _THIN if inference.sweep_s < _LONG_SWEEP_S else _LEAST_THIN
-    rounds = _ROUNDS * length * (_REWARMING if earlier else 1)
-    schedule = Schedule(math.ceil(rounds), math.ceil(thin * length))
+    rounds, thin, _ = _USUAL if inference.sweep_s < _LONG_SWEEP_S else _LEAN
+    warming = length * (_REWARMING if earlier else 1)
+    schedule = Schedule(math.ceil(rounds * warming), math.ceil(thin * length))
     posterior = inference.converge(schedule, effort * _BUDGET_S)
     features.reliefs[features.passes > 0] = inference.reliefs
     structure = Structure(network, scales, features, structure.facts, groups)

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import kernel
 from tadoru.compiled.lanes import LANES, LaneArray, filled, load, store
+from tadoru.mcmc.lanes import add
 from tadoru.sums.hierarchy.design import Design
 from tadoru.sums.hierarchy.gibbs import (
     draw_intercepts,
@@ -35,7 +36,7 @@ class Watched(NamedTuple):
     """What a draw records, so that the chains can be judged."""
 
     totals: Ints  # the means of these
-    sums: Rows  # and these sums of items' costs
+    sums: Rows  # and these sums of items' costs, at those totals' average multipliers; term by term
 
 
 class Sweeps:
@@ -109,10 +110,17 @@ def _sweep(
 @kernel
 def _record(design: Design, watched: Watched, state: State, out: LaneArray) -> None:
     offsets, items, weights = watched.sums
+    first_item, count = design.layout.first_item, len(design.totals)
+    # An item's cost means nothing without the effects on totals, with which it trades.
+    multipliers = np.zeros((len(first_item) - 1, LANES), np.float32)
     for k in range(len(watched.totals)):
         store(out, k, mean_of(design, state, watched.totals[k]))
+        for term in range(len(multipliers)):
+            add(multipliers, term, load(state.work.multipliers, term * count + watched.totals[k]))
     for row in range(len(offsets) - 1):
-        cost = filled(0.0)
+        cost, term = filled(0.0), 0
         for k in range(offsets[row], offsets[row + 1]):
-            cost += weights[k] * load(state.work.costs, items[k])
-        store(out, len(watched.totals) + row, cost)
+            while items[k] >= first_item[term + 1]:
+                term += 1
+            cost += weights[k] * load(state.work.costs, items[k]) * load(multipliers, term)
+        store(out, len(watched.totals) + row, cost * (1 / len(watched.totals)))
