@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Rows, as_floats, as_indices, as_rows
+from tadoru.arrays import NO_ROWS, Rows, as_floats, as_indices, as_rows
 from tadoru.compiled.lanes import LANES
 from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
@@ -30,6 +30,7 @@ from tadoru.sums.hierarchy.noise import COMPONENTS, FIRST_SLOPE
 FORMAT_VERSION = 2
 _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
+_OSM_ARRAYS = ("signals", "osm_nodes")
 _LABELS = ("classes", "limits", "names")
 _DRAWS = ("first_level", "keys", "codes", "centres", "steps", "coefficients")
 _WATCHED = ("trip_diagnostics", "link_diagnostics")
@@ -50,6 +51,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "node_ids": network.node_ids.tolist(),
         "closed_link_ids": network.closed.tolist(),
         "geographic": network.geographic,
+        "crs": network.crs,
         **{name: getattr(network, name).categories.tolist() for name in _LABELS},
         "trip_ids": trips.ids.tolist(),
         "timezone": model.timezone,
@@ -65,7 +67,8 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         seen.get_indexer(pd.Index(trips.groups[name])) for name, seen in structure.groups.items()
     ]
     arrays = {
-        **{name: getattr(network, name) for name in _NETWORK_ARRAYS},
+        **{name: getattr(network, name) for name in (*_NETWORK_ARRAYS, *_OSM_ARRAYS)},
+        **_prefixed("banned", network.banned),
         **{name: getattr(network, name).codes for name in _LABELS},
         **_prefixed("shape", network.shapes),
         "offsets": trips.paths.offsets,
@@ -75,6 +78,8 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "minutes": trips.minutes,
         "totals": trips.totals,
         "journeys": trips.journeys,
+        "is_open": trips.is_open,
+        "metres": trips.metres,
         "trip_groups": np.array(groups, np.int32),
         **structure.features._asdict(),
         **(_prefixed("choice", model.choice) if model.choice else {}),
@@ -118,17 +123,22 @@ def _prefixed(prefix: str, arrays: Any) -> dict[str, Any]:
 
 
 def _from_version_1(header: Any, stored: Any) -> tuple[Any, Any]:
-    """Its network and trips. It had no street names, shapes, closed links, journeys or groups."""
+    """Its network and trips, with nothing in the arrays that it lacked."""
     links, trips = len(header["link_ids"]), len(header["trip_ids"])
     added = {
         "names": np.zeros(links, np.int8),
         **_prefixed("shape", no_shapes(links)),
         "partial": np.arange(len(weights := stored["weights"])),
         "partial_weights": weights,
+        **dict.fromkeys(_OSM_ARRAYS, np.empty(0, np.int64)),
+        **_prefixed("banned", NO_ROWS),
         "journeys": np.arange(trips),
+        "is_open": np.zeros(trips, bool),
+        "metres": np.full(trips, np.nan),
         "trip_groups": np.empty(0, np.int32),
     }
-    return {**header, "names": [""], "closed_link_ids": [], "groups": {}}, ChainMap(added, stored)
+    header = {**header, "names": [""], "closed_link_ids": [], "crs": None, "groups": {}}
+    return header, ChainMap(added, stored)
 
 
 def _shaped(stored: Any, name: str, kind: type, *shape: int) -> Any:
@@ -144,6 +154,11 @@ def _network(header: Any, stored: Any) -> RoadNetwork:
         )
         for n in _LABELS
     )
+    shapes, banned = _shapes(stored, links), Rows(*(stored[f"banned_{n}"] for n in Rows._fields))
+    signals, osm_nodes = (
+        _shaped(stored, name, np.int64, size if stored[name].size else 0)
+        for name, size in zip(_OSM_ARRAYS, (links, len(shapes.points)), strict=True)
+    )
     return RoadNetwork(
         link_ids=link_ids,
         node_ids=node_ids,
@@ -157,8 +172,12 @@ def _network(header: Any, stored: Any) -> RoadNetwork:
         geographic=bool(header["geographic"]),
         zones=_shaped(stored, "zones", bool, nodes),
         names=names,
-        shapes=_shapes(stored, links),
+        shapes=shapes,
         closed=pd.Index(header["closed_link_ids"], dtype="str"),
+        banned=as_rows(banned, "banned turns", links),
+        signals=signals,
+        osm_nodes=osm_nodes,
+        crs=header["crs"] and str(header["crs"]),
     )
 
 
@@ -189,6 +208,8 @@ def _trips(header: Any, stored: Any, network: RoadNetwork) -> Trips:
             name: pd.Series(seen, dtype="str").iloc[own]
             for (name, seen), own in zip(header["groups"].items(), codes, strict=True)
         },
+        _shaped(stored, "is_open", bool, len(ids)),
+        _shaped(stored, "metres", np.float64, len(ids)),
     )
 
 

@@ -29,7 +29,7 @@ from tadoru.graph.network import Network, build_network, reverse_network
 from tadoru.graph.shortest import nodes_along
 from tadoru.roads.network.road_network import RoadNetwork
 
-IMPOSSIBLE = -1
+IMPOSSIBLE, NO_ARC = -1, -1
 MOST_MOVEMENTS = 50_000_000  # ten for each link of the largest network; roads have under four
 
 _LANDMARKS = 8  # a node's potentials then fill one cache line
@@ -46,6 +46,7 @@ class Movements:
     def __init__(self, network: RoadNetwork) -> None:
         self.network, graph = network, network.graph
         self.place = np.append(graph.arc_head, np.arange(graph.nodes, dtype=np.uint32))
+        self.arc = np.append(np.arange(len(graph.arc_head)), np.full(graph.nodes, NO_ARC))
         exits = np.diff(graph.first_arc)[self.place]
         offsets, arcs = offsets_of(exits), len(graph.arc_head)
         if offsets[arcs] > MOST_MOVEMENTS:
@@ -93,7 +94,8 @@ class Movements:
         """The cheapest route, and then good ones that differ and visit no node twice."""
         return self.router(link_costs, turn_costs, many=False).alternatives(source, target, most)
 
-    def step_costs(self, link_costs: Floats, turn_costs: Floats) -> Floats:
+    def step_costs(self, link_costs: Floats, turn_costs: Floats, ban: float = np.inf) -> Floats:
+        """A step that completes one of the network's `banned` runs costs `ban` more."""
         return np.append(turn_costs + link_costs[self.onto], link_costs)
 
     def potentials(self, link_costs: Floats) -> Floats:

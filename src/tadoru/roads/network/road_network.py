@@ -1,19 +1,23 @@
 """A network as its user knows it: with ids, and whatever else is known of its links."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tadoru.arrays import Flags, Floats, Ints
+from tadoru.arrays import NO_ROWS, Flags, Floats, Ints, Rows
 from tadoru.errors import InputError, quoted
 from tadoru.graph.network import Network, build_network
 from tadoru.graph.shortest import ShortestPath, shortest_path
 from tadoru.roads.network.shapes import METRES_PER_DEGREE, Shapes
 
 MOST_LINKS = 5_000_000
+
+
+def _none() -> Ints:
+    return np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +38,10 @@ class RoadNetwork:
     names: pd.Categorical  # of the links' streets
     shapes: Shapes  # in the same coordinates as the points
     closed: pd.Index  # the ids of links that were left out, as the travellers may not use them
+    banned: Rows = NO_ROWS  # runs of two links or more that may not be driven one after another
+    signals: Ints = field(default_factory=_none)  # how many each link has; empty if not known
+    osm_nodes: Ints = field(default_factory=_none)  # the id of each of the shapes' points, likewise
+    crs: str | None = None  # that x and y were given in, before they were made degrees
     columns: tuple[str, ...] = ()  # which of its tables' columns were used as what
     notes: tuple[str, ...] = ()  # what its reader had to assume
 

@@ -72,7 +72,7 @@ def network_from_tables(links: Table, nodes: Table | None, given: Conventions) -
     crs = given.crs or next(filter(None, (table.parts[0].sheet.crs for table in tables)), None)
     crs = crs or (stated_crs(links.frame["geometry"]) if links.find("geometry") else None)
     network = with_measured_lengths(placed(network, links, nodes, rows, crs), links, column, unit)
-    network = replace(network, free_flow=_free_flow(links, network.length_m, given.speed))
+    network = replace(network, free_flow=_free_flow(links, network.length_m, given.speed), crs=crs)
     return replace(network, **account_for(links, nodes)._asdict())
 
 

@@ -65,7 +65,8 @@ def read_trips(
         f"{table.name} has no column {quoted(c)}, so its times are for any" for c in absent
     )
     groups = {column: _group(table, column) for column in by if column not in absent}
-    trips = Trips(ids, paths, minutes, seconds, _journeys(table), groups)
+    unseen = np.zeros(len(ids), bool), np.full(len(ids), np.nan)
+    trips = Trips(ids, paths, minutes, seconds, _journeys(table), groups, *unseen)
     trips = trips.take(problems.others(len(ids))) if len(problems) else trips
     if with_totals and len(trips) and (again := copies(trips)).any():
         table.notes.append(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints, Rows, join_rows, take_rows
+from tadoru.arrays import Flags, Floats, Ints, Rows, join_rows, take_rows
 from tadoru.errors import InputError, quoted
 from tadoru.files.dates import UTC
 from tadoru.roads.network.road_network import RoadNetwork
@@ -17,6 +17,8 @@ MOST_STEPS = 100_000_000  # links, over all trips
 LONGEST_PATH = 100_000
 DEFAULT_MOST_SKIPPED = 0.1
 CLOSED = "closed link"  # a reason for skipping a trip
+# Reasons that are no fault in a file, and so do not stop a fit.
+OFF_NETWORK, STANDING = "off the network", "not moving"
 
 _MOST_LISTED = 10
 
@@ -31,6 +33,8 @@ class Trips:
     totals: Floats  # seconds; NaN if they were not asked for
     journeys: Ints  # numbered from 0; the pieces of one share its number
     groups: Mapping[str, pd.Series]  # text, for each column that the model is fitted by
+    is_open: Flags  # whether nothing was seen between its first link and its last
+    metres: Floats  # driven, by the vehicle's own count; NaN if not known
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -39,9 +43,9 @@ class Trips:
         paths = take_rows(self.paths, chosen)
         journeys = pd.factorize(self.journeys[chosen])[0]
         groups = {column: values.iloc[chosen] for column, values in self.groups.items()}
-        return Trips(
-            self.ids[chosen], paths, self.minutes[chosen], self.totals[chosen], journeys, groups
-        )
+        minutes, totals = self.minutes[chosen], self.totals[chosen]
+        unseen = self.is_open[chosen], self.metres[chosen]
+        return Trips(self.ids[chosen], paths, minutes, totals, journeys, groups, *unseen)
 
     def by_journey(self, figures: Floats) -> Floats:
         """Each journey's sum of a figure for each trip."""
@@ -58,7 +62,8 @@ class Trips:
         minutes, totals = np.append(self.minutes, more.minutes), np.append(self.totals, more.totals)
         journeys = np.append(self.journeys, more.journeys + self.journeys.max() + 1)
         groups = {name: pd.concat([own, more.groups[name]]) for name, own in self.groups.items()}
-        return Trips(self.ids.append(more.ids), paths, minutes, totals, journeys, groups)
+        unseen = np.append(self.is_open, more.is_open), np.append(self.metres, more.metres)
+        return Trips(self.ids.append(more.ids), paths, minutes, totals, journeys, groups, *unseen)
 
 
 class Reading(NamedTuple):
@@ -72,6 +77,7 @@ class Reading(NamedTuple):
     columns: tuple[str, ...]  # which were used as what
     notes: tuple[str, ...]  # what its reader had to assume
     network: RoadNetwork
+    pieces: Trips | None = None  # of `trips`, cut at GPS fixes, from which a model learns more
 
     def on(
         self, network: RoadNetwork, with_totals: bool = True, by: Collection[str] = ()
@@ -98,7 +104,8 @@ class Reading(NamedTuple):
         """The trips, unless over this share of them were skipped."""
         if not 0 <= most_skipped <= 1:
             raise InputError(f"the share that may be skipped is from 0 to 1, not {most_skipped}")
-        if len(self.trips) and len(self.skipped) <= most_skipped * len(self.ids):
+        faulty = (~self.skipped["reason"].isin([OFF_NETWORK, STANDING])).sum()
+        if len(self.trips) and faulty <= most_skipped * len(self.ids):
             return self.trips
         advice = f"\nOver {most_skipped:.0%} is too many; --most-skipped sets that share."
         raise InputError(describe(self.skipped, len(self.ids)) + advice * bool(len(self.trips)))

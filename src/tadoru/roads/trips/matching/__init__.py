@@ -1,0 +1,1 @@
+"""Map matching: the paths that traces took."""
