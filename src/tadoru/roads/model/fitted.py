@@ -83,8 +83,10 @@ class Model:
         spelling: Spelling | None = None,
         *,
         with_totals: bool = True,
+        workers: int | None = None,
+        scheduler: str | None = None,
     ) -> Reading:
-        """Read trips on this model's network, in its time zone."""
+        """Read trips on this model's network, in its time zone, as its drivers would go."""
         spelling, scales = spelling or Spelling(), self.structure.scales
         zone, pace = self.timezone or spelling.timezone, scales.total / scales.size
         by = list(self.structure.groups)

@@ -51,6 +51,7 @@ def fit(
     most_skipped: float = DEFAULT_MOST_SKIPPED,
     effort: float = 1.0,
     workers: int | None = None,
+    scheduler: str | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Model:
@@ -81,6 +82,7 @@ def update(
     spelling: Spelling | None = None,
     most_skipped: float = DEFAULT_MOST_SKIPPED,
     workers: int | None = None,
+    scheduler: str | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Model:
