@@ -1,11 +1,16 @@
 """Read a network in whichever format it comes."""
 
+import re
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
+from typing import TypeGuard
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from tadoru.arrays import Ints
 from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
 from tadoru.files.members import files_of, is_container, members, on_disk, tables_among
@@ -19,6 +24,12 @@ from tadoru.roads.network.tables import Conventions, network_from_tables
 from tadoru.roads.network.tntp import node_file_beside, read_tntp
 from tadoru.roads.notes import log
 
+# History and change files too, so that they are refused for what they are.
+_OSM_NAME = re.compile(r"(?i)\.(pbf|os[mhc](\.xml)?(\.gz|\.bz2)?)$")
+_OWN_NODES = "this network has its own nodes, and takes no table of them"
+_OSM_ID = "-?[0-9]{1,18}"  # negative for what an editor has not uploaded
+_OSM_NODE_OR_LINK = f"^({_OSM_ID})(?:-({_OSM_ID}))?(?:-({_OSM_ID}))?$"
+
 
 @long_call
 @announcing("Reading the network")
@@ -29,21 +40,44 @@ def read_network(
     length_unit: str | None = None,
     crs: str | None = None,
     mode: str | None = None,
+    around: ArrayLike | None = None,
     spelling: Spelling | None = None,
     progress: bool = True,
 ) -> RoadNetwork:
-    """From a table of links, a GMNS folder, a .tntp or .graphml file, or a NetworkX graph.
+    """From OpenStreetMap, a table of links, GMNS, a .tntp or .graphml file, or a NetworkX graph.
 
     `nodes` is a table of coordinates. `length_unit` is that of a column named `length`: m, km, ft
     or mi. `crs` is that of x, y and the geometry, such as EPSG:4326. Links whose `allowed_uses`
     bar the `mode` are left out.
+
+    Of an OpenStreetMap extract, only the area `around` some trips is read, if that is given: rows
+    of longitude and latitude, or OSM's node ids. Other formats are always read whole.
     """
     if isinstance(source, RoadNetwork) and nodes is None:
         return source
     given = Conventions(length_unit, None if crs is None else str(crs), mode)
-    network = _read(source, nodes, given, spelling or Spelling())
+    if is_osm(source):
+        from tadoru.roads.network.osm.reader import read_osm  # pyosmium and Shapely are slow
+
+        if nodes is not None:
+            raise InputError(_OWN_NODES)
+        network = read_osm(Path(source), mode, given.crs, around)
+    else:
+        network = _read(source, nodes, given, spelling or Spelling())
     log(network.notes)
     return network
+
+
+def is_osm(source: object) -> TypeGuard[str | PathLike[str]]:
+    """Whether this is the name of an OpenStreetMap file."""
+    return isinstance(source, str | PathLike) and bool(_OSM_NAME.search(Path(source).name))
+
+
+def osm_ids_in(words: ArrayLike) -> Ints:
+    """The OSM nodes that these node ids or link ids name, sorted. Other words name none."""
+    distinct = pd.Series(pd.unique(np.asarray(words, object).ravel())).astype("str")
+    found = distinct.str.strip().str.extract(_OSM_NODE_OR_LINK).stack().dropna()
+    return np.unique(found.to_numpy(object).astype(np.int64))
 
 
 def _read(
@@ -63,7 +97,7 @@ def _read(
         node_table = None if nodes is None else read_columns(nodes, NODES, spelling)
         return network_from_tables(links, node_table, given)
     if nodes is not None:
-        raise InputError("this network has its own nodes, and takes no table of them")
+        raise InputError(_OWN_NODES)
     from tadoru.roads.network.graphs import network_from_graph, read_graphml  # NetworkX is slow
 
     if path:
