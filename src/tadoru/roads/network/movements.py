@@ -2,7 +2,8 @@
 
 Routes are searched on the line graph (Caldwell, 1961). Its nodes, called states here, are the
 road graph's arcs, just driven, and then its nodes, about to be left. Its links, called steps, are
-the movements, and then a departure along each link.
+the movements, and then a departure along each link. Banned runs of three links or more add states
+and steps after all of those.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tadoru.arrays import (
+    Flags,
     Floats,
     Ints,
     Rows,
@@ -27,6 +29,7 @@ from tadoru.graph.components import components
 from tadoru.graph.landmarks import farthest_landmarks, guided_routes, landmark_potentials
 from tadoru.graph.network import Network, build_network, reverse_network
 from tadoru.graph.shortest import nodes_along
+from tadoru.roads.network.bans import banned_turns, unfold
 from tadoru.roads.network.road_network import RoadNetwork
 
 IMPOSSIBLE, NO_ARC = -1, -1
@@ -35,12 +38,15 @@ MOST_MOVEMENTS = 50_000_000  # ten for each link of the largest network; roads h
 _LANDMARKS = 8  # a node's potentials then fill one cache line
 _SPARE_ALTERNATIVES = 16  # times as many are sought, since most are slight variants of another
 _MOST_SHARED = 0.8  # of an alternative's length, with a better route; a common limit
+_TOLL_LINKS = 100.0  # a last resort costs as much as this many usual links, so any detour is better
 
 
 class Movements:
     """Every way to go on from a link: movement m is from `link[m]` to `onto[m]`.
 
-    They are sorted by `link * links + onto`. U-turns are included, and none is through a zone.
+    They are sorted by `link * links + onto`. U-turns and banned turns are included, and none is
+    through a zone. A state has its node in `place`, and the arc just driven in `arc`. A step has
+    the link that it enters in `step_link`, and its movement, or IMPOSSIBLE, in `step_movement`.
     """
 
     def __init__(self, network: RoadNetwork) -> None:
@@ -57,10 +63,18 @@ class Movements:
         keys = arc_link[state[:turns]] * network.links + arc_link[next_arc[:turns]]
         self._keys, movement = np.unique(keys, return_inverse=True)
         self.link, self.onto = np.divmod(self._keys, network.links)
-        self.step_link = np.append(self.onto, np.arange(network.links))
         steps = np.append(movement, len(self) + arc_link[next_arc[turns:]])
         first, head, step = (array.astype(np.uint32) for array in (offsets, next_arc, steps))
-        self.line_graph = Network(first, head, step, len(self.step_link))
+        line = Network(first, head, step, len(self) + network.links)
+        self.line_graph, again, repeats = unfold(line, arc_link, network.banned)
+        self.place, self.arc = np.append(self.place, self.place[again]), np.append(self.arc, again)
+        departures = np.full(network.links, IMPOSSIBLE)
+        self.step_movement = np.concatenate([np.arange(len(self)), departures, repeats])
+        self.step_link = np.concatenate([self.onto, np.arange(network.links), self.onto[repeats]])
+        banned = np.unique(self.numbers(*banned_turns(network.banned)))
+        self.banned_steps = np.append(
+            banned[banned != IMPOSSIBLE], np.arange(line.links, self.line_graph.links)
+        )
 
     def __len__(self) -> int:
         return len(self.link)
@@ -95,8 +109,50 @@ class Movements:
         return self.router(link_costs, turn_costs, many=False).alternatives(source, target, most)
 
     def step_costs(self, link_costs: Floats, turn_costs: Floats, ban: float = np.inf) -> Floats:
-        """A step that completes one of the network's `banned` runs costs `ban` more."""
-        return np.append(turn_costs + link_costs[self.onto], link_costs)
+        """A step that completes one of the network's `banned` runs costs `ban` more.
+
+        A finite ban is for explaining what was driven. Under an infinite one, which is for
+        advising, the `last_resorts` are made dear as well.
+        """
+        repeats = self.step_movement[len(self) + len(link_costs) :]
+        moving = turn_costs + link_costs[self.onto]
+        costs = np.concatenate([moving, link_costs, moving[repeats]])
+        if ban == np.inf and len(self.last_resorts):
+            costs[self.last_resorts] += _TOLL_LINKS * np.median(link_costs)
+        costs[self.banned_steps] += ban
+        return costs
+
+    @cached_property
+    def last_resorts(self) -> Ints:
+        """The steps into streets that are closed to through traffic, and the needless U-turns."""
+        local = self.network.local_only
+        if not len(local):
+            return np.flatnonzero(self._needless_u_turns())
+        enters = local[self.onto] & ~local[self.link]
+        return np.flatnonzero(np.append(enters | self._needless_u_turns(), local))
+
+    def _needless_u_turns(self) -> Flags:
+        """Those with another way on. Only OpenStreetMap tells them from a hairpin bend."""
+        nodes, offsets = self.network.osm_nodes, self.network.shapes.offsets
+        if not len(nodes):
+            return np.zeros(len(self), bool)
+        is_back = nodes[offsets[self.onto] + 1] == nodes[offsets[self.link + 1] - 2]
+        goes_on = ~is_back & ~np.isin(np.arange(len(self)), self.banned_steps)
+        needless: Flags = is_back & (np.bincount(self.link, goes_on)[self.link] > 0)
+        return needless
+
+    def resorts_along(self, links: Ints) -> int:
+        """How many of a route's steps are `last_resorts`."""
+        steps = np.append(len(self) + links[:1], self.numbers(links[:-1], links[1:]))
+        return int(np.isin(steps, self.last_resorts).sum())
+
+    @cached_property
+    def lawful(self) -> Network:
+        """The line graph without its banned steps."""
+        line = self.line_graph
+        kept = ~np.isin(line.arc_link, self.banned_steps)
+        first = offsets_of(kept)[line.first_arc].astype(np.uint32)
+        return Network(first, line.arc_head[kept], line.arc_link[kept], line.links)
 
     def potentials(self, link_costs: Floats) -> Floats:
         """For A*. They leave out the turns, which can only add to a route's cost."""
@@ -115,14 +171,14 @@ class Movements:
 
     @cached_property
     def with_arrivals(self) -> tuple[Network, Network]:
-        """The line graph and its reverse, with a last state at each node for a tree to grow from.
+        """The `lawful` graph and its reverse, with a last state at each node to grow a tree from.
 
-        Their links are the line graph's arcs, and then an arrival by each of the road graph's.
+        Their links are that graph's arcs, and then an arrival from each state that has an arc.
         """
-        line, graph, states = self.line_graph, self.network.graph, len(self.place)
-        tails = np.append(row_numbers(line.first_arc), np.arange(len(graph.arc_head)))
-        heads = np.append(line.arc_head, states + graph.arc_head)
-        forward = build_network(states + graph.nodes, tails, heads)
+        line, states, driven = self.lawful, len(self.place), np.flatnonzero(self.arc != NO_ARC)
+        tails = np.append(row_numbers(line.first_arc), driven)
+        heads = np.append(line.arc_head, states + self.place[driven])
+        forward = build_network(states + self.network.graph.nodes, tails, heads)
         return forward, reverse_network(forward)
 
 
@@ -163,20 +219,22 @@ class Router:
         found, most = [self.route(source, target)], whole_number(most, "most", 1)
         if source == target:
             return found
-        network = self.movements.network
+        network, resorts = self.movements.network, self.movements.resorts_along
         for links in self._plateau_routes(int(source), int(target), most * _SPARE_ALTERNATIVES):
             if len(found) == most:
                 break
             nodes, sizes = nodes_along(network.graph, int(source), links), network.sizes[links]
             shared = max(sizes[np.isin(links, other)].sum() for other in found) / sizes.sum()
-            if len(np.unique(nodes)) == len(nodes) and shared <= _MOST_SHARED:
+            is_simple = len(np.unique(nodes)) == len(nodes)
+            if is_simple and shared <= _MOST_SHARED and resorts(links) <= resorts(found[0]):
                 found.append(links)
         return found
 
     def _plateau_routes(self, source: int, target: int, most: int) -> list[Ints]:
         movements, network = self.movements, self.movements.network
-        steps, arcs = movements.line_graph.arc_link, len(network.graph.arc_head)
-        costs = np.append(self.step_costs[steps], np.zeros(arcs))
+        steps, arcs = movements.lawful.arc_link, len(network.graph.arc_head)
+        costs = np.zeros(movements.with_arrivals[0].links)
+        costs[: len(steps)] = self.step_costs[steps]
         arrival = len(movements.place) + int(network.arrivals[target])
         rows = alternative_routes(
             *movements.with_arrivals, costs, arcs + source, arrival, most=most

@@ -45,7 +45,7 @@ class RoadNetwork:
     banned: Rows = NO_ROWS  # runs of two links or more that may not be driven one after another
     signals: Ints = field(default_factory=_none)  # how many each link has; empty if not known
     osm_nodes: Ints = field(default_factory=_none)  # the id of each of the shapes' points, likewise
-    local_only: Flags = field(default_factory=_no_flags)  # links closed to through traffic, likewise
+    local_only: Flags = field(default_factory=_no_flags)  # closed to through traffic, likewise
     crs: str | None = None  # that x and y were given in, before they were made degrees
     columns: tuple[str, ...] = ()  # which of its tables' columns were used as what
     notes: tuple[str, ...] = ()  # what its reader had to assume

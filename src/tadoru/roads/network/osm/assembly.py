@@ -49,18 +49,18 @@ class Draft:
     def network(self, chosen: Ints) -> RoadNetwork:
         ways, nodes, segments = self._roads
         links, lines = take_rows(self._links, chosen), take_rows(self.link_nodes, chosen)
-        osm_nodes, link = nodes.ids[lines.columns], row_numbers(links.offsets)
+        osm_nodes, starts = nodes.ids[lines.columns], links.offsets[:-1]
         junctions, ends = np.unique(_ends(lines), return_inverse=True)
-        passage = segments.passage[links.columns[links.offsets[:-1]]]
+        passage = segments.passage[links.columns[starts]]
         kinds = pd.DataFrame(ways.passages).iloc[passage]
         signals = count_signals(links, segments, self._marks, self._neighbours)
-        moving = np.bincount(link, segments.seconds[links.columns])
+        moving = np.add.reduceat(segments.seconds[links.columns], starts)
         return RoadNetwork(
             link_ids=link_ids(lines.offsets, osm_nodes),
             node_ids=pd.Index(nodes.ids[junctions]).astype("str"),
             ends=ends.reshape(2, -1),
             directed=np.ones(len(chosen), bool),
-            length_m=np.bincount(link, segments.metres[links.columns]),
+            length_m=np.add.reduceat(segments.metres[links.columns], starts),
             free_flow=moving + self._profile.signal_s * signals,
             classes=pd.Categorical(kinds["highway"]),
             limits=pd.Categorical(kinds["limit"]),
@@ -71,7 +71,7 @@ class Draft:
             shapes=Shapes(lines.offsets, nodes.points[lines.columns]),
             closed=pd.Index([], dtype="str"),
             banned=Turns(lines.offsets, osm_nodes).banned(
-                self.restrictions, nodes.ids[self._is_barrier], u_turns=not self._profile.is_motor
+                self.restrictions, nodes.ids[self._is_barrier]
             ),
             signals=signals,
             osm_nodes=osm_nodes,
@@ -80,4 +80,4 @@ class Draft:
 
 
 def _ends(lines: Rows) -> Ints:
-    return lines.columns[np.append(lines.offsets[:-1], lines.offsets[1:] - 1)]
+    return np.take(lines.columns, np.append(lines.offsets[:-1], lines.offsets[1:] - 1))

@@ -172,7 +172,7 @@ class Extract:
             batches += 1
 
     def _node_batches(self, note: Callable[[Any], None] | None) -> Iterator[Any]:
-        """Records of every node. Those that may be signals or barriers are first given to `note`."""
+        """Records of every node. Any that may be a signal or barrier is first given to `note`."""
         if self._index is None:
             nodes = self._objects(osmium.osm.NODE)
             while records := [self._record(node, note) for node in islice(nodes, _BATCH // 8)]:

@@ -26,13 +26,11 @@ def read_osm(
     if crs is not None:
         CoordinateSystem(crs)  # which refuses an unknown one before the long wait
     with opened(path) as extract:
-        if around is None:
-            draft = _draft(extract, profile, None)
-            if draft is None:
-                raise InputError(f"{path} has no roads for the mode {profile.name}")
-            chosen = np.arange(len(draft.link_nodes.offsets) - 1)
-        else:
-            draft, chosen = _read_around(extract, profile, np.asarray(around))
+        draft, chosen = (
+            _read_whole(extract, profile)
+            if around is None
+            else _read_around(extract, profile, np.asarray(around))
+        )
     if len(chosen) > MOST_LINKS:
         raise InputError(
             f"{path} gives {len(chosen):,} links, and {MOST_LINKS:,} fit; take a smaller area"
@@ -59,6 +57,12 @@ def _draft(extract: Extract, profile: Profile, way_ids: set[int] | None) -> Draf
     if not len(segments.tail):
         return None
     return Draft(Roads(ways, nodes, segments), extract.restrictions(set(ways.rows)), profile)
+
+
+def _read_whole(extract: Extract, profile: Profile) -> tuple[Draft, Ints]:
+    if (draft := _draft(extract, profile, None)) is None:
+        raise InputError(f"{extract.path} has no roads for the mode {profile.name}")
+    return draft, np.arange(len(draft.link_nodes.offsets) - 1)
 
 
 def _read_around(extract: Extract, profile: Profile, around: np.ndarray) -> tuple[Draft, Ints]:
@@ -103,20 +107,18 @@ def _read_area(
     area = Area(points)
     settled = np.union1d(extract.nodes(lambda _, places: area.holds(places)).ids, named)
     way_ids = extract.ways_through(settled) if len(settled) else set()
-    for extensions_left in range(_MOST_EXTENSIONS, -1, -1):
-        draft = _draft(extract, profile, way_ids) if way_ids else None
-        if draft is None:
-            return None
+    draft = _draft(extract, profile, way_ids) if way_ids else None
+    if draft is None:
+        return None
+    for _ in range(_MOST_EXTENSIONS):
         is_unsure = draft.links_with(~among(draft.nodes.ids, settled))
         is_needed = draft.links_with(area.is_near_trips(draft.nodes.points))
-        if not extensions_left:
-            break
         unfinished = take_rows(draft.link_nodes, np.flatnonzero(is_unsure & is_needed))
         settled = np.union1d(settled, draft.nodes.ids[unfinished.columns])
-        if (more := extract.ways_through(settled)) == way_ids:
-            is_unsure = draft.links_with(~among(draft.nodes.ids, settled))
+        if not len(unfinished.columns) or (more := extract.ways_through(settled)) == way_ids:
             break
-        way_ids = more
+        way_ids, draft = more, _draft(extract, profile, more) or draft
+    is_unsure = draft.links_with(~among(draft.nodes.ids, settled))
     is_near = draft.links_with(area.is_near_trips(draft.nodes.points, NEAR_M))
     return (draft, np.flatnonzero(~is_unsure)) if (is_near & ~is_unsure).any() else None
 

@@ -1,12 +1,12 @@
-"""Turn restrictions, barriers and U-turns, as runs of links that may not be driven."""
+"""Turn restrictions and barriers, as runs of links that may not be driven."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import NO_ROWS, Flags, Ints, Rows, join_rows, offsets_of, whole_paths
+from tadoru.arrays import NO_ROWS, Ints, Rows, whole_paths
 from tadoru.roads.network.osm.extract import Relation
 from tadoru.roads.network.osm.profiles import Profile
 from tadoru.roads.network.osm.segments import Ways
@@ -99,26 +99,12 @@ class Turns:
         self._by_last = np.argsort(self._last, kind="stable")
         self._sorted_last = self._last[self._by_last]
 
-    def banned(self, restrictions: list[Restriction], barriers: Ints, u_turns: bool) -> Rows:
-        """Unless `u_turns`, one is allowed only where there is no other way on."""
-        runs = sorted({run for each in restrictions for run in self._runs(each)})
-        stated = np.array([run for run in runs if len(run) == 2], np.int64).reshape(-1, 2)
-        link, onto = self._every_turn()
-        links = len(self._first)
-        is_back = self._second[onto] == self._last_but_one[link]
-        is_banned: Flags = np.isin(link * links + onto, stated[:, 0] * links + stated[:, 1])
-        is_banned |= np.isin(self._last, barriers)[link] & ~is_back
-        if not u_turns:
-            is_banned |= is_back & (np.bincount(link, ~is_banned & ~is_back)[link] > 0)
-        pairs = np.column_stack([link, onto])[is_banned].ravel()
-        longer = [np.array(run) for run in runs if len(run) > 2]
-        turns = Rows(np.arange(0, len(pairs) + 1, 2), pairs, np.ones(len(pairs)))
-        return join_rows([turns, whole_paths(longer) if longer else NO_ROWS])
-
-    def _every_turn(self) -> tuple[Ints, Ints]:
-        low, high = (self._first.searchsorted(self._last, side) for side in ("left", "right"))
-        link = np.repeat(np.arange(len(low)), high - low)
-        return link, np.arange(len(link)) + (low - offsets_of(high - low)[:-1])[link]
+    def banned(self, restrictions: list[Restriction], barriers: Ints) -> Rows:
+        runs = {run for each in restrictions for run in self._runs(each)}
+        for node in barriers.tolist():
+            turns = product(self._entering(node), self._leaving(node))
+            runs.update((a, b) for a, b in turns if self._second[b] != self._last_but_one[a])
+        return whole_paths([np.array(run) for run in sorted(runs)]) if runs else NO_ROWS
 
     def _runs(self, rule: Restriction) -> Iterator[tuple[int, ...]]:
         via = self._along(rule.via)

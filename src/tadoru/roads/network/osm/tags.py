@@ -37,7 +37,8 @@ _ACCESS = {
     **dict.fromkeys(["discouraged", "dismount", "use_sidepath", "optional_sidepath"], Access.OPEN),
     **dict.fromkeys(["destination", "customers", "delivery", "residents"], Access.LOCAL),
     **dict.fromkeys(["no", "private", "permit", "restricted", "military"], Access.CLOSED),
-    **dict.fromkeys(["agricultural", "forestry", "emergency", "psv", "bus"], Access.CLOSED),
+    **dict.fromkeys(["agricultural", "forestry", "emergency"], Access.CLOSED),
+    **dict.fromkeys(["psv", "bus", "taxi", "foot", "bicycle"], Access.CLOSED),  # to all others
 }
 
 
@@ -72,7 +73,9 @@ def passage(tags: Tags, direction: str, profile: Profile) -> Passage | None:
     limit = _limit(tags, direction, profile)
     name = " ".join((tags.get("name") or tags.get("ref", "")).split())
     speed = _speed(tags, highway, limit, profile)
-    return Passage(highway, name, limit.label, access == Access.LOCAL, speed)
+    # A road that is turned round with the rush hour may have been driven, but cannot be advised.
+    is_tidal = profile.is_vehicle and tags.get("oneway") == "reversible"
+    return Passage(highway, name, limit.label, access == Access.LOCAL or is_tidal, speed)
 
 
 def ferry_seconds(tags: Tags) -> float:
@@ -106,9 +109,9 @@ def _stated(tags: Tags, keys: tuple[str, ...], direction: str = "") -> Access | 
     for key in keys:
         for value in (tags.get(f"{key}:{direction}"), tags.get(key)):
             words = map(str.strip, value.split(";")) if value else ()
-            if known := [Access.OPEN if w in keys else _ACCESS.get(w) for w in words]:
-                if understood := [access for access in known if access is not None]:
-                    return max(understood)
+            said = [Access.OPEN if word in keys else _ACCESS.get(word) for word in words]
+            if understood := [access for access in said if access is not None]:
+                return max(understood)
     return None
 
 
