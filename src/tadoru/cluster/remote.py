@@ -1,7 +1,9 @@
 """Workers on a Dask cluster. Dask would wait for lost ones for ever, so it is watched."""
 
 import logging
+import pickle
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +16,7 @@ from tadoru.cluster.versions import (
     run_if_same,
     tadoru_build,
 )
-from tadoru.cluster.workers import Workers
+from tadoru.cluster.workers import Task, Workers
 from tadoru.errors import InputError, import_extra
 from tadoru.progress import note
 
@@ -36,7 +38,8 @@ def dask_workers(address: str, most: int) -> Iterator[Workers]:
             raise InputError(f"the cluster at {address} has no workers")
         submit = partial(client.get_executor(pure=False).submit, run_if_same, tadoru_build())
         try:
-            yield Workers(submit, lambda: min(watch.capacity(), most))
+            shared = partial(_shared, distributed, client)
+            yield Workers(submit, lambda: min(watch.capacity(), most), shared)
         except (InputError, ConnectionError):
             raise
         except Exception as error:
@@ -46,6 +49,30 @@ def dask_workers(address: str, most: int) -> Iterator[Workers]:
             if isinstance(error, CancelledError | distributed.comm.CommClosedError):
                 raise ConnectionError(f"the cluster at {address} dropped its tasks") from None
             raise
+
+
+@contextmanager
+def _shared(distributed: Any, client: Any, task: Task) -> Iterator[Task]:
+    """A plugin reaches workers that join later, and ties no task to the worker that has the data."""
+
+    class Holder(distributed.WorkerPlugin):  # type: ignore[misc]
+        def __init__(self, pickled: bytes) -> None:
+            self.pickled = pickled  # opened only once the worker's version has been checked
+
+    name = f"tadoru-{uuid.uuid4().hex}"
+    client.register_plugin(Holder(pickle.dumps(task)), name=name)
+    try:
+        yield partial(_run_shared, name)
+    finally:
+        with suppress(Exception):  # the cluster may be what failed
+            client.sync(lambda: client.unregister_worker_plugin(name), callback_timeout=_CLOSE_S)
+
+
+def _run_shared(name: str, item: Any) -> Any:
+    holder = import_extra("distributed", "a cluster").get_worker().plugins[name]
+    if not hasattr(holder, "task"):
+        holder.task = pickle.loads(holder.pickled)
+    return holder.task(item)
 
 
 @contextmanager

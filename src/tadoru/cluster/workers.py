@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Task = Callable[[Any], Any]
 
 _LONGEST_WAIT_S = 0.5  # before asking again whether there are still workers
 
@@ -14,6 +16,8 @@ _LONGEST_WAIT_S = 0.5  # before asking again whether there are still workers
 class Workers(NamedTuple):
     submit: Callable[..., Future[Any]]  # takes a task and an item, as an executor's does
     capacity: Callable[[], int]  # raises an error once the workers are lost
+    # Gives a stand-in for a task that holds much data, which a cluster is then sent only once.
+    shared: Callable[[Task], AbstractContextManager[Task]] = nullcontext
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results as they finish. No item is queued, so that `items` can end at short notice.

@@ -6,15 +6,15 @@ For a landmark L, cost(v, t) >= cost(v, L) - cost(t, L), and cost(v, t) >= cost(
 import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
-from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.compiled.kernels import kernel
 from tadoru.graph.network import Network
 from tadoru.graph.shortest import (
     EVERY_NODE,
-    Guide,
-    Tree,
     grow_tree,
+    new_guide,
     new_search,
     settle,
+    undo,
     write_links_back,
 )
 
@@ -46,14 +46,6 @@ def landmark_potentials(
     return potentials
 
 
-@hot_kernel
-def _undo(tree: Tree, guide: Guide, source: int, trail: int) -> None:
-    """Make ready for the next search, in a time that does not depend on the network's size."""
-    tree.distance[source], guide.settled[source] = np.inf, False
-    for k in range(trail):
-        tree.distance[guide.trail[k]], guide.settled[guide.trail[k]] = np.inf, False
-
-
 @kernel
 def guided_routes(
     network: Network, costs: Floats, place: Ints, potentials: Floats, sources: Ints, targets: Ints
@@ -63,8 +55,7 @@ def guided_routes(
     Potentials made from other costs than these may give routes that are not quite the cheapest.
     """
     nodes, search = len(place), new_search(network)
-    trail = np.empty(len(network.arc_head), np.uint32)
-    guide = Guide(place, potentials, np.zeros(nodes, np.bool_), trail)
+    guide = new_guide(network, place, potentials)
     offsets, backwards = np.zeros(len(sources) + 1, np.int64), np.empty(nodes, np.int64)
     links: Ints = np.empty(nodes, np.int64)
     for row in range(len(sources)):
@@ -72,15 +63,15 @@ def guided_routes(
         count = write_links_back(search.tree, end, backwards, 0) if end >= 0 else 0
         offsets[row + 1] = offsets[row] + count
         if offsets[row + 1] > len(links):
-            links = _doubled(links)
+            links = doubled(links)
         for k in range(count):
             links[offsets[row] + k] = backwards[count - 1 - k]
-        _undo(search.tree, guide, sources[row], labelled)
+        undo(search.tree, guide, labelled)
     return Rows(offsets, links[: offsets[-1]], np.ones(offsets[-1]))
 
 
 @kernel
-def _doubled(values: Ints) -> Ints:
+def doubled(values: Ints) -> Ints:
     larger = np.empty(2 * len(values), np.int64)
     for k in range(len(values)):
         larger[k] = values[k]

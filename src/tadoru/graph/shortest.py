@@ -11,6 +11,7 @@ from tadoru.errors import InputError
 from tadoru.graph.network import Network
 
 EVERY_NODE = -1
+MOST_SOURCES = 256  # that one search may be started from
 
 
 class ShortestPath(NamedTuple):
@@ -42,6 +43,7 @@ class Guide(NamedTuple):
 
     place: Ints  # (nodes,)
     potentials: Floats  # (places, any): no path costs less than a column falls along it
+    goal: Floats  # (any,): the potentials at the target
     settled: Flags  # (nodes,)
     trail: Ints  # (arcs,): the nodes that a search has labelled, so that it can be undone
 
@@ -69,19 +71,64 @@ def _heap_drop_root(keys: Floats, nodes: Ints, size: int) -> None:
 
 
 @hot_kernel
-def _bound(guide: Guide, node: int, target: int) -> float:
-    """A lower bound on the cost from a node to the target, by the triangle inequality."""
+def _bound(guide: Guide, node: int) -> float:
+    """A lower bound on the cost from a node to the goal, by the triangle inequality."""
     place, bound = guide.place[node], np.float32(0.0)
     for k in range(guide.potentials.shape[1]):
-        bound = max(bound, guide.potentials[place, k] - guide.potentials[target, k])
+        bound = max(bound, guide.potentials[place, k] - guide.goal[k])
     return float(bound)
 
 
 @kernel
 def new_search(network: Network) -> Search:
-    count, room = len(network.first_arc) - 1, len(network.arc_head) + 2
+    count, room = len(network.first_arc) - 1, len(network.arc_head) + MOST_SOURCES + 1
     tree = Tree(np.full(count, np.inf), np.full(count, -1, np.int32), np.full(count, -1, np.int32))
     return Search(tree, np.empty(room), np.empty(room, np.uint32))
+
+
+@kernel
+def new_guide(network: Network, place: Ints, potentials: Floats) -> Guide:
+    trail = np.empty(len(network.arc_head) + MOST_SOURCES, np.uint32)
+    goal = np.empty(potentials.shape[1], np.float32)
+    return Guide(place, potentials, goal, np.zeros(len(place), np.bool_), trail)
+
+
+@hot_kernel
+def enqueue(
+    search: Search, guide: Guide | None, node: int, size: int, trail: int
+) -> tuple[int, int]:
+    """Queue a node whose distance has fallen. Returns the lengths of the heap and the trail."""
+    key = search.tree.distance[node]
+    if guide is not None:
+        key += _bound(guide, node)
+        guide.trail[trail], trail = node, trail + 1
+    _heap_push(search.keys, search.queued, size, key, node)
+    return size + 1, trail
+
+
+@hot_kernel
+def settle_next(
+    network: Network, costs: Floats, search: Search, guide: Guide | None, size: int, trail: int
+) -> tuple[int, int]:
+    """Take the node at the heap's root, and relax its arcs. Returns the same as `enqueue`."""
+    first_arc, arc_head, arc_link, _ = network
+    tree, keys, queued = search
+    distance, node = keys[1], queued[1]
+    _heap_drop_root(keys, queued, size)
+    size -= 1
+    if guide is not None:
+        if guide.settled[node]:
+            return size, trail
+        distance, guide.settled[node] = tree.distance[node], True
+    elif distance > tree.distance[node]:
+        return size, trail  # it was queued again by a shorter path
+    for arc in range(first_arc[node], first_arc[node + 1]):
+        head, link = arc_head[arc], arc_link[arc]
+        through = distance + costs[link]
+        if through < tree.distance[head]:
+            tree.distance[head], tree.parent[head], tree.link[head] = through, node, link
+            size, trail = enqueue(search, guide, head, size, trail)
+    return size, trail
 
 
 @hot_kernel
@@ -93,33 +140,24 @@ def settle(
     Returns the node at which it met the target, or -1, and the length of the guide's trail.
     Numba compiles the two cases apart, so the first pays nothing for the second.
     """
-    first_arc, arc_head, arc_link, _ = network
-    tree, keys, queued = search
-    tree.distance[source], tree.parent[source] = 0.0, -1
-    keys[1], queued[1], size, trail = 0.0, source, 1, 0
+    if guide is not None:
+        for k in range(len(guide.goal)):
+            guide.goal[k] = guide.potentials[target, k]
+    search.tree.distance[source], search.tree.parent[source] = 0.0, -1
+    size, trail = enqueue(search, guide, source, 0, 0)
     while size > 0:
-        distance, node = keys[1], queued[1]
+        node = search.queued[1]
         if (node if guide is None else guide.place[node]) == target:
             return int(node), trail
-        _heap_drop_root(keys, queued, size)
-        size -= 1
-        if guide is not None:
-            if guide.settled[node]:
-                continue
-            distance, guide.settled[node] = tree.distance[node], True
-        elif distance > tree.distance[node]:
-            continue  # it was queued again by a shorter path
-        for arc in range(first_arc[node], first_arc[node + 1]):
-            head, link = arc_head[arc], arc_link[arc]
-            through = distance + costs[link]
-            if through < tree.distance[head]:
-                tree.distance[head], tree.parent[head], tree.link[head] = through, node, link
-                if guide is not None:
-                    through += _bound(guide, head, target)
-                    guide.trail[trail], trail = head, trail + 1
-                _heap_push(keys, queued, size, through, head)
-                size += 1
+        size, trail = settle_next(network, costs, search, guide, size, trail)
     return -1, trail
+
+
+@hot_kernel
+def undo(tree: Tree, guide: Guide, trail: int) -> None:
+    """Make ready for the next search, in a time that does not depend on the network's size."""
+    for k in range(trail):
+        tree.distance[guide.trail[k]], guide.settled[guide.trail[k]] = np.inf, False
 
 
 @kernel
