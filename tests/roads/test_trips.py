@@ -82,8 +82,8 @@ def test_each_unusable_trip_is_listed_with_its_reason():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"lon": [1.0], "lat": [2.0]}, "matched path"),
-        ({"origin_node": [1], "destination_node": [2]}, "matched path"),
+        ({"lon": [1.0], "lat": [2.0]}, "no column 'time'"),
+        ({"origin_node": [71], "destination_node": [72]}, "holds no node of the network"),
         ({"way": ["a"]}, "no column 'links'.*--column links=NAME"),
         ({"route": ["a"]}, "holds no lists.*--column links=route"),
         ({"trip_id": [1, 1], "links": ["a", "b"]}, "duplicate trip_id"),

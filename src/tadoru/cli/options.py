@@ -71,6 +71,7 @@ def spelling_options(command: Command) -> Command:
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"])),
         click.option("--timezone", metavar="NAME", help="Local time, such as Europe/Lisbon."),
+        click.option("--crs", help="Of the coordinates x and y, such as EPSG:32616."),
         click.option(
             "--column",
             "columns",
@@ -85,6 +86,21 @@ def spelling_options(command: Command) -> Command:
             help="For a link that a path has twice running, as from a map matcher.",
         ),
         click.option("--trust-units", is_flag=True, help="Accept absurd speeds and lengths."),
+    )
+
+
+def network_options(command: Command) -> Command:
+    """The options that settle how a network is read."""
+    return _with(
+        command,
+        click.option("--nodes", type=TABLE, help="A table of node_id,lon,lat."),
+        click.option(
+            "--length-unit", type=click.Choice(["m", "km", "ft", "mi"]), help="Of 'length'."
+        ),
+        click.option(
+            "--network-crs", metavar="CRS", help="The network's, if --crs is the trips' alone."
+        ),
+        click.option("--mode", help="car, bus, truck, bicycle, walk, rail or all.  [default: car]"),
     )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tadoru.cli.options import FILE, TABLE, seed_option, spelling_options
+from tadoru.cli.options import FILE, TABLE, network_options, seed_option, spelling_options
 from tadoru.files.overwrite import check_writable, refuse_overwriting
 
 if TYPE_CHECKING:
@@ -38,7 +38,14 @@ _by = click.option(
     help="For one group, such as vehicle_type=truck, of a model fitted with --by.",
 )
 _workers = click.option(
-    "--workers", type=click.IntRange(1), help="Threads; two, if there are two cores."
+    "--workers", type=click.IntRange(1), help="Cores to use: all to match, and two to sample."
+)
+_scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Match the trips on this Dask cluster."
+)
+_network = click.argument("network", type=TABLE)
+_group_columns = click.option(
+    "--by", multiple=True, metavar="COLUMN", help="Of groups, such as vehicle_type."
 )
 
 
@@ -103,22 +110,30 @@ def _save(model: "Model", out: Path) -> None:
 
     report = roads.convergence(model)
     roads.save(model, out)
-    click.echo(f"Wrote {out}: {model.network.links:,} links, {len(model.trips):,} trips\n{report}")
+    trips = model.trips.journeys.max() + 1  # whole ones, where the model holds their pieces
+    click.echo(f"Wrote {out}: {model.network.links:,} links, {trips:,} trips\n{report}")
+
+
+def _check_outputs(out: Path, skipped: Path | None, network: Path, *tables: Path | None) -> None:
+    from tadoru.roads.network.detect import network_files
+
+    inputs = [*_files(*tables), *network_files(network)]
+    refuse_overwriting(out, *inputs)
+    refuse_overwriting(skipped, out, *inputs)
+    check_writable(out)
 
 
 @click.command()
-@click.argument("network", type=TABLE)
+@_network
 @_trips
 @click.option("--out", type=FILE, required=True, metavar="MODEL", help="The file to write.")
-@click.option("--nodes", type=TABLE, help="A table of node_id,lon,lat.")
-@click.option("--length-unit", type=click.Choice(["m", "km", "ft", "mi"]), help="Of 'length'.")
-@click.option("--crs", help="Of the coordinates x and y, and the geometry, such as EPSG:32616.")
-@click.option("--mode", help="car, bus, truck, bicycle, walk, rail or all.  [default: car]")
-@click.option("--by", multiple=True, metavar="COLUMN", help="Of groups, such as vehicle_type.")
+@network_options
+@_group_columns
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of sweeps.")
 @_skipped
 @_most_skipped
 @_workers
+@_scheduler
 @seed_option
 @spelling_options
 def fit(
@@ -127,35 +142,80 @@ def fit(
     out: Path,
     nodes: Path | None,
     length_unit: str | None,
-    crs: str | None,
+    network_crs: str | None,
     mode: str | None,
     skipped: Path | None,
     most_skipped: float,
     spelling: "Spelling",
     **options: Any,
 ) -> None:
-    """Learn each link's time from trips' totals.
+    """Learn each link's time from trips.
 
-    NETWORK is a table of links, a GMNS folder, or a .tntp or .graphml file. TRIPS is a table of
-    trip_id,start_time,total_s,links, in one or more files, folders or archives. The id and the
-    start are optional, and an end_time will do for the total.
+    NETWORK is an OpenStreetMap extract (.osm or .osm.pbf), a table of links, a GMNS folder, or a
+    .tntp or .graphml file. TRIPS is one or more files, folders or archives, of one of these:
+
+    \b
+      GPS fixes   trip_id,time,lon,lat; or GPX
+      end points  trip_id,start_time,total_s,from_lon,from_lat,to_lon,to_lat
+      paths       trip_id,start_time,total_s,links
+
+    The id and the start are optional, and an end_time will do for the total. Coordinates may be x
+    and y, with --crs; and end points may be nodes, as from,to.
     """
     from tadoru import roads
-    from tadoru.roads.network.detect import network_files
 
-    inputs = [*_files(*trips, nodes), *network_files(network)]
-    refuse_overwriting(out, *inputs)
-    refuse_overwriting(skipped, out, *inputs)
-    check_writable(out)
+    _check_outputs(out, skipped, network, *trips, nodes)
     _quieten_convergence_warnings()
-    links = roads.read_network(
-        network, nodes, length_unit=length_unit, crs=crs, mode=mode, spelling=spelling
+    reading = roads.read_inputs(
+        network,
+        trips,
+        nodes=nodes,
+        length_unit=length_unit,
+        network_crs=network_crs,
+        mode=mode,
+        spelling=spelling,
+        **{name: options[name] for name in ("by", "workers", "scheduler")},
     )
-    _tell_columns(links)
-    reading = roads.read_trips(trips, links, spelling, by=options["by"])
+    _tell_columns(reading.network)
     _tell_columns(reading)
     _account_for(reading, skipped, most_skipped)
-    _save(roads.fit(links, reading, most_skipped=most_skipped, **options), out)
+    _save(roads.fit(reading.network, reading, most_skipped=most_skipped, **options), out)
+
+
+@click.command()
+@_network
+@click.argument("fixes", type=TABLE, nargs=-1, required=True)
+@click.option("--out", type=FILE, required=True, metavar="TRIPS", help="The table to write.")
+@network_options
+@_group_columns
+@_skipped
+@_workers
+@_scheduler
+@spelling_options
+def match(
+    network: Path,
+    fixes: tuple[Path, ...],
+    out: Path,
+    by: tuple[str, ...],
+    skipped: Path | None,
+    **options: Any,
+) -> None:
+    """Write the trips in GPS logs, each with its path.
+
+    NETWORK is as for fit. FIXES is one or more files, folders or archives, of GPX or of tables of
+    trip_id,time,lon,lat. A log may hold many trips. They are written as
+    trip_id,start_time,total_s,links,first_fraction,last_fraction, with any columns named by --by.
+    """
+    from tadoru.files.export import write_table
+    from tadoru.roads.trips.path_table import matches
+
+    _check_outputs(out, skipped, network, *fixes, options["nodes"])
+    found = matches(network, fixes, by=list(by), **options)
+    _tell_columns(found.reading.network)
+    _tell_columns(found.reading)
+    _account_for(found.reading, skipped, 1.0)
+    write_table(out, found.table())
+    click.echo(f"Wrote {out}: {len(found.reading.trips):,} trips")
 
 
 @click.command()
@@ -165,6 +225,7 @@ def fit(
 @_skipped
 @_most_skipped
 @_workers
+@_scheduler
 @seed_option
 @spelling_options
 def update(
@@ -176,7 +237,7 @@ def update(
     spelling: "Spelling",
     **options: Any,
 ) -> None:
-    """Add trips to a model, from a warm start."""
+    """Add trips to a model, from a warm start. TRIPS is as for fit."""
     from tadoru import roads
 
     refuse_overwriting(out, *_files(*trips))
@@ -184,7 +245,9 @@ def update(
     check_writable(out := out or model_file)
     with roads.locked(out) if out.exists() else nullcontext():
         model = _load(model_file)
-        reading = model.read(trips, spelling)
+        reading = model.read(
+            trips, spelling, workers=options["workers"], scheduler=options["scheduler"]
+        )
         _account_for(reading, skipped, most_skipped)
         _save(roads.update(model, reading, most_skipped=most_skipped, **options), out)
 
@@ -204,7 +267,10 @@ def predict(
     skipped: Path | None,
     spelling: "Spelling",
 ) -> None:
-    """Write each trip's estimated seconds, with a predictive interval."""
+    """Write each trip's estimated seconds, with a predictive interval.
+
+    TRIPS is as for fit, but needs no totals.
+    """
     from tadoru import roads
     from tadoru.files.export import write_table
 
@@ -232,7 +298,7 @@ def evaluate(
     most_skipped: float,
     spelling: "Spelling",
 ) -> None:
-    """Print error and coverage on trips, beside those of one speed."""
+    """Print error and coverage on trips, beside those of one speed. TRIPS is as for fit."""
     from tadoru import roads
 
     refuse_overwriting(skipped, model_file, *_files(*trips))
@@ -348,4 +414,4 @@ def upgrade(model_file: Path) -> None:
         _save(_load(model_file), model_file)
 
 
-COMMANDS = (fit, update, upgrade, predict, evaluate, links, route, network_map)
+COMMANDS = (fit, match, update, upgrade, predict, evaluate, links, route, network_map)

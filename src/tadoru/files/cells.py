@@ -16,6 +16,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from tadoru.arrays import Floats
+from tadoru.errors import InputError
 from tadoru.files.names import Chosen
 
 NO_VALUE = ["", "nan", "na", "n/a", "null", "none", "-", "nat", "<na>", "\\n"]
@@ -42,6 +43,7 @@ class Spelling(NamedTuple):
     columns: Chosen = MappingProxyType({})  # such as {"total_s": "secs"}
     repeats: str | None = None  # "merge" or "keep" a link that a path has twice running
     trust_units: bool = False  # however odd the speeds and lengths that they give
+    crs: str | None = None  # of the trips' x and y, such as "EPSG:32616"
     comma_separated: bool = True  # set by the reader
     fractions_likely: bool = False  # set for a column in which 1.234 cannot be thousands
 
@@ -49,9 +51,11 @@ class Spelling(NamedTuple):
 class CellError(ValueError):
     """The message goes on from the column's name and the cell's value."""
 
-    def __init__(self, where: "pd.Series[bool]", message: str) -> None:
+    def __init__(
+        self, where: "pd.Series[bool]", message: str, kind: type[InputError] = InputError
+    ) -> None:
         super().__init__(message)
-        self.label = where.idxmax()
+        self.label, self.kind = where.idxmax(), kind
 
 
 def as_text(cells: pd.Series) -> pd.Series:

@@ -33,6 +33,10 @@ _RESPELLINGS = (
 )
 
 
+class MixedZonesError(InputError):
+    """A column's times are in several zones, and none was named as the local one."""
+
+
 class Times(NamedTuple):
     local: pd.Series  # on the clock; NaT where blank or unreadable
     zone: str | None  # the one asked for, or the one that they all share
@@ -43,11 +47,12 @@ class Times(NamedTuple):
         """Allowing for a change of the clocks between the two, if the zone is known."""
         spans = self.local - earlier.local
         if self.zone and earlier.zone:
-            spans = (self._in_utc() - earlier._in_utc()).fillna(spans)
+            spans = (self.in_utc() - earlier.in_utc()).fillna(spans)
         seconds: Floats = spans.dt.total_seconds().to_numpy(np.float64, na_value=np.nan, copy=True)
         return seconds
 
-    def _in_utc(self) -> pd.Series:
+    def in_utc(self) -> pd.Series:
+        """NaT for a local time that a change of the clocks repeats or skips."""
         placed = self.local.dt.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
         moments: pd.Series = placed.dt.tz_convert(UTC)
         return moments if self.moments is None else self.moments.fillna(moments)
@@ -118,8 +123,9 @@ def parse_times(
         first = minutes.dropna().iloc[0]
         if (odd := times.notna() & (minutes != first)).any():
             message = "is not in the same time zone as other rows; name the local one"
-            raise CellError(odd, f"{message} with --timezone, such as Europe/Lisbon")
-        zone = _offset_name(int(first))
+            advice = "with --timezone, such as Europe/Lisbon"
+            raise CellError(odd, f"{message} {advice}", MixedZonesError)
+        zone = UTC + offset_text(int(first))
     moments = (times - pd.to_timedelta(minutes, unit="min")).dt.tz_localize(UTC)
     return _checked(times.mask(moments.notna(), _local(moments, zone)), zone, given, moments)
 
@@ -143,14 +149,15 @@ def _minutes(offset: str) -> int:
     return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if "-" in offset else 1)
 
 
-def _offset_name(minutes: int) -> str:
+def offset_text(minutes: int) -> str:
+    """As +01:00, and nothing for UTC itself."""
     hours, rest = divmod(abs(minutes), 60)
-    return f"{UTC}{'-' if minutes < 0 else '+'}{hours:02}:{rest:02}" if minutes else UTC
+    return f"{'-' if minutes < 0 else '+'}{hours:02}:{rest:02}" if minutes else ""
 
 
 def _zone_name(zone: datetime.tzinfo) -> str:
     fixed = zone.utcoffset(None)
-    return str(zone) if fixed is None else _offset_name(round(fixed.total_seconds() / 60))
+    return str(zone) if fixed is None else UTC + offset_text(round(fixed.total_seconds() / 60))
 
 
 def _local(moments: pd.Series, zone: str) -> pd.Series:

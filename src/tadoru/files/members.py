@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 import pyarrow as pa
 
 from tadoru.errors import InputError
-from tadoru.files.text import ARCHIVES, MEBIBYTE, PARQUET, WORKBOOKS, check_size
+from tadoru.files.text import ARCHIVES, GPX, MEBIBYTE, PARQUET, WORKBOOKS, check_size
 
 _TABLES = (".csv", ".tsv", *PARQUET, *WORKBOOKS)
 _PERHAPS_TABLES = (".txt", "")  # in a folder that has no other
@@ -93,13 +93,17 @@ def tables_among(found: list[Member]) -> list[Member]:
     return surely or perhaps
 
 
+def tracks_among(found: list[Member]) -> list[Member]:
+    return [member for member in found if member.unpacked.suffix == GPX]
+
+
 def files_of(path: Path) -> list[Path]:
     """Every file on disk that reading a table from `path` may take its rows from."""
     if not path.is_dir():
         return [path]
     found = [on_disk(*each) for each in _files_under(path)]
     archives = [Path(member.name) for member in found if is_container(Path(member.name))]
-    return archives + [Path(member.name) for member in tables_among(found)]
+    return archives + [Path(member.name) for member in tables_among(found) + tracks_among(found)]
 
 
 def _is_tar(path: Path) -> bool:

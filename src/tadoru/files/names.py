@@ -30,9 +30,9 @@ class TableKind(NamedTuple):
     vocabulary: Vocabulary
     # How well a candidate for one of our columns fits, given all the others and some of its cells.
     fitness: Callable[[str, Match, Meanings, pd.Series], int] = lambda *_: LIKELY
-    marks: Sequence[
-        Collection[str]
-    ] = ()  # sets of columns, any of which makes a sheet one of these
+    # Sets of columns, any of which makes a sheet one of these; in ranks, the most wanted first.
+    marks: Sequence[Sequence[Collection[str]]] = ()
+    name: str = ""  # which goes before a column's name to tell it from another table's
 
 
 @lru_cache(maxsize=2**13)
@@ -46,7 +46,7 @@ def listed(theirs: str | Sequence[str]) -> list[str]:
 
 
 class Names:
-    """What each name in a header means. The user's choices come before the vocabulary."""
+    """What each name in a header may mean. The user's choices come before the vocabulary."""
 
     def __init__(self, kind: TableKind, chosen: Chosen) -> None:
         self.kind, vocabulary = kind, kind.vocabulary
@@ -58,15 +58,17 @@ class Names:
             for rank, name in enumerate((ours, *others))
         ]
         ranked.sort(reverse=True)  # so that a name that is listed twice keeps its best rank
-        self._meanings = {plain_name(name): (ours, rank) for rank, name, ours in ranked}
+        self._meanings: dict[str, dict[str, int]] = {}
+        for rank, name, ours in ranked:
+            self._meanings.setdefault(plain_name(name), {})[ours] = rank
         for ours, names in self.chosen.items():
-            self._meanings.update({plain_name(name): (ours, CHOSEN) for name in names if name})
+            self._meanings.update({plain_name(name): {ours: CHOSEN} for name in names if name})
 
     def meanings(self, header: Iterable[object]) -> Meanings:
         found: Meanings = {}
         for place, name in enumerate(header):
-            if meaning := self._meanings.get(plain_name(str(name)[:_LONGEST_NAME])):
-                found.setdefault(meaning[0], []).append(Match(meaning[1], place))
+            for ours, rank in self._meanings.get(plain_name(str(name)[:_LONGEST_NAME]), {}).items():
+                found.setdefault(ours, []).append(Match(rank, place))
         return {ours: sorted(matches) for ours, matches in found.items()}
 
     def score(self, header: Iterable[object]) -> int:

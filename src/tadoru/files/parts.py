@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from tadoru.errors import InputError
-from tadoru.files import sheets
-from tadoru.files.members import Member, is_container, members, tables_among
+from tadoru.files import gpx, sheets
+from tadoru.files.members import Member, is_container, members, tables_among, tracks_among
 from tadoru.files.names import CHOSEN, LIKELY, OURS, POSSIBLE, UNFIT, Match, Names, plain_name
 from tadoru.files.sheets import Allowance, Sheet, sheet_of_frame, sheets_of
 
@@ -25,6 +25,7 @@ class Part(NamedTuple):
     sheet: Sheet  # with the header of this part alone
     matches: dict[str, Match]
     cells: pd.DataFrame  # under our names, by row number
+    doubled: frozenset[str] = frozenset()  # those of our columns that it has two of
 
 
 class Gathering(NamedTuple):
@@ -66,7 +67,10 @@ def _sheets(
         name, files, tables = source.name, [source], [source]
     elif isinstance(source, str | PathLike):
         name, files = str(source), members(Path(source), sheets.LIMIT_MIB, stack)
-        tables = tables_among(files) if is_container(Path(source)) else files
+        tables = files
+        if is_container(Path(source)):
+            takes_tracks = names.kind.vocabulary.keys() >= set(gpx.HEADER)
+            tables = tables_among(files) + tracks_among(files) * takes_tracks
     else:
         raise InputError(f"a table is a file or a pandas data frame, not {type(source).__name__}")
     read = {member.name for member in tables}
@@ -83,11 +87,17 @@ def _sheets(
 
 def _like_the_best(offered: list[Sheet], names: Names) -> list[bool]:
     """Whether each has the marks of the likeliest, or else over half of its known names."""
+
+    def has(sheet: Sheet, mark: Collection[str]) -> bool:
+        return names.meanings(sheet.header).keys() >= set(mark)
+
+    for marks in names.kind.marks:
+        if marked := [sheet for sheet in offered if any(has(sheet, mark) for mark in marks)]:
+            best = max(marked, key=lambda sheet: names.score(sheet.header))
+            mark = next(mark for mark in marks if has(best, mark))
+            return [has(sheet, mark) for sheet in offered]
     best = max(offered, key=lambda sheet: names.score(sheet.header))
     known = names.meanings(best.header)
-    for mark in names.kind.marks:
-        if known.keys() >= set(mark):
-            return [names.meanings(sheet.header).keys() >= set(mark) for sheet in offered]
     wanted = {plain_name(best.header[matches[0].place]) for matches in known.values()}
     shared = (wanted & set(map(plain_name, sheet.header)) for sheet in offered)
     return [s is best or 2 * len(own) > len(wanted) for s, own in zip(offered, shared, strict=True)]
@@ -105,15 +115,13 @@ def _part(sheet: Sheet, frame: pd.DataFrame, names: Names) -> Part:
         as_spelt = name in names.chosen[ours] if match.rank == CHOSEN else name.lower() == ours
         return max(fitness, POSSIBLE * (match.rank == OURS)), -match.rank, as_spelt
 
-    matches = {}
+    matches, doubled = {}, set()
     for ours, candidates in meanings.items():
         merits = [merit(ours, match) for match in candidates]
         best = candidates[merits.index(most := max(merits))]
         if merits.count(most) > 1 and best.rank <= OURS:
-            raise InputError(
-                f"{sheet.name} has two columns {ours!r}; choose with --column {ours}=NAME"
-            )
+            doubled.add(ours)
         if most[0] != UNFIT:
             matches[ours] = best
     cells = frame.iloc[:, [match.place for match in matches.values()]].set_axis(matches, axis=1)
-    return Part(sheet._replace(header=header), matches, cells)
+    return Part(sheet._replace(header=header), matches, cells, frozenset(doubled))

@@ -16,10 +16,11 @@ import pandas as pd
 import pyarrow as pa
 
 from tadoru.errors import InputError
+from tadoru.files import gpx
 from tadoru.files.export import unguarded
 from tadoru.files.members import Member, reporting_damage
 from tadoru.files.names import Names
-from tadoru.files.text import MEBIBYTE, PARQUET, WORKBOOKS, check_size
+from tadoru.files.text import GPX, MEBIBYTE, PARQUET, WORKBOOKS, check_size
 
 LIMIT_MIB = 2048  # unpacked
 MOST_ROWS = 5_000_000
@@ -31,6 +32,7 @@ _LONGEST_WORD = 100
 _SEPARATORS = ",;\t|"
 _MARK = "\ufeff"  # of byte order
 _NOT_TABLES = (".json", ".geojson", ".shp", ".gpkg", ".7z", ".rar")
+_NOT_GPX = (".fit", ".tcx", ".kml", ".kmz", ".nmea")
 
 
 @dataclass
@@ -77,6 +79,10 @@ def sheets_of(member: Member, names: Names, encoding: str) -> tuple[list[Sheet],
     suffix = member.unpacked.suffix
     if suffix in _NOT_TABLES:
         raise InputError(f"{member.name}: a table must be CSV, Parquet or a spreadsheet")
+    if suffix in _NOT_GPX:
+        raise InputError(f"{member.name}: a track must be GPX or a table; GPSBabel can convert it")
+    if suffix == GPX:
+        return [_gpx(member)], []
     if suffix in WORKBOOKS:
         return _workbook(member, names)
     sheet = _parquet(member) if suffix in PARQUET else _csv(member, names, encoding)
@@ -100,6 +106,15 @@ def _with_partitions(sheet: Sheet, member: Member) -> Sheet:
         header=[*sheet.header, *values],
         frames=lambda: [frame.assign(**values) for frame in sheet.frames()],
     )
+
+
+def _gpx(member: Member) -> Sheet:
+    def measure(allowance: Allowance) -> None:
+        with member.opened() as stream:
+            while chunk := stream.read(MEBIBYTE):
+                allowance.take(len(chunk), chunk.count(b"lat="), 0)
+
+    return Sheet(member.name, list(gpx.HEADER), lambda: [gpx.track_points(member)], measure)
 
 
 def _parquet(member: Member) -> Sheet:

@@ -63,14 +63,20 @@ class Table:
     def find(self, *names: str) -> str | None:
         """Whichever of these columns the table names most plainly, and else the first."""
         for name in filter(self.unfound.get, names):
-            raise self._lacks(quoted(self.unfound[name]))
-        return min((name for name in names if name in self.frame), key=self._rank, default=None)
+            raise self.lacks(quoted(self.unfound[name]))
+        present = [name for name in names if name in self.frame]
+        for part in self.parts:
+            for name in part.doubled.intersection(present):
+                raise InputError(
+                    f"{part.sheet.name} has two columns {name!r}; choose with --column {name}=NAME"
+                )
+        return min(present, key=self._rank, default=None)
 
     def require(self, *names: str) -> str:
         """Likewise, but every part must have it."""
         if not (found := self.find(*names)):
             wanted = " or ".join(map(repr, names[:3]))
-            raise self._lacks(wanted, f". Name the right one with --column {names[0]}=NAME")
+            raise self.lacks(wanted, f". Name the right one with --column {names[0]}=NAME")
         for part in self.parts:
             if found not in part.matches:
                 raise InputError(
@@ -99,12 +105,19 @@ class Table:
     def _rank(self, column: str) -> int:
         return min(part.matches[column].rank for part in self.parts if column in part.matches)
 
-    def _lacks(self, wanted: str, advice: str = "") -> InputError:
+    def lacks(self, wanted: str, advice: str = "") -> InputError:
         present = _some([quoted(name) for name in self.header])
         return InputError(f"{self.name} has no column {wanted}; its columns are {present}{advice}")
 
     def take(self, rows: Ints | Flags) -> "Table":
         return replace(self, frame=self.frame.iloc[rows])
+
+    def unaccounted(self) -> "Table":
+        """A copy to look at, whose reading leaves no mark on this one's notes or `account`."""
+        return replace(self, notes=[], _used=set())
+
+    def without_columns(self, columns: Collection[str]) -> "Table":
+        return replace(self, frame=self.frame.loc[:, ~self.frame.columns.isin(columns)])
 
     def fault(self, position: int, message: str) -> InputError:
         part, row = divmod(self.frame.index[position], _ROWS_IN_PART)
@@ -194,7 +207,8 @@ class Table:
         except CellError as error:
             position = int(np.argmax(self.frame.index == error.label))
             value = quoted(str(self.frame[column].iloc[position]))
-            raise self.fault(position, f"{self.theirs(column)} {value} {error}") from None
+            fault = self.fault(position, f"{self.theirs(column)} {value} {error}")
+            raise error.kind(str(fault)) from None
 
     def without_footers(self, *essential: str | None) -> "Table":
         """Less the rows at the foot of each part that add it up or sign it off."""
@@ -210,11 +224,13 @@ class Table:
 
     def without(self, rows: Flags, what: str) -> "Table":
         """With a note of what these rows were taken for."""
-        if not (count := int(rows.sum())):
-            return self
-        more = f", as are {count - 1:,} more" * (count > 1)
-        self.notes.append(str(self.fault(int(rows.argmax()), f"left out as {what}{more}")))
-        return self.take(~rows)
+        self.note_left_out(rows, what)
+        return self.take(~rows) if rows.any() else self
+
+    def note_left_out(self, rows: Flags, what: str) -> None:
+        if count := int(rows.sum()):
+            more = f", as are {count - 1:,} more" * (count > 1)
+            self.notes.append(str(self.fault(int(rows.argmax()), f"left out as {what}{more}")))
 
     def account(self) -> tuple[str, bool]:
         """Which columns have been used as what, and whether those are all, under our own names."""

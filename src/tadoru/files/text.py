@@ -7,6 +7,7 @@ from tadoru.errors import InputError
 MEBIBYTE = 2**20
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 ARCHIVES = (".zip", ".tar", ".tgz")
+GPX = ".gpx"
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -12,6 +12,8 @@ from tadoru.roads.model.fitting import fit, update
 from tadoru.roads.model.storage import load, save
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.trips.inputs import read_inputs
+from tadoru.roads.trips.path_table import match
 from tadoru.roads.trips.reading import read_trips
 from tadoru.roads.trips.town import Town, generate_town
 
@@ -31,7 +33,9 @@ __all__ = [
     "link_times",
     "load",
     "locked",
+    "match",
     "predict",
+    "read_inputs",
     "read_network",
     "read_trips",
     "route",

@@ -8,7 +8,16 @@ import pandas as pd
 
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling, as_text, is_blank
-from tadoru.files.names import LIKELY, POSSIBLE, UNFIT, Match, Meanings, TableKind, Vocabulary
+from tadoru.files.names import (
+    LIKELY,
+    POSSIBLE,
+    UNFIT,
+    Match,
+    Meanings,
+    TableKind,
+    Vocabulary,
+    plain_name,
+)
 from tadoru.files.parts import RowLimit, Source
 from tadoru.files.sheets import MOST_ROWS
 from tadoru.files.table import Table, read_table
@@ -28,6 +37,8 @@ UNIT_WORDS = {
 }
 LENGTHS = tuple(f"length_{unit}" for unit in METRES)
 TOTALS = tuple(f"total_{unit}" for unit in SECONDS)
+DISTANCES = tuple(f"distance_{unit}" for unit in METRES)
+FIX_TIMES = tuple(f"time_{unit}" for unit in SECONDS)
 
 
 def _names(*choices: str) -> tuple[str, ...]:
@@ -104,7 +115,7 @@ _FINISH = (
 ANY_TIME = ("timestamp", "datetime", "time")  # which may be the start, if nothing else is
 _STARTS = _moments("start", _START, (*_names("出発時刻 出発日時 開始時刻 開始日時"), *ANY_TIME))
 _LIST = "ids list sequence path"
-_TRIPS: Vocabulary = {
+_MATCHED: Vocabulary = {
     "trip_id": (*_names("trip ride track trace traj trajectory run", "id no ."), "id", "uuid"),
     **_STARTS,
     "start_date": (*_STARTS["start_date"], *_names("service_date trip_date date 日付")),
@@ -122,16 +133,81 @@ _TRIPS: Vocabulary = {
     "last_fraction": (),
 }
 
+_AXES = {
+    "lon": "lon longitude lng long 経度",
+    "lat": "lat latitude 緯度",
+    "x": "x x_coord easting",
+    "y": "y y_coord northing",
+}
+_POINT = "point geometry geom wkt location position centroid_location"
+_ZONE = "location_id zone zone_id taz station_id station stop_id community_area census_tract"
+
+
+def _places(end: str, stems: str) -> Vocabulary:
+    """The two ends' stems go in pairs, so that their names have the same ranks."""
+    within = ". station centroid location point"
+    return {
+        **{
+            f"{end}_{axis}": (*_names(stems, within, words), *_names(words, stems))
+            for axis, words in _AXES.items()
+        },
+        end: (*_names(stems, "node node_id"), *_names(stems, _POINT), *_names(stems, ". id")),
+        f"{end}_zone": _names(stems, _ZONE),
+    }
+
+
+_WHOSE = (
+    "vehicle veh device taxi cab car bus truck bike unit tracker asset driver rider courier user "
+    "probe"
+)
+_FIX_TIME = "gps fix position location record recorded event device sample point vehicle ping"
+_ELAPSED = "time t elapsed elapsed_time time_offset offset timestamp"
+_DRIVEN = "distance dist trip_distance trip_length length driven_distance total_distance 走行距離"
+_UNMATCHED: Vocabulary = {
+    "vehicle_id": (
+        *_names(_WHOSE, "id no number ref ."),
+        *_names("imei vin plate license_plate track_fid activity_id session_id 車両ID 車両番号"),
+    ),
+    "time": (
+        *_names("timestamp datetime time", ". local utc gmt"),
+        *_names("local utc", "time timestamp datetime"),
+        *_names(_FIX_TIME, "time timestamp datetime at at_time ts", ". local utc"),
+        *_names("unix epoch", "time timestamp ts . ms"),
+        *_names("time timestamp", "unix epoch"),
+        *_names("ts t created_at logged_at captured_at measured_at 時刻 日時"),
+    ),
+    **{f"time_{u}": (*_in_unit(_ELAPSED, u), *_names(_ALONE.get(u, ""))) for u in SECONDS},
+    **{
+        axis: _names(". gps position pos location vehicle", words, ". deg degrees dd wgs84")
+        for axis, words in _AXES.items()
+    },
+    "geometry": (*_LINKS["geometry"], *_names(_POINT), "polyline"),
+    **_places("from", "from pickup start origin orig o source src begin pu departure 出発 乗車"),
+    **_places("to", "to dropoff end destination dest d target dst finish do arrival 到着 降車"),
+    **{
+        f"distance_{unit}": (*_in_unit(_DRIVEN, unit), *_names("trip .", UNIT_WORDS[unit]))
+        for unit in METRES
+    },
+    "distance": _names(_DRIVEN),
+}
+UNMATCHED_COLUMNS = tuple(_UNMATCHED)
+_TRIPS = {**_MATCHED, **_UNMATCHED}
+_TRIP_MARKS = [
+    [["links"], ["nodes"], ["path"], ["link_id", "trip_id"]],
+    [["from_lon"], ["from_x"], ["time", "lon"], ["time", "x"], ["time", "geometry"]],
+    [["from", "to", total] for total in ("start_time", "total", *TOTALS)],
+]
 
 _LIKE_A_TIME = "[0-9][:時][0-9]|[0-9]{8}"
 _LIKE_A_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_LIKE_A_MOMENT = "[0-9]{10}|[0-9]{4}.*[0-9][:時][0-9]"
 _LIKE_A_LIST = r"[\s,;|>/→\[{-]"
 _PARTNERS = {"from": "to", "to": "from"}
 
 
 def _fitness(ours: str, match: Match, meanings: Meanings, cells: pd.Series) -> int:
     """`start` may be a station, `segments` a count, and `source` where the data came from."""
-    if ours not in ("start_time", "end_time", "links", "nodes", *_PARTNERS):
+    if ours not in ("start_time", "end_time", "time", "links", "nodes", *_PARTNERS):
         return LIKELY
     text = as_text(cells.dropna().astype(object))
     text = text[~is_blank(text)]
@@ -140,12 +216,33 @@ def _fitness(ours: str, match: Match, meanings: Meanings, cells: pd.Series) -> i
             return UNFIT
         paired = any(other.rank == match.rank for other in meanings.get(_PARTNERS[ours], ()))
         return LIKELY if paired else POSSIBLE
+    if ours == "time":  # which may count from a start, unless another has dates
+        return LIKELY if text.str.contains(_LIKE_A_MOMENT).any() else POSSIBLE
     pattern = _LIKE_A_TIME if ours.endswith("time") else _LIKE_A_LIST
     return LIKELY if text.str.contains(pattern).any() else UNFIT
 
 
-LINKS, NODES = TableKind(_LINKS, _fitness), TableKind(_NODES)
-TRIPS = TableKind(_TRIPS, _fitness, [["links"], ["nodes"], ["path"], ["link_id", "trip_id"]])
+LINKS, NODES = TableKind(_LINKS, _fitness, name="links"), TableKind(_NODES, name="nodes")
+TRIPS = TableKind(_TRIPS, _fitness, _TRIP_MARKS, "trips")
+
+
+def trips_by(by: list[str]) -> TableKind:
+    """Trips with these columns of groups, which mean nothing else but whose fix a row is."""
+    taken, groups = set(map(plain_name, _MATCHED)) - {"journeyid"}, set(map(plain_name, by))
+    for column in by:
+        if not plain_name(column) or plain_name(column) in taken:
+            raise InputError(
+                f"--by takes a column of groups, such as vehicle_type, not {quoted(column)}"
+            )
+    if not by:
+        return TRIPS
+    others = {
+        ours: [name for name in names if plain_name(name) not in groups]
+        for ours, names in _TRIPS.items()
+    }
+    return TRIPS._replace(
+        vocabulary={**others, **dict.fromkeys(by, ()), "vehicle_id": _TRIPS["vehicle_id"]}
+    )
 
 
 def read_columns(
@@ -154,18 +251,32 @@ def read_columns(
     spelling: Spelling,
     most_rows: RowLimit = lambda names: MOST_ROWS,
 ) -> Table:
-    """A table of links, nodes or trips. One `spelling` serves all three."""
-    known = [*_LINKS, *_NODES, *_TRIPS]
-    for ours in map(str, spelling.columns):
-        if ours not in known:
+    """A table of links, nodes or trips. One `spelling` serves all three.
+
+    A column that it names as `trips.lon` or `nodes.lon` is that table's alone.
+    """
+    known, kinds = [*_LINKS, *_NODES, *_TRIPS], {one.name: one for one in (LINKS, NODES, TRIPS)}
+    for_any, for_this = {}, {}
+    for name, theirs in spelling.columns.items():
+        whose, _, ours = str(name).rpartition(".")
+        if not whose:
+            for_any[ours] = theirs
+        elif whose == kind.name:
+            for_this[ours] = theirs
+        if ours not in (kinds[whose].vocabulary if whose in kinds else () if whose else known):
             nearest = ", ".join(difflib.get_close_matches(ours, set(known), cutoff=0))
             raise InputError(
-                f"--column takes OURS=THEIRS, and Tadoru has no column {quoted(ours)}; the "
-                f"nearest are {nearest}"
+                f"--column takes OURS=THEIRS, and Tadoru has no column {quoted(str(name))}; "
+                f"the nearest are {nearest}"
             )
-    table = read_table(source, kind, spelling, most_rows)
-    for ours in list(table.unfound):
-        is_needed = kind is LINKS and ours == "link_id" and ours not in table.frame
-        if known.count(ours) > 1 and not is_needed:  # the name may be meant for another table
-            del table.unfound[ours]
+    table = read_table(source, kind, spelling._replace(columns=for_any | for_this), most_rows)
+    for ours in set(table.unfound) - set(for_this):
+        if known.count(ours) > 1 and not _is_needed(kind, ours, table):
+            del table.unfound[ours]  # as the name may be meant for another table
     return table
+
+
+def _is_needed(kind: TableKind, ours: str, table: Table) -> bool:
+    if kind is NODES and ours in _AXES:
+        return not any({*pair} <= {*table.frame} for pair in (("lon", "lat"), ("x", "y")))
+    return kind is LINKS and ours in ("link_id", *_PARTNERS) and ours not in table.frame

@@ -5,11 +5,12 @@ import re
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tadoru.arrays import Ints
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import CellError, Spelling
-from tadoru.files.dates import parse_times
+from tadoru.files.dates import UTC, parse_times
 
 When = str | datetime.datetime | datetime.time | np.datetime64 | None
 
@@ -26,6 +27,19 @@ _ORDINARY_DAY = 7 * 20_000 + 1  # a Tuesday, past the last date that a trip may 
 def to_minutes(times: pd.Series) -> Ints:
     moments = times.to_numpy().astype("datetime64[m]")
     return np.where(np.isnat(moments), NO_TIME, (moments - _EPOCH).astype(np.int64))
+
+
+def from_minutes(minutes: Ints) -> NDArray[np.datetime64]:
+    moments = _EPOCH + minutes.astype("timedelta64[m]")
+    return np.where(minutes == NO_TIME, np.datetime64("NaT", "m"), moments)
+
+
+def on_clock(moments: pd.Series, zone: str | None) -> pd.Series:
+    """Local times, from moments that are in UTC if there is a zone, and else local already."""
+    if zone is None:
+        return moments
+    local: pd.Series = moments.dt.tz_localize(UTC).dt.tz_convert(zone).dt.tz_localize(None)
+    return local
 
 
 def is_weekend(minutes: Ints) -> Ints:

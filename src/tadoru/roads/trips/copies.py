@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tadoru.arrays import Flags, Ints, Rows, row_numbers
+from tadoru.errors import quoted
 from tadoru.roads.trips.clock import NO_TIME
 from tadoru.roads.trips.records import Trips
 
@@ -34,6 +35,13 @@ def copies(trips: Trips) -> Flags:
             beyond_chance = many and agreeing >= _LEAST_UNTIMED_PATHS + differing
         found |= again & chosen & beyond_chance
     return found
+
+
+def copies_note(trips: Trips, again: Flags) -> str:
+    return (
+        f"{again.sum():,} trips are left out as duplicates, with the same start, path and total as "
+        f"an earlier one, such as trip {quoted(trips.ids[again][0])}"
+    )
 
 
 def _fingerprints(paths: Rows) -> Ints:

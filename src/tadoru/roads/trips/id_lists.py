@@ -76,7 +76,7 @@ def _split_text(text: pd.Series, known: pd.Index) -> IdLists:
 
     ways = [(separator, False) for separator in _SEPARATORS]
     if trial.str.match(_OPENING).any():
-        ways += [(",", True), (" ", True)]
+        ways += [(",", True), (" ", True), ('", "', True)]
     return _split(
         text, *(ways[0] if share_known(ways[0]) == 1 else max(ways, key=share_known)), known
     )

@@ -1,6 +1,5 @@
 """The ways that a table gives paths: as lists of links or nodes, or with a row for each link."""
 
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -24,9 +23,6 @@ BY_ROW = "link_id"
 
 _TRIAL_ROWS = 100
 _FRACTIONS = ("first_fraction", "last_fraction")
-_UNMATCHED = {"lon", "lat", "lng", "longitude", "latitude", "polyline", "geometry", "x", "y"} | {
-    *("origin", "destination", "from", "to", "source", "target", "pickup", "dropoff", "node")
-}
 
 
 def layout_of(table: Table, network: RoadNetwork) -> str:
@@ -40,17 +36,20 @@ def layout_of(table: Table, network: RoadNetwork) -> str:
         column = next((name for name in listing if _holds_lists(table, name, network)), column)
     if column:
         return table.require(column)
-    words = {word for name in table.header for word in re.split(r"[\W_]+", name.lower())}
-    if not table.find("path") and words & _UNMATCHED:
-        raise InputError(
-            f"{table.name} seems to hold GPS points or end points. Each trip needs its matched "
-            "path, in a column 'links' or 'nodes'; a map matcher or a router can supply that"
-        )
     return table.require(*(("path",) if table.find("path") else ("links", "nodes", BY_ROW)))
 
 
 def _is_ours(table: Table, column: str) -> bool:
     return not (table.is_guess(column) or table.is_chosen(column))
+
+
+def holds_ids(table: Table, column: str, network: RoadNetwork) -> bool:
+    """Whether a column holds paths, and not the likes of a bus's route or a track's segment."""
+    if column != BY_ROW:
+        return _holds_lists(table, column, network)
+    ids = as_text(table.frame[column].iloc[:_TRIAL_ROWS])
+    has_total = table.find(*TOTALS, "total", *ENDS) or "time" not in table.frame
+    return bool(has_total and ids.nunique() > 1 and ids.isin(network.link_ids).mean() > 0.5)
 
 
 def _holds_lists(table: Table, column: str, network: RoadNetwork) -> bool:

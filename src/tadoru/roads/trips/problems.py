@@ -29,11 +29,16 @@ class Problems:
         entry = dict(zip(trips.tolist(), entries[first].tolist(), strict=True))
         self.note(trips, reason, lambda trip: detail(entry[trip]))
 
+    def add(self, more: "Problems", places: Ints) -> None:
+        """`places` has the number here of each of the trips that those are about."""
+        for trip, problem in more._found.items():
+            self._found.setdefault(int(places[trip]), problem)
+
     def others(self, count: int) -> Ints:
         return np.delete(np.arange(count), list(self._found))
 
     def table(self, ids: pd.Index) -> pd.DataFrame:
         """trip_id, reason and detail, indexed by place in `ids`."""
         rows = sorted(self._found)
-        found = [(ids[row], *self._found[row]) for row in rows]
+        found = [(name, *self._found[row]) for name, row in zip(ids[rows], rows, strict=True)]
         return pd.DataFrame(found, rows, ["trip_id", "reason", "detail"])

@@ -1,31 +1,44 @@
 """Read a table of trips."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Ints
+from tadoru.arrays import Rows
 from tadoru.errors import InputError, quoted
-from tadoru.files.cells import Spelling, as_text, is_blank
-from tadoru.files.names import TableKind, listed, plain_name
+from tadoru.files.cells import Spelling, as_text
+from tadoru.files.names import listed
 from tadoru.files.parts import Source
 from tadoru.files.table import Table
 from tadoru.progress import announcing, long_call
-from tadoru.roads.columns import TRIPS, read_columns
+from tadoru.roads.columns import UNMATCHED_COLUMNS, read_columns, trips_by
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.notes import account_for, log
-from tadoru.roads.trips.clock import NO_TIME, to_minutes
-from tadoru.roads.trips.copies import copies
-from tadoru.roads.trips.layouts import BY_ROW, LISTS, layout_of, paths_of
+from tadoru.roads.trips.clock import to_minutes
+from tadoru.roads.trips.copies import copies, copies_note
+from tadoru.roads.trips.end_points import end_points_of, with_paths
+from tadoru.roads.trips.fixes import logs_of
+from tadoru.roads.trips.kinds import Kind, kind_of, most_rows
+from tadoru.roads.trips.labels import groups_of, journeys_of
+from tadoru.roads.trips.layouts import BY_ROW, layout_of, paths_of
+from tadoru.roads.trips.matched import FixReader, Matching
 from tadoru.roads.trips.problems import Problems
-from tadoru.roads.trips.records import MOST_STEPS, MOST_TRIPS, Reading, Trips
-from tadoru.roads.trips.speeds import check_totals
+from tadoru.roads.trips.records import Costs, Reading, Trips, check_counts
+from tadoru.roads.trips.speeds import check_totals, note_impossible_totals
 from tadoru.roads.trips.timing import Moments, starts_of, totals_of
 
 
+class Purpose(NamedTuple):
+    """What trips are read for; see `read_trips`."""
+
+    by: list[str]
+    with_totals: bool = True
+    pace: float | None = None
+
+
 @long_call
-@announcing("Reading the trips")
 def read_trips(
     source: Source,
     network: RoadNetwork,
@@ -34,82 +47,102 @@ def read_trips(
     with_totals: bool = True,
     by: str | Sequence[str] = (),
     pace: float | None = None,
+    costs: Costs | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: bool = True,
 ) -> Reading:
-    """`by` names columns of groups, such as vehicle types. Only trips `with_totals` need them.
+    """From paths, GPS fixes or end points. Only trips `with_totals` need totals and groups.
 
-    `pace` is the usual seconds for each metre, if other trips have shown it.
+    `by` names columns of groups, such as vehicle types. `pace` is the usual seconds for each
+    metre, if other trips have shown it. Fixes and end points are matched to the network under
+    `costs`, by so many `workers`, or on the Dask cluster whose address is `scheduler`.
     """
-    table = read_columns(source, _with_groups(by := listed(by)), spelling or Spelling(), _most_rows)
-    layout = layout_of(table, network)
-    if with_totals or table.find("trip_id"):  # or a prediction's place is all that identifies it
-        table = table.without_footers(layout, table.find("trip_id"), table.find("start_time"))
-    if not len(table):
-        raise InputError(f"{table.name} has no trips")
-    if layout != BY_ROW:
-        table = _each_once(table, keep_repeats=not with_totals)
-    table, (paths, problems, notes) = paths_of(table, layout, network)
-    table.notes.extend(f"{table.name}: {note}" for note in notes)
+    table = trips_table(source, spelling, by := listed(by))
+    matching = Matching(network, costs, workers, scheduler)
+    return reading_of(table, matching, Purpose(by, with_totals, pace))
+
+
+@announcing("Reading the trips")
+def trips_table(source: Source, spelling: Spelling | None, by: list[str]) -> Table:
+    return read_columns(source, trips_by(by), spelling or Spelling(), most_rows)
+
+
+def reading_of(table: Table, matching: Matching, purpose: Purpose) -> Reading:
+    kind = kind_of(table, matching.network)
+    if kind is not Kind.FIXES:
+        return _from_trips(table, kind, matching, purpose)
+    reader = fix_reader(table, matching, purpose)
+    reading = reader(matching.costs)
+    log(reading.notes)
+    return reading
+
+
+@announcing("Putting the fixes in order")
+def fix_reader(
+    table: Table, matching: Matching, purpose: Purpose, *, any_zone: bool = False
+) -> FixReader:
+    by, with_totals, _ = purpose
+    logs = logs_of(table, matching.network, by, need_groups=with_totals, any_zone=any_zone)
+    named = table.spelling.timezone
+    return FixReader(table.name, logs, matching, account_for(table), named, not with_totals)
+
+
+def _from_trips(table: Table, kind: Kind, matching: Matching, purpose: Purpose) -> Reading:
+    """From a table of paths or of end points."""
+    network, (by, with_totals, pace) = matching.network, purpose
+    if kind is Kind.PATHS:
+        table = table.without_columns(set(UNMATCHED_COLUMNS) - set(by))
+        table, paths, problems = _paths(table, network, with_totals)
+    else:
+        places = [name for name in table.frame if name.partition("_")[0] in ("from", "to")]
+        table = _each_once(_without_footers(table, places[:1], with_totals), not with_totals)
+        check_counts(len(table), 0)
+        ends = end_points_of(table, network, problems := Problems())
+        paths = Rows(np.zeros(len(table) + 1, np.int64), np.empty(0, np.int64), np.empty(0))
     ids, starts = pd.Index(_ids(table)), starts_of(table, to_learn_from=with_totals)
-    minutes, timezone = np.full(len(table), NO_TIME), table.spelling.timezone
+    local = pd.Series(np.full(len(table), np.datetime64("NaT", "us")))
+    timezone = named = table.spelling.timezone
     if starts:
-        minutes, timezone = to_minutes(starts.times.local), starts.times.zone
+        local, timezone = starts.times.local, starts.times.zone
         _note_bad_starts(table, starts, problems)
-    seconds = np.full(len(table), np.nan)
-    if with_totals:
-        totals = totals_of(table, starts)
-        check_totals(network, table, paths, totals, pace, problems)
-        seconds = totals.seconds
-    absent = [] if with_totals else [column for column in by if not table.find(column)]
-    table.notes.extend(
-        f"{table.name} has no column {quoted(c)}, so its times are for any" for c in absent
-    )
-    groups = {column: _group(table, column) for column in by if column not in absent}
+    if totals := totals_of(table, starts) if with_totals else None:
+        note_impossible_totals(table, totals, problems)
+    seconds = totals.seconds if totals else np.full(len(table), np.nan)
+    labels = journeys_of(table), groups_of(table, by, with_totals)
     unseen = np.zeros(len(ids), bool), np.full(len(ids), np.nan)
-    trips = Trips(ids, paths, minutes, seconds, _journeys(table), groups, *unseen)
+    trips = Trips(ids, paths, to_minutes(local), seconds, *labels, *unseen)
+    if kind is Kind.END_POINTS:
+        trips = with_paths(trips, ends, local, table, matching, problems)
+    if totals:
+        check_totals(network, table, trips.paths, totals, pace, problems)
     trips = trips.take(problems.others(len(ids))) if len(problems) else trips
     if with_totals and len(trips) and (again := copies(trips)).any():
-        table.notes.append(
-            f"{table.name}: {again.sum():,} trips are left out as duplicates, with the same "
-            f"start, path and total as an earlier one, such as trip {quoted(trips.ids[again][0])}"
-        )
+        table.notes.append(f"{table.name}: {copies_note(trips, again)}")
         trips = trips.take(np.flatnonzero(~again))
     columns, told = account_for(table)
     # Trips to be predicted often have other columns. That matters only if one was their start.
     log(told if with_totals or not starts else tuple(table.notes))
-    named = table.spelling.timezone
     return Reading(trips, ids, problems.table(ids), timezone, named, columns, told, network)
 
 
-def _with_groups(by: list[str]) -> TableKind:
-    """A column of groups keeps its own name, unless that is one of ours."""
-    taken = set(map(plain_name, TRIPS.vocabulary)) - {"journeyid"}
-    for column in by:
-        if not plain_name(column) or plain_name(column) in taken:
-            raise InputError(
-                f"--by takes a column of groups, such as vehicle_type, not {quoted(column)}"
-            )
-    return TRIPS._replace(vocabulary={**TRIPS.vocabulary, **dict.fromkeys(by, ())})
+@announcing("Following the paths")
+def _paths(table: Table, network: RoadNetwork, with_totals: bool) -> tuple[Table, Rows, Problems]:
+    layout = layout_of(table, network)
+    table = _without_footers(table, [layout], with_totals)
+    if layout != BY_ROW:
+        table = _each_once(table, keep_repeats=not with_totals)
+    table, (paths, problems, notes) = paths_of(table, layout, network)
+    table.notes.extend(f"{table.name}: {note}" for note in notes)
+    return table, paths, problems
 
 
-def _group(table: Table, column: str) -> pd.Series:
-    """In any letter case."""
-    text = table.text(table.require(column)).str.casefold()
-    return text.mask(is_blank(text), "").reset_index(drop=True)
-
-
-def _journeys(table: Table) -> Ints:
-    """A trip with no journey's id is a journey by itself."""
-    journeys = np.arange(len(table))
-    if table.find("journey_id"):
-        ids = table.text("journey_id")
-        named = ~is_blank(ids).to_numpy(bool)
-        journeys[named] = len(table) + pd.factorize(ids[named])[0]
-    return pd.factorize(journeys)[0]
-
-
-def _most_rows(names: Collection[str]) -> int:
-    return MOST_STEPS if BY_ROW in names and not {*LISTS[:2]} & {*names} else MOST_TRIPS
+def _without_footers(table: Table, essential: list[str], with_totals: bool) -> Table:
+    if with_totals or table.find("trip_id"):  # or a prediction's place is all that identifies it
+        table = table.without_footers(*essential, table.find("trip_id"), table.find("start_time"))
+    if not len(table):
+        raise InputError(f"{table.name} has no trips")
+    return table
 
 
 def _each_once(table: Table, keep_repeats: bool) -> Table:

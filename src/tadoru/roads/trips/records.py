@@ -1,8 +1,8 @@
 """Trips on a network, and the reasons for which some cannot be used."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,23 @@ from tadoru.errors import InputError, quoted
 from tadoru.files.dates import UTC
 from tadoru.roads.network.road_network import RoadNetwork
 
+if TYPE_CHECKING:
+    from tadoru.roads.trips.traces import Traces
+
 MOST_TRIPS = 5_000_000
+MOST_FIXES = 100_000_000
 MOST_STEPS = 100_000_000  # links, over all trips
 LONGEST_PATH = 100_000
 DEFAULT_MOST_SKIPPED = 0.1
 CLOSED = "closed link"  # a reason for skipping a trip
 # Reasons that are no fault in a file, and so do not stop a fit.
-OFF_NETWORK, STANDING = "off the network", "not moving"
+OFF_NETWORK, STANDING, NO_PLACE = "off the network", "not moving", "no end point"
 
-_MOST_LISTED = 10
+_BLAMELESS = [OFF_NETWORK, STANDING, NO_PLACE]
+_NEARLY_ALL = 0.95
+_MOST_LISTED, _MOST_BLAMELESS_LISTED = 10, 3
+
+Costs = tuple[Floats, Floats]  # of links and of turns, which say what routes drivers prefer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,6 +86,10 @@ class Reading(NamedTuple):
     notes: tuple[str, ...]  # what its reader had to assume
     network: RoadNetwork
     pieces: Trips | None = None  # of `trips`, cut at GPS fixes, from which a model learns more
+    traces: "Traces | None" = None  # the GPS fixes that they are from
+    # For GPS fixes: the reading that `read_trips` would give with these `costs`. It reads no file,
+    # and logs no notes.
+    rematch: "Callable[[Costs | None], Reading] | None" = None
 
     def on(
         self, network: RoadNetwork, with_totals: bool = True, by: Collection[str] = ()
@@ -101,24 +113,33 @@ class Reading(NamedTuple):
         return self
 
     def checked(self, most_skipped: float) -> Trips:
-        """The trips, unless over this share of them were skipped."""
+        """The trips, unless over this share of them are faulty, or nearly all were skipped."""
         if not 0 <= most_skipped <= 1:
             raise InputError(f"the share that may be skipped is from 0 to 1, not {most_skipped}")
-        faulty = (~self.skipped["reason"].isin([OFF_NETWORK, STANDING])).sum()
-        if len(self.trips) and faulty <= most_skipped * len(self.ids):
+        reasons, count = self.skipped["reason"], len(self.ids)
+        advice = []
+        if (~reasons.isin(_BLAMELESS)).sum() > most_skipped * count:
+            advice = [f"Over {most_skipped:.0%} is too many; --most-skipped sets that share."]
+        elif len(reasons) > max(most_skipped, _NEARLY_ALL) * count:
+            advice = ["That is nearly all; --most-skipped 1 goes on with the rest."]
+        if len(self.trips) and not advice:
             return self.trips
-        advice = f"\nOver {most_skipped:.0%} is too many; --most-skipped sets that share."
-        raise InputError(describe(self.skipped, len(self.ids)) + advice * bool(len(self.trips)))
+        lines = [describe(self.skipped, count), *advice[: len(self.trips)]]
+        if 2 * (reasons == OFF_NETWORK).sum() > count:
+            lines.append("Check that the network covers the trips, and their --crs and --mode.")
+        raise InputError("\n".join(lines))
 
 
 def describe(skipped: pd.DataFrame, count: int) -> str:
     """How many trips were skipped for each reason, and the first few."""
     reasons = ", ".join(f"{n:,} {reason}" for reason, n in skipped["reason"].value_counts().items())
     lines = [f"{len(skipped):,} of {count:,} trips cannot be used: {reasons}"]
-    for trip_id, reason, detail in skipped.head(_MOST_LISTED).to_numpy():
+    blameless = skipped["reason"].isin(_BLAMELESS)
+    some = [skipped[~blameless].head(_MOST_LISTED), skipped[blameless].head(_MOST_BLAMELESS_LISTED)]
+    for trip_id, reason, detail in (listed := pd.concat(some).head(_MOST_LISTED)).to_numpy():
         lines.append(f"  trip {quoted(trip_id)}: {reason} ({detail})")
-    if len(skipped) > _MOST_LISTED:
-        lines.append(f"  and {len(skipped) - _MOST_LISTED:,} more")
+    if len(skipped) > len(listed):
+        lines.append(f"  and {len(skipped) - len(listed):,} more")
     if (skipped["reason"] == CLOSED).any():
         lines.append("If the trips are not by car, fit with --mode, such as --mode walk.")
     return "\n".join(lines)

@@ -31,6 +31,16 @@ class Totals(NamedTuple):
     unit: str | None  # of SECONDS, unless the cells said their own
 
 
+def note_impossible_totals(table: Table, totals: Totals, problems: Problems) -> None:
+    """Those that are so on any path."""
+    seconds, cells = totals.seconds, table.frame[totals.column]
+    fault = (
+        "is not after the start" if totals.column.startswith("end") else "is not a positive number"
+    )
+    odd = np.flatnonzero(~((seconds > _TOTAL_RANGE_S[0]) & (seconds < _TOTAL_RANGE_S[1])))
+    problems.note(odd, "impossible total", lambda k: f"{quoted(str(cells.iloc[k]))} {fault}")
+
+
 def check_totals(
     network: RoadNetwork,
     table: Table,
@@ -40,12 +50,7 @@ def check_totals(
     problems: Problems,
 ) -> None:
     """`pace` is the usual seconds for each metre, if other trips have shown it."""
-    seconds, cells = totals.seconds, table.frame[totals.column]
-    fault = (
-        "is not after the start" if totals.column.startswith("end") else "is not a positive number"
-    )
-    odd = np.flatnonzero(~((seconds > _TOTAL_RANGE_S[0]) & (seconds < _TOTAL_RANGE_S[1])))
-    problems.note(odd, "impossible total", lambda k: f"{quoted(str(cells.iloc[k]))} {fault}")
+    seconds = totals.seconds
     kept, link_metres = problems.others(len(seconds)), _link_metres(network)
     if link_metres is None or not len(kept):
         return

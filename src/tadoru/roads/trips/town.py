@@ -16,6 +16,7 @@ from tadoru.graph.network import build_network
 from tadoru.graph.shortest import shortest_path
 from tadoru.progress import announcing, long_call
 from tadoru.roads.network.shapes import METRES_PER_DEGREE
+from tadoru.roads.trips.town_logs import blurred, fixes_along, link_ends, osm_text, paths_in
 
 _CORNER = (139.70, 35.65)
 _BLOCK_M = 130.0
@@ -26,6 +27,7 @@ _LINK_SD, _DAY_SD, _NOISE_SD = 0.25, 0.04, 0.12
 _FARTHEST_BLOCKS = 48  # each way, so that trips do not grow with the town
 _TASTES = 8  # kinds of driver, each with its own idea of the best way
 _FIRST_DAY, _DAYS = "2024-04-01", 28
+_BRIEFEST_S = 0.01  # between fixes
 
 
 class Town(NamedTuple):
@@ -38,6 +40,37 @@ class Town(NamedTuple):
         """As links.csv, nodes.csv and trips.csv."""
         for name in ("links", "nodes", "trips"):
             write_table(folder / f"{name}.csv", getattr(self, name))
+
+    def fixes(self, every_s: float = 15, noise_m: float = 5, seed: int = 0) -> pd.DataFrame:
+        """trip_id, time, lon and lat, from each trip's start to its end.
+
+        A trip's time, to the second, is shared among its links in proportion to `truth`. `noise_m`
+        is the sd of the error on each axis.
+        """
+        if not (every_s >= _BRIEFEST_S and noise_m >= 0):
+            raise InputError(f"every_s must be at least {_BRIEFEST_S}, and noise_m at least 0")
+        offsets, links = paths_in(self.links, self.trips)
+        ends = link_ends(self.links, self.nodes)[:, links]
+        fixes = fixes_along(self.trips, offsets, ends, self.truth[links], every_s)
+        points = blurred(fixes[["lon", "lat"]].to_numpy(), noise_m, np.random.default_rng(seed))
+        return fixes.assign(lon=points[:, 0], lat=points[:, 1])
+
+    def end_points(self, noise_m: float = 0, seed: int = 0) -> pd.DataFrame:
+        """trip_id, start_time, total_s, from_lon, from_lat, to_lon, to_lat and distance_m."""
+        offsets, links = paths_in(self.links, self.trips)
+        tails, heads = link_ends(self.links, self.nodes)
+        table, rng = self.trips.drop(columns="links"), np.random.default_rng(seed)
+        for end, points in (
+            ("from", tails[links[offsets[:-1]]]),
+            ("to", heads[links[offsets[1:] - 1]]),
+        ):
+            table[[f"{end}_lon", f"{end}_lat"]] = blurred(points, noise_m, rng)
+        driven = np.add.reduceat(self.links["length_m"].to_numpy()[links], offsets[:-1])
+        return table.assign(distance_m=driven.round(1))
+
+    def osm(self) -> str:
+        """Its streets as the text of an .osm file, in which each node's id is greater by 1."""
+        return osm_text(self.links, self.nodes)
 
 
 @long_call
