@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from tadoru import roads
+from tadoru.arrays import whole_paths
 from tadoru.errors import InputError
-from tadoru.roads.network.movements import IMPOSSIBLE, Movements
+from tadoru.roads.network.movements import IMPOSSIBLE, NO_ARC, Movements
 from tadoru.roads.network.snapping import snap
 
 NODES, LINKS = 12, 26
@@ -95,6 +96,78 @@ def test_routes_cost_what_networkx_finds(seed, many):
             assert cost == pytest.approx(best, abs=1e-5)
             for found in (links, *router.alternatives(source, target, 3)):
                 assert can_be_driven(network, found, source, target)
+
+
+def walks(network, length):
+    found = [(drive,) for drive in drives(network)]
+    for _ in range(length - 1):
+        going = (walk for walk in found if not network.zones[walk[-1][2]])
+        found = [(*walk, on) for walk in going for on in drives(network) if on[1] == walk[-1][2]]
+    return found
+
+
+def links_of(walk):
+    return tuple(drive[0] for drive in walk)
+
+
+def breaches(links, runs):
+    """The number of steps that complete a run."""
+    links = tuple(links)
+    return sum(any(links[k:end] in runs for k in range(end)) for end in range(len(links) + 1))
+
+
+def with_bans(rng):
+    """Many runs of two to four links, so that they overlap and hold one another."""
+    network, runs = tangle(rng), set()
+    for length in (2, 3, 4):
+        every = walks(network, length)
+        runs |= {links_of(every[k]) for k in rng.choice(len(every), len(every) // 5)}
+    return replace(network, banned=whole_paths([np.array(run) for run in sorted(runs)])), runs
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_walk_pays_for_each_banned_run_that_it_completes(seed):
+    rng = np.random.default_rng(seed)
+    network, runs = with_bans(rng)
+    movements, graph = Movements(network), network.graph
+    line, arcs = movements.line_graph, len(graph.arc_head)
+    assert movements.arc[: arcs + graph.nodes].tolist() == [*range(arcs), *[NO_ARC] * graph.nodes]
+    assert len(movements.place) == line.nodes > arcs + graph.nodes
+    link_costs, turn_costs = rng.random(LINKS), rng.random(len(movements))
+    costs, every = movements.step_costs(link_costs, turn_costs, 1000.0), walks(network, 5)
+    for walk in (every[k] for k in rng.choice(len(every), 300)):
+        state, paid, links = arcs + walk[0][1], 0.0, np.array(links_of(walk))
+        for link, _, head in walk:
+            entries = range(*line.first_arc[state : state + 2])
+            entry = next(k for k in entries if movements.step_link[line.arc_link[k]] == link)
+            state, paid = line.arc_head[entry], paid + costs[line.arc_link[entry]]
+            assert movements.place[state] == network.arrivals[head]
+            assert graph.arc_link[movements.arc[state]] == link
+        turning = turn_costs[movements.numbers(links[:-1], links[1:])].sum()
+        assert paid == pytest.approx(
+            link_costs[links].sum() + turning + 1e3 * breaches(links, runs)
+        )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_routes_are_the_cheapest_that_take_no_banned_run(seed):
+    rng = np.random.default_rng(seed)
+    (network, runs), link_costs = with_bans(rng), rng.exponential(size=LINKS)
+    graph = nx.DiGraph()  # whose nodes remember the last three links
+    for walk in (walk for length in (1, 2, 3, 4) for walk in walks(network, length)):
+        if not breaches(links_of(walk), runs):
+            graph.add_edge(walk[:-1] or walk[0][1], walk[-3:], weight=link_costs[walk[-1][0]])
+            graph.add_edge(walk[-3:], ("to", walk[-1][2]), weight=0)
+    graph.add_nodes_from(range(NODES))
+    router = Movements(network).router(link_costs, 0)
+    for source in range(NODES):
+        least = nx.single_source_dijkstra_path_length(graph, source)
+        for target in set(range(NODES)) - {source}:
+            links = router.routes([source], [target]).columns
+            assert link_costs[links].sum() == pytest.approx(least.get(("to", target), 0))
+            for found in router.alternatives(source, target, 4) if len(links) else ():
+                assert can_be_driven(network, found, source, target)
+                assert not breaches(found.tolist(), runs)
 
 
 def test_links_priced_as_closed_do_not_mislead_the_landmarks(network):

@@ -195,7 +195,9 @@ class Extract:
 
     def _drained(self) -> Iterator[Any]:
         count = self._index.used_memory() // _RECORD.itemsize
-        yield np.fromfile(self._scratch / "nodes", _RECORD, count)
+        with (self._scratch / "nodes").open("rb") as stream:
+            for done in range(0, count, _BATCH):
+                yield np.fromfile(stream, _RECORD, min(_BATCH, count - done))
         self._index.clear()
 
     @cached_property

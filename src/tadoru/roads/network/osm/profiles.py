@@ -47,7 +47,9 @@ class Profile(NamedTuple):
     guest_speed: float  # on any other class, which a tag must open
     barriers: frozenset[str]  # that stop it unless tagged otherwise
     top_speed: float
-    signal_s: float  # a first guess at the mean wait
+    signal_s: float = 8.0  # a first guess at the mean wait
+    height_m: float = 0.0  # of the smallest of its kind, so that only a sure bar closes a road
+    width_m: float = 0.0
 
     @property
     def is_motor(self) -> bool:
@@ -63,15 +65,28 @@ def _words(text: str) -> frozenset[str]:
 
 
 _MOTOR = ("motor_vehicle", "vehicle")
-_CAR = Profile("car", ("motorcar", *_MOTOR), _ROAD_SPEEDS, 12.0, _words(_STOP_CARS), 130.0, 8.0)
+_CAR = Profile(
+    name="car",
+    keys=("motorcar", *_MOTOR),
+    speeds=_ROAD_SPEEDS,
+    guest_speed=12.0,
+    barriers=_words(_STOP_CARS),
+    top_speed=130.0,
+    height_m=1.7,
+    width_m=1.7,
+)
 _TAXI = _CAR._replace(name="taxi", keys=("taxi", "psv", *_CAR.keys))
-_TRUCK = _CAR._replace(name="truck", keys=("hgv", *_MOTOR), top_speed=85.0)
+_TRUCK = _CAR._replace(
+    name="truck", keys=("hgv", *_MOTOR), top_speed=85.0, height_m=3.0, width_m=2.2
+)
 _BUS = _CAR._replace(
     name="bus",
     keys=("bus", "psv", *_MOTOR),
     speeds=_ROAD_SPEEDS | dict.fromkeys(["busway", "bus_guideway"], 40.0),
     barriers=_words(_STOP_BUSES),
     top_speed=90.0,
+    height_m=2.8,
+    width_m=2.2,
 )
 _BICYCLE = Profile(
     name="bicycle",
@@ -80,7 +95,6 @@ _BICYCLE = Profile(
     guest_speed=10.0,
     barriers=_words(_STOP_BICYCLES),
     top_speed=16.0,
-    signal_s=8.0,
 )
 WALK = Profile(
     name="walk",
@@ -89,7 +103,6 @@ WALK = Profile(
     guest_speed=5.0,
     barriers=_words(_STOP_ALL) - {"yes"},
     top_speed=5.0,
-    signal_s=8.0,
 )
 _PROFILES = {profile.name: profile for profile in (_CAR, _TAXI, _BUS, _TRUCK, _BICYCLE, WALK)}
 

@@ -56,6 +56,8 @@ def restrictions_for(relations: Iterable[Relation], ways: Ways, profile: Profile
 def _kind(relation: Relation, profile: Profile) -> str:
     """Such as no_left_turn; empty if it is not for this traveller."""
     tags = relation.tags
+    if "hour_on" in tags or "day_on" in tags:  # the old way to tag a conditional one
+        return ""
     for key in profile.keys:
         if key in map(str.strip, tags.get("except", "").replace(",", ";").split(";")):
             return ""

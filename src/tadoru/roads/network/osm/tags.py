@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-from tadoru.roads.network.osm.limits import NO_LIMIT, Limit, parse_limit
+from tadoru.roads.network.osm.limits import NO_LIMIT, Limit, clearance_m, parse_limit
 from tadoru.roads.network.osm.profiles import CLASSES, FERRY, WALK, Profile
 
 Tags = Mapping[str, str]
@@ -21,6 +21,7 @@ _ONE_WAY = {
     **dict.fromkeys(["-1", "reverse"], (BACKWARD,)),
     **dict.fromkeys(["no", "false", "0", "reversible", "alternating"], (FORWARD, BACKWARD)),
 }
+_OWN_LANES = {"bicycle": "cycleway", "bus": "busway"}
 _SIDES = ("", ":left", ":right", ":both")
 _LIMIT_SOURCES = ("maxspeed:type", "zone:maxspeed", "source:maxspeed")
 _DURATION = re.compile(r"(?:([0-9]{1,3}):)?([0-9]{1,4})(?::([0-9]{2}))?")
@@ -68,7 +69,7 @@ def passage(tags: Tags, direction: str, profile: Profile) -> Passage | None:
     if highway is None or (tags.get("area") == "yes" and profile.is_vehicle):
         return None
     access = _access(tags, highway, direction, profile)
-    if access == Access.CLOSED or not _runs(tags, direction, profile):
+    if access == Access.CLOSED or not _runs(tags, direction, profile) or not _fits(tags, profile):
         return None
     limit = _limit(tags, direction, profile)
     name = " ".join((tags.get("name") or tags.get("ref", "")).split())
@@ -129,26 +130,28 @@ def _access(tags: Tags, highway: str, direction: str, profile: Profile) -> Acces
     return (stated if is_for_vehicles else _stated(tags, profile.keys, direction)) or Access.CLOSED
 
 
+def _fits(tags: Tags, profile: Profile) -> bool:
+    sizes = (("maxheight", profile.height_m), ("maxwidth", profile.width_m))
+    return all(key not in tags or clearance_m(tags[key]) >= size for key, size in sizes)
+
+
 def _runs(tags: Tags, direction: str, profile: Profile) -> bool:
     """Whether the rules on one-way streets allow this direction."""
     for key in profile.keys:
-        if (value := tags.get(f"oneway:{key}")) in _ONE_WAY:
+        if (value := tags.get(f"oneway:{key}", "")) in _ONE_WAY:
             return direction in _ONE_WAY[value]
-        if key == profile.keys[0] and _has_contraflow(tags, profile):
-            return True
-        if _ACCESS.get(tags.get(f"{key}:{direction}", "")) and key not in ("vehicle", "foot"):
-            return True
-    if not profile.is_vehicle:
+    if not profile.is_vehicle or _has_contraflow(tags, direction, profile):
         return True
     is_ring = tags.get("junction") in ("roundabout", "circular")
     implied = "yes" if is_ring or tags.get("highway") == "motorway" else "no"
     return direction in _ONE_WAY.get(tags.get("oneway", ""), _ONE_WAY[implied])
 
 
-def _has_contraflow(tags: Tags, profile: Profile) -> bool:
-    lane = {"bicycle": "cycleway", "bus": "busway"}.get(profile.name)
+def _has_contraflow(tags: Tags, direction: str, profile: Profile) -> bool:
+    if (lane := _OWN_LANES.get(profile.name)) is None:
+        return False
     against = ("no", "yes" if tags.get("oneway") == "-1" else "-1")
-    return lane is not None and any(
+    return tags.get(f"{profile.name}:{direction}") in ("yes", "designated") or any(
         tags.get(lane + side, "").startswith("opposite")
         or tags.get(f"{lane}{side}:oneway") in against
         for side in _SIDES
@@ -180,9 +183,9 @@ def _speed(tags: Tags, highway: str, limit: Limit, profile: Profile) -> float:
 def _stops(tags: Tags, profile: Profile) -> bool:
     if "barrier" not in tags:
         return False
-    if (stated := _stated(tags, profile.keys)) is not None:
-        return stated == Access.CLOSED
-    if (stated := _stated(tags, ("access",))) is not None:
+    if not _fits(tags, profile):
+        return True
+    if (stated := _stated(tags, (*profile.keys, "access"))) is not None:
         return stated == Access.CLOSED
     if tags.get("bollard") == "rising":
         return False
