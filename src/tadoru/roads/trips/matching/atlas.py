@@ -21,7 +21,7 @@ STATE = np.dtype(
 _RATES = (0.25, 3.0)  # a link's cost over its length
 _MOST_TURN_M = 120.0
 _BAN_M = 100.0
-TUNE = np.array([1.0, 0.1, 16.0, 10.0, 300.0, 2.5, 4.0, 2.0, 50.0, 5.0, 1.0, 12.0, 1.0, 0, 0, 0])
+TUNE = np.array([1.0, 0.1, 16.0, 20.0, 300.0, 1.7, 3.5, 0.0, 50.0, 5.0, 1.0, 12.0, 1.3, 0, 0, 0])
 
 
 class Atlas(NamedTuple):

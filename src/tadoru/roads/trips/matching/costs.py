@@ -8,7 +8,7 @@ from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.matching.plane import Plane, arcs_of, plane_of
 
 # In metres of ordinary road.
-TURN_M = [20.0, 100.0]
+TURN_M = [40.0, 100.0]
 _U_TURN_COSINE = -0.95  # so, sharper than about 160 degrees
 
 

@@ -88,7 +88,7 @@ def _skip(tokens: Records, old: int, first: int, end: int, step: Step, penalty: 
     for k in range(old, first):
         credit = max(tokens[k]["credit"] + spent, 0.0)
         excess = tokens[k]["total"] + credit + step.scale * penalty - best["total"]
-        if excess <= step.beam and end < first + 2 * MOST_CANDIDATES:
+        if excess <= step.scale * 1.5 * penalty and end < first + 2 * MOST_CANDIDATES:
             tokens[end] = tokens[k]
             tokens[end]["score"], tokens[end]["credit"] = excess / step.scale, credit
             end += 1
@@ -120,8 +120,6 @@ def _follow(
         end = add_candidates(atlas, lattice, spots, noise, first)
         for k in range(first, end):
             tokens[k]["fix"] = anchor["fix"]
-            if number == start or number == count - 1:
-                tokens[k]["misfit"] *= tune[7]
         if number == start:
             if end == first:
                 return -1, start + 1

@@ -178,7 +178,7 @@ def _stints(fixes: Fixes, offsets: Ints, noise: float) -> _Stints:
     kept = np.flatnonzero(np.isfinite(fixes.x + fixes.seconds))
     offsets, fixes = kept.searchsorted(offsets), fixes.take(kept)
     noises = trace_noises(fixes, offsets, noise)
-    tame = np.flatnonzero(tame_fixes(fixes, offsets, noises))
+    tame = tame_fixes(fixes, offsets, noises)
     offsets, fixes = tame.searchsorted(offsets), fixes.take(tame)
     runs = np.append(np.flatnonzero(unbroken_runs(fixes, offsets, noises)), len(tame))
     noise_at = noises[row_numbers(offsets)]

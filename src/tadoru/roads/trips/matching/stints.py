@@ -18,7 +18,8 @@ _SETTLING_S = 30.0  # from the edge of a stop's radius to standing still
 _LEAST_TRIMMED_S = 30.0
 _CREEP = 0.4  # metres a second: faster than GPS drifts, and slower than anyone walks
 _LONG_SILENCE_S, _LONGEST_SILENCE_S = 900.0, 3600.0
-_SILENT_INTERVALS = 3.0
+_SILENT_INTERVALS, _LEAST_SILENCE_S = 3.0, 30.0
+_SLOWEST, _FASTEST = 2.0, 4.0  # factors on the cruising speed, for a gap to be bridged
 _LONGEST_STINT_S, _LONGEST_STINT = 12 * 3600.0, 30_000  # which bounds a path, and a task's memory
 _DENSE_S = 10.0  # between fixes, up to which their zigzag is mostly noise
 _SAMPLED = 100  # steps of a trace, for a quantile
@@ -84,27 +85,41 @@ def _is_jump(fixes: Fixes, before: int, after: int, noise: float) -> bool:
 
 
 @kernel
-def tame_fixes(fixes: Fixes, offsets: Ints, noises: Floats) -> Flags:
-    """All but the short runs that no vehicle could have reached, or come back from."""
-    is_tame = np.zeros(len(fixes.x), np.bool_)
+def tame_fixes(fixes: Fixes, offsets: Ints, noises: Floats) -> Ints:
+    """The numbers of all but the few in a row that no vehicle could have gone to and come back from.
+
+    At a jump, as few fixes are dropped before it and after it as will close it. If none will, the
+    vehicle was moved, and the jump stays.
+    """
+    tame, count = np.empty(len(fixes.x), np.int64), 0
     for trace in range(len(noises)):
-        first, last, noise = offsets[trace], -1, noises[trace]
-        while first < offsets[trace + 1]:
-            end = first + 1
-            while end < offsets[trace + 1] and not _is_jump(fixes, end - 1, end, noise):
-                end += 1
-            if last >= 0 and _is_jump(fixes, last, first, noise):
-                if last == offsets[trace] or (
-                    is_tame[last - 1] and not _is_jump(fixes, last - 1, first, noise)
-                ):
-                    is_tame[last] = False
-                elif end - first <= _MOST_WILD:
-                    first = end
-                    continue
-            for k in range(first, end):
-                is_tame[k] = True
-            first, last = end, end - 1
-    return is_tame
+        fix, end, begun = offsets[trace], offsets[trace + 1], count
+        while fix < end:
+            if count > begun and _is_jump(fixes, tame[count - 1], fix, noises[trace]):
+                before, after = _fewest_wild(fixes, tame[begun:count], fix, end, noises[trace])
+                count, fix = count - before, fix + after
+            if fix < end:
+                tame[count], count, fix = fix, count + 1, fix + 1
+    return tame[:count]
+
+
+@hot_kernel
+def _fewest_wild(fixes: Fixes, tame: Ints, fix: int, end: int, noise: float) -> tuple[int, int]:
+    """Back within the reach of one step, for given time enough any jump could be driven."""
+    for wild in range(1, _MOST_WILD + 1):
+        for before in range(min(wild, len(tame)) + 1):
+            after = wild - before
+            if before == len(tame) or fix + after >= end:
+                if wild == 1:
+                    return before, after
+                continue
+            last, again = tame[len(tame) - 1 - before], fix + after
+            jump = apart(fixes, tame[len(tame) - 1], fix)
+            if not _is_jump(fixes, last, again, noise) and (
+                wild == 1 or apart(fixes, last, again) < jump
+            ):
+                return before, after
+    return 0, 0
 
 
 @hot_kernel
@@ -142,6 +157,11 @@ def _still_from(fixes: Fixes, edge: int, other: int, noise: float) -> int:
 
 
 @hot_kernel
+def _stop_radius(noise: float) -> float:
+    return max(_STOP_RADIUS_M, _STOP_NOISES * noise)
+
+
+@hot_kernel
 def _is_standing(fixes: Fixes, first: int, last: int) -> bool:
     seconds = fixes.seconds[last] - fixes.seconds[first]
     return bool(seconds >= _LEAST_TRIMMED_S and apart(fixes, first, last) < _CREEP * seconds)
@@ -157,30 +177,44 @@ def _is_moving(fixes: Fixes, first: int, last: int, radius: float) -> bool:
     return bool(extent > min(max(radius, drift), 3 * radius))
 
 
+@hot_kernel
+def _cruising_speed(fixes: Fixes, first: int, end: int, radius: float, speeds: Floats) -> float:
+    """A stop of any length counts once, so that a day of parking does not hide the driving."""
+    count = 0
+    while True:
+        after, _, _ = huddle(fixes, first, end, radius)
+        if after == end:
+            return quantile(speeds, count, 0.75)
+        speeds[count] = apart(fixes, first, after) / (fixes.seconds[after] - fixes.seconds[first])
+        count, first = count + 1, after
+
+
 @kernel
 def unbroken_runs(fixes: Fixes, offsets: Ints, noises: Floats) -> Flags:
     """Whether each fix starts a run: at a trace's start, or after a jump or a long silence."""
-    seconds, starts = fixes.seconds, np.zeros(len(fixes.x), np.bool_)
-    intervals, speeds = np.empty(_SAMPLED), np.empty(_SAMPLED)
+    seconds, starts, scratch = (
+        fixes.seconds,
+        np.zeros(len(fixes.x), np.bool_),
+        np.empty(len(fixes.x)),
+    )
     for trace in range(len(noises)):
-        first, end, count = offsets[trace], offsets[trace + 1], 0
+        first, end, noise, count = offsets[trace], offsets[trace + 1], noises[trace], 0
         for k in range(first + 1, end, 1 + (end - first) // _SAMPLED):
-            intervals[count] = seconds[k] - seconds[k - 1]
-            speeds[count], count = apart(fixes, k - 1, k) / intervals[count], count + 1
-        usual = _SILENT_INTERVALS * quantile(intervals, count, 0.5)
-        slow, begun = max(quantile(speeds, count, 0.75) / 2, _CREEP), first
+            scratch[count], count = seconds[k] - seconds[k - 1], count + 1
+        silence_s = max(_SILENT_INTERVALS * quantile(scratch, count, 0.5), _LEAST_SILENCE_S)
+        speed, begun = np.nan, first
         for k in range(first, end):
             gap = seconds[k] - seconds[k - 1] if k > first else np.inf
-            if gap > _LONGEST_SILENCE_S or _is_jump(fixes, k - 1, k, noises[trace]):
+            if gap > _LONGEST_SILENCE_S or _is_jump(fixes, k - 1, k, noise):
                 starts[k] = True
-            elif gap > max(usual, LONG_STOP_S):
-                idle = gap - apart(fixes, k - 1, k) / slow
-                starts[k] = gap > _LONG_SILENCE_S or idle > LONG_STOP_S
-            if (
-                starts[k]
-                or k - begun >= _LONGEST_STINT
-                or seconds[k] - seconds[begun] > _LONGEST_STINT_S
-            ):
+            elif gap > silence_s:
+                if np.isnan(speed):
+                    speed = _cruising_speed(fixes, first, end, _stop_radius(noise), scratch)
+                needed = apart(fixes, k - 1, k) / speed
+                is_idle = gap - _SLOWEST * needed > LONG_STOP_S
+                starts[k] = gap > _LONG_SILENCE_S or is_idle or needed > _FASTEST * gap
+            is_full = k - begun >= _LONGEST_STINT or seconds[k] - seconds[begun] > _LONGEST_STINT_S
+            if starts[k] or is_full:
                 starts[k], begun = True, k
     return starts
 
@@ -191,7 +225,7 @@ def find_stints(fixes: Fixes, offsets: Ints, noises: Floats) -> Ints:
     stints, count = np.empty((len(fixes.x), 2), np.int64), 0
     for run in range(len(noises)):
         noise, end = noises[run], offsets[run + 1]
-        radius = max(_STOP_RADIUS_M, _STOP_NOISES * noise)
+        radius = _stop_radius(noise)
         first = start = offsets[run]
         while first < end:
             after, _, _ = huddle(fixes, first, end, radius)
