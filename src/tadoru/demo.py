@@ -13,12 +13,15 @@ from tadoru.ahc003.generator import generate
 from tadoru.ahc003.judge import ACCEPTED, judge
 from tadoru.ahc003.replay import replay
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, strategy_command, warm_strategy
+from tadoru.files.atomic import replacing
+from tadoru.files.export import write_table
 from tadoru.report.game import write_game_page
 from tadoru.report.network_map import write_map
 from tadoru.roads.warm import warm_roads
 
 SEEDS = (0, 1, 2)
 _HELD_OUT, _DEPARTURE = 300, "08:00"
+_FIX_EVERY_S, _END_POINTS = 15, 500
 _PATIENCE_S = 60.0  # the tour shows times, and does not fail a slow machine for them
 
 
@@ -35,7 +38,7 @@ def tour(folder: Path) -> Iterator[str]:
     """Yield the lines to show as they become known. Pages and a town's files go in `folder`."""
     town = roads.generate_town()
     folder = _unspoilt(folder, town)
-    town.write(folder)
+    _write(town, folder)
     yield from _contest(folder / "game.html")
     yield ""
     yield from _town(town, folder)
@@ -60,13 +63,15 @@ def _contest(page: Path) -> Iterator[str]:
 
 
 def _town(town: roads.Town, folder: Path) -> Iterator[str]:
-    links, nodes, trips = (folder / f"{name}.csv" for name in ("links", "nodes", "trips"))
-    yield f"A made-up town: {len(town.links)} links, and trips that give only a total time each."
-    model = roads.fit(roads.read_network(links, nodes), town.trips[:-_HELD_OUT])
-    yield f"Fitted to {len(model.trips):,} trips, and tested on the others:\n"
-    yield str(tested := roads.evaluate(model, town.trips[-_HELD_OUT:]))
-    origin, destination = town.nodes["node_id"].iloc[[0, -1]]
-    yield f"\nFrom node {origin} to node {destination}, leaving at {_DEPARTURE} on a weekday:"
+    streets, logs, fixes = folder / "town.osm", folder / "fixes.csv", town.fixes(_FIX_EVERY_S)
+    yield f"A made-up town: an OpenStreetMap file, and trips with a GPS fix every {_FIX_EVERY_S} s."
+    is_held_out = fixes["trip_id"].isin(town.trips["trip_id"][-_HELD_OUT:])
+    reading = roads.read_inputs(streets, fixes[~is_held_out])
+    model = roads.fit(reading.network, reading)
+    yield f"Fitted to {len(reading.trips):,} trips, and tested on the others:\n"
+    yield str(tested := roads.evaluate(model, fixes[is_held_out]))
+    origin, destination = map(tuple, town.nodes[["lon", "lat"]].to_numpy()[[0, -1]].tolist())
+    yield f"\nFrom corner to corner, leaving at {_DEPARTURE} on a weekday:"
     yield str(found := roads.route(model, origin, destination, depart=_DEPARTURE))
     write_map(
         folder / "map.html",
@@ -76,15 +81,25 @@ def _town(town: roads.Town, folder: Path) -> Iterator[str]:
         route=found,
         at=_DEPARTURE,
     )
-    yield f"\nIts files are in {folder}, as a template for your own."
-    command = ["fit", links, trips, "--nodes", nodes, "--out", folder / "town.model"]
+    yield f"\nIts files are in {folder}, as templates for your own:"
+    yield "  networks  town.osm; links.csv with nodes.csv"
+    yield "  trips     fixes.csv; end_points.csv; trips.csv, with paths on links.csv"
+    command = ["fit", streets, logs, "--out", folder / "town.model"]
     yield f"Next: tadoru {shlex.join(map(str, command))}"
+
+
+def _write(town: roads.Town, folder: Path) -> None:
+    town.write(folder)
+    write_table(folder / "fixes.csv", town.fixes(_FIX_EVERY_S))
+    write_table(folder / "end_points.csv", town.end_points()[:_END_POINTS])
+    with replacing(folder / "town.osm") as stream:
+        stream.write(town.osm().encode())
 
 
 def _unspoilt(folder: Path, town: roads.Town) -> Path:
     """This folder or a numbered one, such that writing the town loses no one's edits."""
     with TemporaryDirectory() as scratch:
-        town.write(Path(scratch))
+        _write(town, Path(scratch))
         files = list(Path(scratch).iterdir())
         choices = (Path(f"{folder}-{k}") if k > 1 else folder for k in count(1))
         return next(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from tadoru.arrays import Floats
@@ -31,6 +32,7 @@ _UNIT_RESPELLINGS = (
 )
 _LARGEST_EXACT_WHOLE = 2**53
 _UUID_BYTES = 16
+_TRIAL_ROWS = 100
 
 
 class Spelling(NamedTuple):
@@ -116,6 +118,8 @@ def parse_numbers(cells: pd.Series, spelling: Spelling, strict: bool) -> Floats:
 
 
 def _numbers(text: pd.Series, spelling: Spelling, strict: bool) -> Floats:
+    if (plain := _plain_numbers(text, spelling)) is not None:
+        return plain
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         text = text.str.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
@@ -125,6 +129,28 @@ def _numbers(text: pd.Series, spelling: Spelling, strict: bool) -> Floats:
         raise CellError(odd, "is not a number")
     digits = text.where(fits[mark]).str.replace(f"[ '{_other(mark)}]", "", regex=True)
     return digits.str.replace(",", ".").astype(np.float64).to_numpy(copy=True)
+
+
+def _plain_numbers(text: pd.Series, spelling: Spelling) -> Floats | None:
+    """If all are as programs write them, which Arrow reads ten times as fast."""
+    is_point = spelling.comma_separated or spelling.fractions_likely
+    if spelling.decimal == "," or not (is_point or spelling.decimal):
+        return None
+    if (found := cast_text(text, pa.float64())) is None:
+        return None
+    numbers: Floats = found.to_numpy(np.float64, copy=True)
+    return numbers if np.isfinite(numbers).sum() == (text != "").sum() else None
+
+
+def cast_text(text: pd.Series, kind: pa.DataType) -> pd.Series | None:
+    """None, unless each cell is empty or is one of Arrow's spellings of this type."""
+    cells = pa.array(text.mask(text == ""), pa.large_string())
+    try:
+        cells[:_TRIAL_ROWS].cast(kind)  # as it is slow to fail on many
+        found: pd.Series = cells.cast(kind).to_pandas().set_axis(text.index)
+    except pa.ArrowInvalid:
+        return None
+    return found
 
 
 def _other(mark: str) -> str:

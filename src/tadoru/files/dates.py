@@ -1,17 +1,19 @@
 """Read a column of dates with times, and refuse what could be read two ways."""
 
 import datetime
+import re
 import warnings
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype, is_float_dtype
 
 from tadoru.arrays import Flags, Floats
 from tadoru.errors import InputError, quoted
-from tadoru.files.cells import CellError, Spelling, as_text, is_blank
+from tadoru.files.cells import CellError, Spelling, as_text, cast_text, is_blank
 
 UTC = "UTC"
 YEARS = (1900, 2200)
@@ -22,6 +24,7 @@ _CLOCK_END = r":[0-9]{2}(?:\.[0-9]+)?(?: ?[AP]M)?"
 _ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?|(?:UTC|GMT)[+-][0-9]"
 _OFFSET = f"({_CLOCK_END}) ?({_ZONE})$"
 _UNIX = r"1[0-9]{9}(?:[0-9]{3}){0,3}(?:[.,][0-9]+)?"  # in s, ms, µs or ns, from 2001 to 2033
+_PLAIN = r"[0-9-]{10}[T ][0-9]{2}:[0-9:.]+(Z|[+-][01][0-9]:[0-5][0-9])?"
 _PAST_MIDNIGHT = r"[T ](2[4-9]|[3-9][0-9]):"  # as a timetable has 25:10:00
 _TIME_OF_DAY = r"[0-9]{1,2}[:時]"
 _RESPELLINGS = (
@@ -97,6 +100,8 @@ def parse_times(
         moments = pd.to_datetime(cells, utc=True)
         return _checked(_local(moments, zone), zone, given, moments)
     text = _as_text(cells)
+    if np.all(in_utc) == np.any(in_utc) and (typed := _plain_times(text, zone)) is not None:
+        return parse_times(typed, spelling, in_utc)
     given = ~is_blank(text)
     if (unix := text.str.fullmatch(_UNIX)).any():
         counts = text.where(unix).str.replace(",", ".").astype(np.float64)
@@ -128,6 +133,20 @@ def parse_times(
         zone = UTC + offset_text(int(first))
     moments = (times - pd.to_timedelta(minutes, unit="min")).dt.tz_localize(UTC)
     return _checked(times.mask(moments.notna(), _local(moments, zone)), zone, given, moments)
+
+
+def _plain_times(text: pd.Series, zone: str | None) -> pd.Series | None:
+    """If all are in ISO 8601's usual form, which Arrow reads ten times as fast."""
+    filled = text[text != ""]
+    if not len(filled) or not (first := re.fullmatch(_PLAIN, filled.iloc[0])):
+        return None
+    if filled.str.len().min() < len("2024-01-31T08:30") + len(offset := first[1] or ""):
+        return None
+    if offset and not (zone or filled.str.endswith(offset).all()):
+        return None
+    own = datetime.timezone(datetime.timedelta(minutes=_minutes(offset)))
+    found = cast_text(text, pa.timestamp("us", UTC if offset else None))
+    return found.dt.tz_convert(own) if offset and found is not None else found
 
 
 def is_date_column(cells: pd.Series) -> bool:

@@ -9,7 +9,7 @@ from tadoru.files.members import Member
 HEADER = ("trip_id", "time", "lon", "lat")
 
 _KIND = "GPX"
-# A planned route's points are read too, so that it can be refused for having no times.
+# A planned route is read too, to be refused for having no times. Any it has are when it was drawn.
 _POINTS, _RUNS = ("trkpt", "rtept"), ("trkseg", "rte")
 
 
@@ -22,7 +22,7 @@ def track_points(member: Member) -> pd.DataFrame:
             for _, element in ElementTree.iterparse(stream):
                 space, brace, name = element.tag.rpartition("}")  # 1.0 and 1.1 differ in that alone
                 if name in _POINTS:
-                    time = element.findtext(f"{space}{brace}time", "")
+                    time = element.findtext(f"{space}{brace}time", "") if name == "trkpt" else ""
                     rows.append((run, time, element.get("lon", ""), element.get("lat", "")))
                     element.clear()
                 elif name in _RUNS:

@@ -133,7 +133,8 @@ def _in_file(file: Path, within: PurePosixPath, limit_mib: int, stack: ExitStack
         if file.is_file():
             return [on_disk(file, within)]
         with file.open("rb") as pipe:  # which can be read only once
-            return [_held(str(file), within, pipe.read(limit_mib * MEBIBYTE + 1))]
+            check_size(file, len(data := pipe.read(limit_mib * MEBIBYTE + 1)), limit_mib)
+            return [_held(str(file), within, data)]
     found = _in_tar(file, limit_mib) if _is_tar(file) else _in_zip(file, stack)
     return sorted((member for member in found if _is_data(member.path)), key=lambda m: m.path)
 

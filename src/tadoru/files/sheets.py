@@ -18,13 +18,15 @@ import pyarrow as pa
 from tadoru.errors import InputError
 from tadoru.files import gpx
 from tadoru.files.export import unguarded
-from tadoru.files.members import Member, reporting_damage
+from tadoru.files.members import Member
 from tadoru.files.names import Names
 from tadoru.files.text import GPX, MEBIBYTE, PARQUET, WORKBOOKS, check_size
 
 LIMIT_MIB = 2048  # unpacked
 MOST_ROWS = 5_000_000
 MOST_CELLS = 200_000_000
+_ROOM_FOR_LOGS = 4  # times those limits on size and cells, for a table that may have more rows
+_CELLS_AT_ONCE = 2**20  # as the parser makes a Python string of each
 _HEADER_WITHIN_ROWS = 50
 _HEADER_WITHIN_CHARACTERS = 2**16
 _MOST_JOINED = 10_000  # files in one; any further headers are rows that cannot be used
@@ -47,11 +49,12 @@ class Allowance:
 
     def take(self, size: int, rows: int, cells: int) -> None:
         self.size, self.rows, self.cells = self.size + size, self.rows + rows, self.cells + cells
-        check_size(self.name, self.size, LIMIT_MIB)
+        room = _ROOM_FOR_LOGS if self.most_rows > MOST_ROWS else 1
+        check_size(self.name, self.size, room * LIMIT_MIB)
         if self.rows > self.most_rows:
             raise InputError(f"{self.name} is over the limit of {self.most_rows:,} rows")
-        if self.cells > MOST_CELLS:
-            raise InputError(f"{self.name} is over the limit of {MOST_CELLS:,} values")
+        if self.cells > room * MOST_CELLS:
+            raise InputError(f"{self.name} is over the limit of {room * MOST_CELLS:,} values")
 
 
 class Sheet(NamedTuple):
@@ -75,8 +78,9 @@ def sheet_of_frame(name: str, frame: pd.DataFrame, *, numbered: bool = False) ->
 
 def sheets_of(member: Member, names: Names, encoding: str) -> tuple[list[Sheet], list[str]]:
     """The sheets that a file shows, and the names of those that it hides."""
-    check_size(member.name, member.size, LIMIT_MIB)
     suffix = member.unpacked.suffix
+    if suffix in WORKBOOKS:  # which are held before they can be measured
+        check_size(member.name, member.size, LIMIT_MIB)
     if suffix in _NOT_TABLES:
         raise InputError(f"{member.name}: a table must be CSV, Parquet or a spreadsheet")
     if suffix in _NOT_GPX:
@@ -215,7 +219,7 @@ def _as_text(member: Member, encoding: str) -> Iterator[io.TextIOWrapper]:
 
 
 def _csv(member: Member, names: Names, encoding: str) -> Sheet:
-    def read(stream: io.TextIOWrapper, characters: int = -1) -> str:
+    def read(stream: io.TextIOWrapper, characters: int) -> str:
         if "\0" in (text := stream.read(characters)):
             raise UnicodeError
         return text.removeprefix(_MARK)
@@ -225,19 +229,23 @@ def _csv(member: Member, names: Names, encoding: str) -> Sheet:
 
     def measure(allowance: Allowance) -> None:
         """Before the file is held."""
-        allowance.take(0, -row - 1, 0)
+        allowance.take(member.size, -row - 1, 0)  # which refuses a huge one unread
+        allowance.take(-member.size, 0, 0)
         with member.opened() as stream:
             while chunk := stream.read(MEBIBYTE):
                 rows = chunk.count(b"\n")
                 allowance.take(len(chunk), rows, rows * len(header))
 
     def frames() -> list[pd.DataFrame]:
-        with _as_text(member, encoding) as stream:
+        with _as_text(member, encoding) as stream, io.BytesIO() as data:
             # Blank lines stand in for any title, so that the library's line numbers are the file's.
-            data = ("\n" * row + read(stream).split("\n", row)[-1]).encode()
-        with reporting_damage(member.name):
-            cells = pd.read_csv(
-                io.BytesIO(data),
+            top = read(stream, _HEADER_WITHIN_CHARACTERS)
+            data.write(("\n" * row + top.split("\n", row)[-1]).encode())
+            while text := read(stream, MEBIBYTE):
+                data.write(text.encode())
+            data.seek(0)
+            chunks = pd.read_csv(
+                data,
                 sep=separator,
                 header=None,
                 names=range(len(header) + 1),  # as some programs end each row with a separator
@@ -246,7 +254,9 @@ def _csv(member: Member, names: Names, encoding: str) -> Sheet:
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                chunksize=_CELLS_AT_ONCE // len(header) + 1,
             )
+            cells = pd.concat(chunks)
         cells = cells.set_axis(cells.index + row).fillna("")
         if (extra := cells.iloc[:, -1] != "").any():
             line = np.flatnonzero(extra)[0] + row + 1

@@ -106,11 +106,12 @@ _TOTAL = (
 )
 _ALONE = {"s": "seconds secs trip_seconds time_s time_seconds", "min": "minutes mins trip_minutes"}
 _START = (
-    "start started departure depart departed begin pickup trip_start tpep_pickup lpep_pickup dep"
+    "start started departure depart departed begin pickup trip_start tpep_pickup lpep_pickup dep "
+    "trip_pickup"
 )
 _FINISH = (
     "end ended arrival arrive arrived finish finished stop dropoff trip_end tpep_dropoff "
-    "lpep_dropoff arr"
+    "lpep_dropoff arr trip_dropoff"
 )
 ANY_TIME = ("timestamp", "datetime", "time")  # which may be the start, if nothing else is
 _STARTS = _moments("start", _START, (*_names("出発時刻 出発日時 開始時刻 開始日時"), *ANY_TIME))

@@ -17,6 +17,7 @@ from tadoru.roads.trips.timing import starts_of
 _EPOCH = np.datetime64("1970-01-01", "us")
 _SECOND = np.timedelta64(1, "s")
 _TRIAL_ROWS = 200
+_FEWEST_CLOCK_TIMES = 20
 _COUNT = r"[+-]?[0-9]{1,9}(?:[.,][0-9]*)?(?:[eE]-?[0-9]+)?"  # too small for Unix time
 _DURATION = r"[0-9]+ days?,? [0-9:.]+|PT.*"
 
@@ -72,6 +73,12 @@ def _elapsed(table: Table, column: str, are_numbers: bool) -> FixTimes:
     spelt = replace(table, spelling=table.spelling._replace(fractions_likely=True))
     seconds = spelt.seconds(column, SECONDS[unit], strict=False)
     seconds[~(np.abs(seconds) < 2**32)] = np.nan
+    if column == "time" and are_numbers and _are_clock_digits(seconds):
+        theirs = table.theirs(column)
+        raise InputError(
+            f"{table.name}: {quoted(theirs)} seems to be times of day with no colons; write "
+            f"them as 08:30:15, or give --column time_s={theirs} if they are seconds"
+        )
     found = FixTimes(
         seconds, None, False, column, unit if are_numbers else None, np.zeros(len(table), bool)
     )
@@ -85,6 +92,14 @@ def _elapsed(table: Table, column: str, are_numbers: bool) -> FixTimes:
         "times; --column start_time=NAME or start_date=NAME would give them"
     )
     return found._replace(zone=table.spelling.timezone)
+
+
+def _are_clock_digits(numbers: Floats) -> bool:
+    """As 83015 is. A count of seconds would also have some that end in 60 to 99."""
+    distinct = pd.unique(numbers[numbers >= 100] // 1)
+    is_clock = (distinct % 100 < 60) & (distinct % 10_000 < 6000) & (distinct < 240_000)
+    is_varied = len(np.unique(distinct // 100)) > 1 and (distinct % 50).any()
+    return bool(len(distinct) >= _FEWEST_CLOCK_TIMES and is_varied and is_clock.all())
 
 
 def _since_1970(times: Times) -> Floats:

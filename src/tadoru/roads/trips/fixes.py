@@ -24,7 +24,9 @@ _FASTEST_KMH, _SLOWEST_KMH = 400.0, 0.75
 _FEWEST_STEPS = 5  # that can show a speed to be absurd
 _JUMP = 2.0  # times the speed of all but the fastest twentieth of the steps within files
 _MANY_TWINS = 0.1  # of the fixes, that have another's time
-_APART_M = 200.0  # farther than a receiver's error
+# Fixes whose times were rounded to one are nearer than this share of the step to the next time,
+# or than a receiver's error.
+_ROUNDED_SHARE, _APART_M = 0.7, 100.0
 
 
 class Logs(NamedTuple):
@@ -63,6 +65,9 @@ def logs_of(
     axes = [axis for axis in ("lon", "lat", "x", "y", "geometry") if axis in table.frame]
     if not len(table := table.without_footers(time_column(table), *axes[:2])):
         raise InputError(f"{table.name} has no fixes")
+    if len(empty := np.flatnonzero(np.bincount(table.part_numbers, None, len(table.parts)) == 0)):
+        more = f", as do {len(empty) - 1:,} more" * (len(empty) > 1)
+        table.notes.append(f"{table.parts[empty[0]].sheet.name} has no fixes{more}")
     if not (found := positions_in(table, "", "geometry")):
         raise table.lacks("'lon' or 'x'", ". Name the right one with --column lon=NAME")
     points, times = placed_on(network, table, found), fix_times(table, any_zone=any_zone)
@@ -83,8 +88,9 @@ def logs_of(
     fixes = _Fixes(rows, owners[rows], times.seconds[rows], plane).in_order()
     if len(table.parts) > 1:
         fixes = _parted(fixes, table.part_numbers[fixes.rows])
-    fixes = _each_moment_once(table, fixes, network.geographic)
-    if network.geographic and not table.spelling.trust_units:
+    is_checked = network.geographic and not table.spelling.trust_units  # a plane has no unit
+    fixes = _each_moment_once(table, fixes, is_checked)
+    if is_checked:
         _check_speeds(table, fixes, times)
 
     offsets = np.append(np.flatnonzero(np.diff(fixes.owners, prepend=-1)), len(fixes.rows))
@@ -123,16 +129,16 @@ def _parted(fixes: _Fixes, parts: Ints) -> _Fixes:
     return apart._replace(owners=apart.owners - parts * ~is_apart).in_order()
 
 
-def _each_moment_once(table: Table, fixes: _Fixes, in_metres: bool) -> _Fixes:
+def _each_moment_once(table: Table, fixes: _Fixes, is_checked: bool) -> _Fixes:
     """Of a trace's fixes that have one time, the first in the table."""
     same, metres, seconds = fixes.steps()
     if not (again := same & (seconds == 0)).any():
         return fixes
     twins, once = again & (metres > 0), fixes.take(np.append(True, ~again))
-    if twins.sum() >= max(_FEWEST_STEPS, _MANY_TWINS * same.sum()) and in_metres:
+    if twins.sum() >= max(_FEWEST_STEPS, _MANY_TWINS * same.sum()) and is_checked:
         within, moved, _ = once.steps()
         usual = np.median(moved[within]) if within.any() else 0.0
-        if np.median(metres[twins]) > _JUMP * usual + _APART_M and not table.spelling.trust_units:
+        if np.median(metres[twins]) > max(_ROUNDED_SHARE * usual, _APART_M):
             raise table.fault(
                 int(fixes.rows[1:][twins][0]),
                 f"this fix is far from another of the same time, as {twins.sum():,} are. If they "

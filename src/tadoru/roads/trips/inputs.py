@@ -6,10 +6,13 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tadoru.arrays import Floats, Ints
 from tadoru.errors import InputError
-from tadoru.files.cells import Spelling
+from tadoru.files.cells import Spelling, as_text
 from tadoru.files.names import listed
 from tadoru.files.parts import Source
 from tadoru.files.table import Table
@@ -96,14 +99,15 @@ def _places_in(table: Table, crs: str | None) -> Floats | Ints | None:
         known = np.vstack(points)
         known = known[~np.isnan(known[:, 0])]
         return known if len(known) else None
-    words: set[str] = set()
-    for column in (*LISTS, BY_ROW, *ENDS * (kind is Kind.END_POINTS)):
-        if column in table.frame:
-            for cell in table.frame[column].dropna().tolist():
-                words.update(_OSM_ID.findall(_spelt(cell)))
-    return ids if len(ids := osm_ids_in(list(words))) else None
+    columns = (*LISTS, BY_ROW, *ENDS * (kind is Kind.END_POINTS))
+    words = (word for name in columns if name in table.frame for word in _words(table.frame[name]))
+    ids = osm_ids_in(list({number for word in words for number in _OSM_ID.findall(word)}))
+    return ids if len(ids) else None
 
 
-def _spelt(cell: object) -> str:
-    """In full, which NumPy does not print a long array in."""
-    return " ".join(map(str, cell)) if isinstance(cell, np.ndarray) else str(cell)
+def _words(cells: pd.Series) -> list[str]:
+    """The distinct ones, of cells that are lists or text."""
+    text = as_text(cells if isinstance(cells.dtype, pd.StringDtype) else cells.explode())
+    words = pc.utf8_split_whitespace(pa.array(text, pa.large_string()))
+    found: list[str] = pc.unique(pc.list_flatten(words)).to_pylist()
+    return found

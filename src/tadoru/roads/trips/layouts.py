@@ -48,8 +48,8 @@ def holds_ids(table: Table, column: str, network: RoadNetwork) -> bool:
     if column != BY_ROW:
         return _holds_lists(table, column, network)
     ids = as_text(table.frame[column].iloc[:_TRIAL_ROWS])
-    has_total = table.find(*TOTALS, "total", *ENDS) or "time" not in table.frame
-    return bool(has_total and ids.nunique() > 1 and ids.isin(network.link_ids).mean() > 0.5)
+    words = words_by_row(ids, np.arange(len(ids) + 1), network.link_ids)
+    return bool(2 * np.count_nonzero(words.rows.columns != UNKNOWN) > len(ids))
 
 
 def _holds_lists(table: Table, column: str, network: RoadNetwork) -> bool:

@@ -42,7 +42,7 @@ class FixReader(NamedTuple):
     named_timezone: str | None
     keep_copies: bool
 
-    def __call__(self, costs: Costs | None) -> Reading:
+    def reading(self, costs: Costs | None) -> Reading:
         return self.read(costs)[0]
 
     def read(self, costs: Costs | None) -> tuple[Reading, pd.Series]:
@@ -72,7 +72,7 @@ class FixReader(NamedTuple):
             self.matching.network,
             pieces,
             self.logs.traces,
-            self,
+            self.reading,
         )
         return reading, moments.reset_index(drop=True)
 

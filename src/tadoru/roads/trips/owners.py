@@ -27,7 +27,7 @@ def owners_of(table: Table, is_dated: bool) -> tuple[Ints, list[str]]:
     named, unowned = np.zeros(len(table.parts), bool), np.zeros(len(table), bool)
     for column in filter(table.find, _IDS):
         if (codes := _codes(table, column)).max() < 0 or _numbers_rows(table, column, codes):
-            table.ignore(column)
+            table.ignore(column, "as it numbers the fixes themselves" if codes.max() >= 0 else None)
             continue
         columns.append(column)
         has_any = np.bincount(parts, codes >= 0, len(named)) > 0
@@ -49,42 +49,41 @@ def _codes(table: Table, column: str) -> Ints:
 
 
 def _paired(first: Ints, second: Ints) -> Ints:
-    return pd.factorize(first * (second.max() + 2) + second + 1)[0]
+    pairs: Ints = pd.factorize(first * (second.max() + 2) + second + 1)[0]
+    return pairs
 
 
 def _numbers_rows(table: Table, column: str, codes: Ints) -> bool:
-    """Whether the column is the id of each fix, as `id` often is."""
-    filled = np.count_nonzero(codes >= 0)
-    if filled < _FEWEST_ROWS or codes.max() + 1 <= _ROW_IDS_SHARE * filled / len(table.parts):
+    """Whether the column is each fix's own id, as `id` often is. Any other that is, is refused."""
+    if (count := np.count_nonzero(filled := codes >= 0)) < _FEWEST_ROWS:
         return False
-    ids = codes.max() + 1  # which may start again in each part, or be few and in every part
-    distinct = _paired(table.part_numbers[codes >= 0], codes[codes >= 0]).max() + 1
-    if distinct <= _ROW_IDS_SHARE * filled or (not table.is_guess(column) and 2 * ids <= filled):
-        return False
-    if column == "vehicle_id" and 2 * ids <= filled:  # as in a file for each poll of a fleet
-        return False
-    if column == "trip_id" and table.is_guess(column):
-        return True
-    raise InputError(
-        f"{table.name}: {quoted(table.theirs(column))} is different on nearly every row, and a "
-        f"trip needs two fixes or more; name the column that says whose fix each row is, with "
-        f"--column {column}=NAME, or give --column {column}= if there is none"
-    )
+    if column == "trip_id" and table.is_guess(column):  # whose numbers may start again in each part
+        pairs = _paired(table.part_numbers[filled], codes[filled])
+        return bool(pairs.max() + 1 > _ROW_IDS_SHARE * count)
+    if codes.max() + 1 > _ROW_IDS_SHARE * count:
+        raise InputError(
+            f"{table.name}: {quoted(table.theirs(column))} is different on nearly every row, and a "
+            "trip needs two fixes or more; name the column that says whose fix each row is, with "
+            f"--column {column}=NAME, or give --column {column}= if there is none"
+        )
+    return False
 
 
 def trace_ids(firsts: Table, columns: list[str]) -> pd.Index:
-    """For each trace's first row: its narrowest id, after whatever else it takes to be unique."""
-    names = [PurePath(part.sheet.name).name.partition(".")[0] for part in firsts.parts]
-    files = pd.Series(names, dtype="str").iloc[firsts.part_numbers].reset_index(drop=True)
-    labels = [as_text(firsts.frame[column]).reset_index(drop=True) for column in columns]
-    ids = pd.Series("", files.index, "str")
-    for label in (*labels[::-1], files):
-        if not (wanting := (ids == "") | ids.duplicated(keep=False)).any():
-            break
-        if label is not files or len(names) > 1 or not labels:
-            wanting = (ids == "") | wanting if label is files else wanting | True
-            ids = ids.mask(wanting, (label + "/" + ids).str.strip("/"))
+    """From each trace's first row: its narrowest id, after whatever else it takes to be unique."""
+    labels = [as_text(firsts.frame[column]).reset_index(drop=True) for column in columns[::-1]]
+    if len(firsts.parts) > 1 or not labels:
+        names = [PurePath(part.sheet.name).name.partition(".")[0] for part in firsts.parts]
+        labels.append(pd.Series(np.array(names)[firsts.part_numbers], dtype="str"))
+    ids = labels[0]
+    for wider in labels[1:]:
+        ids = ids.mask(ids == "", wider) if ids[ids != ""].is_unique else _after(wider, ids)
     return unique_ids(pd.Index(ids))
+
+
+def _after(wider: pd.Series, ids: pd.Series) -> pd.Series:
+    both: pd.Series = (wider + "/" + ids).where((wider != "") & (ids != ""), wider + ids)
+    return both
 
 
 def unique_ids(ids: pd.Index) -> pd.Index:
@@ -92,4 +91,5 @@ def unique_ids(ids: pd.Index) -> pd.Index:
     text = pd.Series(ids, dtype="str")
     while (again := text.duplicated()).any():
         text = text.mask(again, text + "#" + (text.groupby(text).cumcount() + 1).astype(str))
-    return pd.Index(text)
+    unique: pd.Index = pd.Index(text)
+    return unique

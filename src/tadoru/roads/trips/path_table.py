@@ -100,8 +100,6 @@ def matches(
         network, fixes, spelling, by, nodes, length_unit, network_crs, mode
     )
     if (kind := kind_of(table, roads, prefer_fixes=True)) is not Kind.FIXES:
-        if kind is Kind.PATHS and not table.find("links", "nodes"):
-            raise table.lacks("'lon' or 'x'", ". Name the right one with --column lon=NAME")
         raise InputError(
             f"{table.name} holds {kind.value}, which fit takes as they are. Only GPS fixes, as "
             "trip_id,time,lon,lat, can be matched"
@@ -117,7 +115,7 @@ def matches(
 def _spelt(moments: pd.Series, zone: str | None) -> pd.Series:
     """With each one's offset from UTC, if that is known, so that no reader need assume a clock."""
     local = on_clock(moments, zone)
-    text = local.dt.strftime("%Y-%m-%dT%H:%M:%S")
+    text: pd.Series = local.dt.strftime("%Y-%m-%dT%H:%M:%S")
     if zone and local.notna().any():
         minutes = ((local - moments).dt.total_seconds() // 60).fillna(0).astype(int)
         text += minutes.map({ahead: offset_text(ahead) or "Z" for ahead in minutes.unique()})

@@ -73,7 +73,7 @@ def reading_of(table: Table, matching: Matching, purpose: Purpose) -> Reading:
     if kind is not Kind.FIXES:
         return _from_trips(table, kind, matching, purpose)
     reader = fix_reader(table, matching, purpose)
-    reading = reader(matching.costs)
+    reading = reader.reading(matching.costs)
     log(reading.notes)
     return reading
 
@@ -95,7 +95,7 @@ def _from_trips(table: Table, kind: Kind, matching: Matching, purpose: Purpose) 
         table = table.without_columns(set(UNMATCHED_COLUMNS) - set(by))
         table, paths, problems = _paths(table, network, with_totals)
     else:
-        places = [name for name in table.frame if name.partition("_")[0] in ("from", "to")]
+        places = [name for name in table.frame.columns if name.partition("_")[0] in ("from", "to")]
         table = _each_once(_without_footers(table, places[:1], with_totals), not with_totals)
         check_counts(len(table), 0)
         ends = end_points_of(table, network, problems := Problems())

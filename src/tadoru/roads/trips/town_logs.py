@@ -17,7 +17,7 @@ def paths_in(links: pd.DataFrame, trips: pd.DataFrame) -> tuple[Ints, Ints]:
     """Offsets, and the rows of `links` that the trips drive."""
     lists = trips["links"].str.split()
     rows = pd.Index(links["link_id"]).get_indexer(pd.Index(lists.explode()))
-    return offsets_of(lists.str.len().to_numpy()), rows
+    return offsets_of(lists.map(len).to_numpy()), rows
 
 
 def link_ends(links: pd.DataFrame, nodes: pd.DataFrame) -> Floats:
