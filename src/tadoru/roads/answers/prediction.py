@@ -24,13 +24,17 @@ _GROUPS = 5
 def _times(model: Model, trips: Trips, interval: float) -> Floats:
     """(3, trips). Trips of one period go together, as they share the most."""
     warn_if_unconverged(model)
-    times, order = np.empty((3, len(trips))), np.argsort(period_of(trips.minutes), kind="stable")
+    times, blind = np.empty((3, len(trips))), trips.is_open
+    order = np.argsort(period_of(trips.minutes), kind="stable")
     with progress_bar("Trips") as report:
         for first in range(0, len(trips), _TRIPS_AT_ONCE):
-            some = trips.take(chosen := order[first : first + _TRIPS_AT_ONCE])
-            times[:, chosen] = model.timer.trip_times(
-                some.paths, Conditions(some.minutes, some.groups), interval
-            )
+            chosen = order[first : first + _TRIPS_AT_ONCE]
+            if len(seen := chosen[~blind[chosen]]):
+                some = trips.take(seen)
+                conditions = Conditions(some.minutes, some.groups)
+                times[:, seen] = model.timer.trip_times(some.paths, conditions, interval)
+            if len(unseen := chosen[blind[chosen]]):
+                times[:, unseen] = model.end_to_end.times(trips.take(unseen), interval)
             report(first + len(chosen), len(trips))
     return times
 
@@ -46,8 +50,9 @@ def predict(
 ) -> pd.DataFrame:
     """trip_id, estimate, low and high in seconds, in the order given.
 
-    Low and high bound a posterior predictive interval, which allows for one trip's own noise. A
-    trip that cannot be used keeps its row, with no figures and the reason under `problem`.
+    Low and high bound a posterior predictive interval, which allows for one trip's own noise, and
+    for its route if that is not given. A trip that cannot be used keeps its row, with no figures
+    and the reason under `problem`.
     """
     interval_ends(interval)  # refuses a bad one before the trips are read
     reading = model.read(trips, spelling, with_totals=False)

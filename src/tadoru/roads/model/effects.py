@@ -45,6 +45,10 @@ def _part_of_day(starts: Ints) -> Ints:
     return starts % DAY // (3 * HOUR)
 
 
+def _two_hours_of_week(starts: Ints) -> Ints:
+    return starts % (7 * DAY) // (2 * HOUR)
+
+
 def _of_time(
     name: str, term: str, sd: float, key: Callable[[Ints], Ints], **options: Any
 ) -> Effect:
@@ -64,12 +68,14 @@ PART_OF_DAY = "3 hours of the day"
 EFFECTS = (
     Effect("class", DRIVE, 0.3, "kinds", lambda items: items.road_class),
     Effect("speed limit", DRIVE, 0.1, "limits", lambda items: items.speed_limit),
+    Effect("street", DRIVE, 0.2, "names", lambda items: items.street),
     Effect("traffic", DRIVE, 0.1, "lengths", lambda items: items.traffic),
     Effect("small cell", DRIVE, 0.15, "points", lambda items: items.small_cell),
     Effect(
         "avoidance", DRIVE, 0.08, "choice", _one_level, SLOPE, learnt=False, centre=_USUAL_SLOPE
     ),
     Effect("delay by class", DELAY, 0.3, "", lambda items: items.road_class),
+    Effect("signals", DELAY, 0.3, "signals", lambda items: items.signals),
     Effect("turn", DELAY, 0.4, "points", lambda items: items.turn),
     Effect("rarity of a turn", DELAY, 0.3, "", lambda items: items.rarity),
     Effect("delay by cell", DELAY, 0.3, "points", lambda items: items.small_cell),
@@ -88,6 +94,7 @@ EFFECTS = (
     Effect("cell by period", CONGESTION, 0.4, "points", _by_period(lambda items: items.small_cell)),
     Effect("class by period", CONGESTION, 0.5, "", _by_period(lambda items: items.road_class)),
     _of_time("congestion by half hour", CONGESTION, 0.4, _time_of_day(30)),
+    _of_time("congestion by day of the week", CONGESTION, 0.3, _two_hours_of_week),
     _of_time("congestion by date", CONGESTION, 0.3, lambda starts: starts // (2 * HOUR)),
     _of_time(PART_OF_DAY, TRIP, _BETWEEN_PARTS_OF_DAY, _part_of_day, learnt=False),
     _of_time("kind of day", TRIP, _BETWEEN_KINDS_OF_DAY, is_weekend, learnt=False),

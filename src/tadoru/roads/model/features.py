@@ -24,6 +24,7 @@ class Scales(NamedTuple):
     guess: float  # the sum of its links' first guesses, were it to take `total`
     journey: float  # the median journey's seconds
     cell: float  # a small map cell's side; 0 without coordinates
+    detour: float = 1.0  # see detours.py
 
 
 class Features(NamedTuple):
@@ -34,6 +35,7 @@ class Features(NamedTuple):
     surroundings: Ints  # see _surroundings
     cells: Ints  # (links, 2): east and north, in small cells
     avoidance: Floats  # see trips/avoidance.py
+    doubtful: Floats  # its passes on drawn paths, each by the share that another draw would alter
     reliefs: Floats  # of its delay and congestion; see Inference.reliefs
     exits_from: Ints
     exits_onto: Ints
@@ -62,7 +64,9 @@ def scales_of(network: RoadNetwork, trips: Trips) -> Scales:
     )
 
 
-def features_of(network: RoadNetwork, trips: Trips, scales: Scales, avoidance: Floats) -> Features:
+def features_of(
+    network: RoadNetwork, trips: Trips, scales: Scales, avoidance: Floats, doubtful: Floats
+) -> Features:
     links, onto = trips.paths.columns, next_links(trips.paths)
     taken = pd.Series(links * network.links + onto)[onto != NO_LINK].value_counts().sort_index()
     (exits_from, exits_onto), counts = (
@@ -83,6 +87,7 @@ def features_of(network: RoadNetwork, trips: Trips, scales: Scales, avoidance: F
         surroundings,
         cells,
         avoidance,
+        doubtful,
         np.ones(network.links),
         exits_from,
         exits_onto,

@@ -12,6 +12,7 @@ from tadoru.files.cells import Spelling
 from tadoru.files.names import plain_name
 from tadoru.files.parts import Source
 from tadoru.roads.model.costs import RouteCosts
+from tadoru.roads.model.end_to_end import EndToEnd
 from tadoru.roads.model.structure import Structure
 from tadoru.roads.model.times import Conditions, Timer
 from tadoru.roads.network.road_network import RoadNetwork
@@ -59,6 +60,12 @@ class Model:
         assert self.choice
         return RouteCosts(self.structure, self.timer, self.choice)
 
+    @cached_property
+    def end_to_end(self) -> EndToEnd:
+        movements, detour = self.route_costs.movements, self.structure.scales.detour
+        assert self.choice
+        return EndToEnd(self.timer, movements, self.choice, self.trips, detour)
+
     def conditions(self, when: When, by: By = None, count: int = 1) -> Conditions:
         """For `count` trips that all leave at one time, in the same groups."""
         known = self.structure.groups
@@ -96,7 +103,15 @@ class Model:
         else:
             local = spelling._replace(timezone=zone)
             reading = read_trips(
-                trips, self.network, local, with_totals=with_totals, by=by, pace=pace
+                trips,
+                self.network,
+                local,
+                with_totals=with_totals,
+                by=by,
+                pace=pace,
+                costs=self.choice.costs if self.choice else None,
+                workers=workers,
+                scheduler=scheduler,
             )
         if "times" in self.structure.facts:
             check_same_clock(zone, spelling.timezone, reading.timezone)

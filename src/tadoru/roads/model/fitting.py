@@ -1,44 +1,40 @@
 """Fit a model, and add trips to one."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from tadoru.arrays import Flags, whole_number
+from tadoru.arrays import Flags, take_rows, whole_number
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
 from tadoru.files.names import listed
 from tadoru.files.parts import Source
 from tadoru.progress import announcing, long_call
 from tadoru.roads.model.convergence import warn_if_unconverged
-from tadoru.roads.model.features import features_of, scales_of
+from tadoru.roads.model.detours import is_blind
+from tadoru.roads.model.features import scales_of
 from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.given_paths import Effort, Evidence, converged_model
+from tadoru.roads.model.given_times import redrawn, with_paths_drawn
 from tadoru.roads.model.limits import check_memory
-from tadoru.roads.model.problem import problem_of
-from tadoru.roads.model.structure import Structure, facts_of
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.network.movements import Movements
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.notes import log
-from tadoru.roads.trips.avoidance import avoidance
 from tadoru.roads.trips.choice import Choice, learn_choice, refresh_choice
 from tadoru.roads.trips.clock import NO_TIME
 from tadoru.roads.trips.copies import copies
-from tadoru.roads.trips.reading import read_trips
+from tadoru.roads.trips.inputs import read_inputs
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips
-from tadoru.sums.hierarchy.inference import Inference, Schedule
 
 MOST_EFFORT = 1000.0
 
-# At an effort of 1. Where sweeps are long, few are spared beyond the standard; where brief, many.
-_USUAL, _LEAN = Schedule(rounds=24, thin=3), Schedule(rounds=20, thin=2)
-_LONG_SWEEP_S, _BRIEF_SWEEP_S, _MOST_BONUS = 0.1, 2.5e-3, 4.0
-_BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
 _REMARKABLE_SHARE = 0.1
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
-_REWARMING = 0.3  # of a warm-up, for those
+_ENOUGH_SEEN, _ENOUGH_SEEN_SHARE = (
+    1000,
+    0.1,
+)  # trips with paths, either way, to show drivers' choices
 
 
 @long_call
@@ -62,13 +58,19 @@ def fit(
     """
     if not 0 < effort <= MOST_EFFORT:
         raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}, not {effort}")
-    roads = read_network(network, spelling=spelling)
+    whole_number(seed, "the seed", 0)
     if isinstance(trips, Reading):
-        reading = trips.on(roads, by=listed(by))
+        reading = trips.on(read_network(network, spelling=spelling), by=listed(by))
     else:
-        reading = read_trips(trips, roads, spelling, by=by)
-    usable = reading.on_local_clock().checked(most_skipped)
-    model = fitted(roads, usable, reading.timezone, effort=effort, workers=workers, seed=seed)
+        reading = read_inputs(
+            network, trips, spelling=spelling, by=by, workers=workers, scheduler=scheduler
+        )
+    reading.on_local_clock().checked(most_skipped)
+    if reading.rematch and reading.pieces and reading.pieces.is_open.any():
+        choice = _learnt_choice(reading.network, reading.trips, seed, None)
+        reading = reading.rematch(choice.costs) if choice else reading
+    usable = _to_learn_from(reading, most_skipped)
+    model = fitted(reading.network, usable, reading.timezone, Effort(effort, workers, seed))
     model.skipped = reading.skipped
     warn_if_unconverged(model)
     return model
@@ -87,55 +89,54 @@ def update(
     progress: bool = True,
 ) -> Model:
     """A new model that has also learnt from these trips, starting from the old one's draws."""
-    reading = model.read(trips, spelling)
-    added = reading.on_local_clock().checked(most_skipped)
+    whole_number(seed, "the seed", 0)
+    reading = model.read(trips, spelling, workers=workers, scheduler=scheduler)
+    added = _to_learn_from(reading, most_skipped)
     every = model.trips.joined(added)
     _refuse_repeats(model.trips, added, copies(every)[len(model.trips) :])
     earlier = model if len(added) <= _FEW_MORE * len(model.trips) else None
-    newer = fitted(
-        model.network, every, reading.timezone, workers=workers, seed=seed, earlier=earlier
-    )
+    newer = fitted(model.network, every, reading.timezone, Effort(1.0, workers, seed), earlier)
     newer.skipped = reading.skipped
     warn_if_unconverged(newer)
     return newer
+
+
+def _to_learn_from(reading: Reading, most_skipped: float) -> Trips:
+    trips = reading.on_local_clock().checked(most_skipped)
+    return trips if reading.pieces is None else reading.pieces
 
 
 def fitted(
     network: RoadNetwork,
     trips: Trips,
     timezone: str | None,
-    *,
-    effort: float = 1.0,
-    workers: int | None = None,
-    seed: int = 0,
+    effort: Effort,
     earlier: Model | None = None,
 ) -> Model:
     """An `earlier` model must have been fitted to the first of these trips."""
-    whole_number(seed, "the seed", 0)
     check_memory(network, trips)
-    choice = _choice(network, trips, seed, earlier) if network.has_nodes else None
-    with announcing("Indexing the trips"):
-        scales = earlier.structure.scales if earlier else scales_of(network, trips)
-        avoided = avoidance(choice) if choice else np.zeros(network.links)
-        features = features_of(network, trips, scales, avoided)
-        groups = {column: pd.Index(values.unique()) for column, values in trips.groups.items()}
-        structure = Structure(network, scales, features, facts_of(network, trips, scales), groups)
-        inference = Inference(
-            problem_of(structure, trips), seed, workers, earlier.posterior if earlier else None
+    choice = _learnt_choice(network, trips, effort.seed, earlier)
+    if earlier:
+        scales, features = earlier.structure.scales, earlier.structure.features
+        evidence = Evidence(
+            network, trips, timezone, scales, choice or earlier.choice, features.doubtful
         )
-    length = effort * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
-    rounds, thin, _ = _USUAL if inference.sweep_s < _LONG_SWEEP_S else _LEAN
-    warming = length * (_REWARMING if earlier else 1)
-    schedule = Schedule(math.ceil(rounds * warming), math.ceil(thin * length))
-    posterior = inference.converge(schedule, effort * _BUDGET_S)
-    features.reliefs[features.passes > 0] = inference.reliefs
-    structure = Structure(network, scales, features, structure.facts, groups)
-    model = Model(structure, trips, posterior, choice, timezone)
+        if trips.is_open[(first := len(earlier.trips)) :].any():
+            movements, rng = earlier.route_costs.movements, np.random.default_rng(effort.seed)
+            evidence = redrawn(evidence, earlier.timer, movements, first, rng, effort.workers)
+        model = converged_model(evidence, effort, earlier.posterior, is_warm=True)
+    else:
+        scales = scales_of(network, trips)
+        evidence = Evidence(network, trips, timezone, scales, choice, np.zeros(network.links))
+        rough = with_paths_drawn(evidence, effort) if trips.is_open.any() else (evidence, None)
+        model = converged_model(rough[0], effort, rough[1], is_warm=False)
     log(_remarks(model))
     return model
 
 
 def _remarks(model: Model) -> tuple[str, ...]:
+    if model.trips.is_open.all():
+        return ()
     if model.structure.facts & {"pieces", "journeys"} == {"pieces"}:
         return (
             "the trips last about one time whatever their length, so they are taken for "
@@ -150,17 +151,23 @@ def _remarks(model: Model) -> tuple[str, ...]:
 
 
 @announcing("Learning the drivers' routes")
-def _choice(network: RoadNetwork, trips: Trips, seed: int, earlier: Model | None) -> Choice:
-    if earlier and earlier.choice:
-        trips = trips.take(np.arange(len(earlier.trips), len(trips)))
+def _learnt_choice(
+    network: RoadNetwork, trips: Trips, seed: int, earlier: Model | None
+) -> Choice | None:
+    """None if there are no nodes, or too few paths were seen, or none that are new."""
+    seen = np.flatnonzero(~is_blind(trips))
+    if not network.has_nodes or len(seen) < min(_ENOUGH_SEEN, _ENOUGH_SEEN_SHARE * len(trips)):
+        return None
+    before = earlier.choice if earlier and earlier.choice and earlier.choice.is_learnt else None
+    if earlier and before and not len(seen := seen[seen >= len(earlier.trips)]):
+        return None
     if trips.journeys.max() + 1 < len(trips):
-        trips = trips.take(np.lexsort((trips.minutes, trips.journeys)))
-    driven = Movements(network), trips.paths, trips.journeys, seed
-    return (
-        refresh_choice(earlier.choice, *driven)
-        if earlier and earlier.choice
-        else learn_choice(*driven)
+        seen = seen[np.lexsort((trips.minutes[seen], trips.journeys[seen]))]
+    paths = (
+        trips.paths if np.array_equal(seen, np.arange(len(trips))) else take_rows(trips.paths, seen)
     )
+    driven = Movements(network), paths, trips.journeys[seen], seed
+    return refresh_choice(before, *driven) if before else learn_choice(*driven)
 
 
 def _refuse_repeats(old: Trips, new: Trips, copied: Flags) -> None:

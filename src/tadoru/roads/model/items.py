@@ -45,6 +45,15 @@ class Items:
         return keys
 
     @property
+    def street(self) -> Ints:
+        return np.asarray(self.network.names.codes[self.link], np.int64)
+
+    @property
+    def signals(self) -> Ints:
+        """None, one or more."""
+        return self.network.signals[self.link].clip(max=2)
+
+    @property
     def traffic(self) -> Ints:
         """Its passes, in octaves. An unseen link is taken with those seen once."""
         return np.asarray(np.log2(1 + self.features.passes[self.link].clip(1)), np.int64)

@@ -18,6 +18,7 @@ from tadoru.progress import announcing, long_call
 from tadoru.roads.model.features import Features, Scales
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.fitting import fitted
+from tadoru.roads.model.given_paths import Effort
 from tadoru.roads.model.structure import Structure
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.shapes import Shapes, no_shapes
@@ -115,7 +116,7 @@ def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
             f"To do that just once, run: tadoru upgrade {path}",
         )
     )
-    return fitted(network, trips, timezone)
+    return fitted(network, trips, timezone, Effort(1.0, None, 0))
 
 
 def _prefixed(prefix: str, arrays: Any) -> dict[str, Any]:
@@ -222,6 +223,7 @@ def _structure(header: Any, stored: Any, network: RoadNetwork) -> Structure:
         _shaped(stored, "surroundings", np.int64, links),
         _shaped(stored, "cells", np.int64, links, 2),
         as_floats(stored["avoidance"], "avoidance", links),
+        as_floats(stored["doubtful"], "doubtful", links),
         as_floats(stored["reliefs"], "reliefs", links),
         exits_from,
         as_indices(stored["exits_onto"].reshape(len(exits_from)), "exits", links),

@@ -33,11 +33,11 @@ _SHARES = {DRIVE: 0.7, DELAY: 0.25, CONGESTION: 0.08}  # of a trip's time, likew
 _POWERS = {DELAY: 0.1, CONGESTION: 0.5}
 _MOST_AVOIDANCE = 4.0  # so that a slope is not carried too far
 _LEAST_PIECES = 0.1  # of the trips, for journeys to have an effect
-_FEWEST_CUTS, _LEAST_CORRELATION = 50, 0.4
+_FEWEST_CUTS, _LEAST_CORRELATION = 50, 0.4  # trips; and of time with length, if they are whole
 _UNTIMED = 2**20  # the key of a trip with no start, among others that have one
 
 
-def facts_of(network: RoadNetwork, trips: Trips, scales: Scales) -> frozenset[str]:
+def facts_of(network: RoadNetwork, trips: Trips, scales: Scales, choice: bool) -> frozenset[str]:
     """What the data has, of all that an effect may need."""
     facts = {
         "lengths": network.has_lengths,
@@ -46,7 +46,9 @@ def facts_of(network: RoadNetwork, trips: Trips, scales: Scales) -> frozenset[st
         "kinds": network.has_lengths or len(network.classes.categories) > 1,
         "limits": len(network.limits.categories) > 1,
         "points": scales.cell > 0,
-        "choice": network.has_nodes,
+        "choice": choice,
+        "names": len(network.names.categories) > 1,
+        "signals": network.signals.any(),
         "times": (trips.minutes != NO_TIME).any(),
         "pieces": trips.journeys.max() + 1 < (1 - _LEAST_PIECES) * len(trips),
     }

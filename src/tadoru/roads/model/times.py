@@ -14,6 +14,7 @@ from tadoru.roads.model.structure import BY, JOURNEY, Structure
 from tadoru.roads.trips.clock import NO_TIME, PERIODS, period_of
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.model import NO_LEVEL, Posterior
+from tadoru.sums.hierarchy.noise import log_density
 from tadoru.sums.hierarchy.predictive import Predictive
 
 _SAMPLE_TRIPS = 1000  # stand for all, where something is averaged over the trips
@@ -21,7 +22,7 @@ _LEAST_DRIVING = 0.2  # of its links' time, below which no offset takes a trip
 _LEAST_BLANKS = 0.1  # of the trips, for a blank to be a group rather than a gap
 _MOST_SHARED_OUT = 1.1  # beyond this, time besides the links is plainly not theirs
 _CLOSED = 1e-5  # no coefficient that is in use stays under this
-_ITEMS_AT_ONCE = 2**14
+_ITEMS_AT_ONCE, _ROUGH_DRAWS = 2**14, 16
 
 
 class Times(NamedTuple):
@@ -60,7 +61,7 @@ class Timer:
     """All in seconds. Draws are joint, along the last axis."""
 
     def __init__(self, structure: Structure, posterior: Posterior, trips: Trips) -> None:
-        self._structure, self._predictive = structure, Predictive(posterior)
+        self._structure, self._predictive, self._trips = structure, Predictive(posterior), trips
         self.sample, self._unit = trips.sample(_SAMPLE_TRIPS), np.float32(structure.scales.total)
         starts = (
             trips.minutes[trips.minutes != NO_TIME]
@@ -92,6 +93,25 @@ class Timer:
         """Of each trip's mean, barring a long stop: (trips, draws)."""
         offsets, _ = self._structure.offsets_and_covariates(paths, conditions.minutes)
         return self._unit * self._with_offsets(self._driving(paths, conditions), offsets)
+
+    def log_likelihood(
+        self, paths: Rows, conditions: Conditions, means: Floats, totals: Floats
+    ) -> Floats:
+        """Of each total, given its mean; but for a constant."""
+        _, covariates = self._structure.offsets_and_covariates(paths, conditions.minutes)
+        noise = self._predictive.posterior.variances.noise
+        return log_density(noise, totals / self._unit, means / self._unit, covariates)
+
+    @cached_property
+    def rough(self) -> "Timer":
+        """One of few draws, for comparing many paths."""
+        whole = self._predictive.posterior
+        codes, coefficients = (
+            np.ascontiguousarray(draws[:, -_ROUGH_DRAWS:])
+            for draws in (whole.codes, whole.coefficients)
+        )
+        few = whole._replace(codes=codes, coefficients=coefficients)
+        return Timer(self._structure, few, self._trips)
 
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
         """Of the time to drive each link and leave it, in one set of conditions: (links, draws)."""

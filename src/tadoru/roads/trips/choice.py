@@ -14,6 +14,8 @@ from tadoru.arrays import Floats, Ints, Rows, as_rows, join_rows
 from tadoru.errors import InputError
 from tadoru.roads.network.movements import Movements, Router
 from tadoru.roads.trips.legs import Legs, direct_legs, join_pieces, passes
+from tadoru.roads.trips.matching.costs import default_costs
+from tadoru.roads.trips.records import Costs
 
 # All were chosen on held-out training trips of Porto, Chicago and made-up towns. Each lies on a
 # broad plateau, and the numbers of searches are what about a second and a half buys on Porto.
@@ -30,6 +32,7 @@ _TASTE_SD = 0.4  # of a driver's log cost for a link
 _POPULARITY = 0.15  # a link starts at its first guess times (1 + passes) to minus this power
 _PRIOR_TURNS = 0.5  # Jeffreys' prior, for the chance of each way on from a link
 _LEAST_TURN = 0.05  # in typical links; a log cost cannot grow from zero
+_TURN_AVERSION = 2.0  # times a map matcher's, which has fixes to show the turns
 
 
 class Choice(NamedTuple):
@@ -41,6 +44,28 @@ class Choice(NamedTuple):
     turn_flows: Floats
     link_counts: Floats  # the passes observed; a link at a cut in a journey counts once
     turn_counts: Floats
+
+    @property
+    def costs(self) -> Costs:
+        return self.link_costs, self.turn_costs
+
+    @property
+    def is_learnt(self) -> bool:
+        """From paths that were seen, rather than assumed."""
+        return bool(self.link_counts.any())
+
+
+def assumed_choice(movements: Movements, times: Floats) -> Choice:
+    """With no path seen: drivers half know each link's time, and else go by its class.
+
+    Routes on the times alone would shun whatever seems slow, and so never find out.
+    """
+    guesses, turns = default_costs(movements)
+    logs, classes = np.log(times / guesses), movements.network.classes.codes
+    by_class = np.bincount(classes, logs) / np.bincount(classes).clip(1)
+    links = guesses * np.exp((logs + by_class[classes]) / 2 - np.median(logs))
+    none = np.zeros(len(links) + len(turns))
+    return _choice(movements, np.append(links, _TURN_AVERSION * turns), none, none)
 
 
 def learn_choice(movements: Movements, paths: Rows, journeys: Ints, seed: int) -> Choice:

@@ -16,9 +16,11 @@ When = str | datetime.datetime | datetime.time | np.datetime64 | None
 
 NO_TIME = -1
 HOUR, DAY = 60, 24 * 60
-# A weekday's morning, middle and evening; and the quiet hours of nights and weekends.
-NO_PERIOD, QUIET, PERIODS = -1, 3, 4
-_PERIOD_OF_HOUR = np.repeat([QUIET, 0, 1, 2, QUIET], [6, 5, 4, 5, 4])
+# A weekday's morning, middle and evening; any late evening and night; and a weekend's daytime.
+NO_PERIOD, PERIODS = -1, 6
+_PERIOD_OF_HOUR = np.array(
+    [np.repeat([4, 0, 1, 2, 3], [6, 4, 6, 4, 4]), np.repeat([4, 5, 3], [10, 10, 4])]
+)
 
 _EPOCH = np.datetime64("1900-01-01T00:00")
 _ORDINARY_DAY = 7 * 20_000 + 1  # a Tuesday, past the last date that a trip may have
@@ -47,7 +49,7 @@ def is_weekend(minutes: Ints) -> Ints:
 
 
 def period_of(minutes: Ints) -> Ints:
-    period = np.where(is_weekend(minutes), QUIET, _PERIOD_OF_HOUR[minutes % DAY // HOUR])
+    period = _PERIOD_OF_HOUR[is_weekend(minutes), minutes % DAY // HOUR]
     return np.where(minutes == NO_TIME, NO_PERIOD, period)
 
 

@@ -57,7 +57,7 @@ def direct_legs(network: RoadNetwork, paths: Rows, potentials: Floats) -> Legs:
 
     `potentials` are those of the first guess, and give a close lower bound on the least cost.
     """
-    tails, heads = _driven_ends(network, paths)
+    tails, heads = driven_ends(network, paths)
     spent = np.append(0.0, np.cumsum(network.first_guess[paths.columns]))
     starts = np.zeros(len(tails), bool)
     first, end = paths.offsets[:-1], paths.offsets[1:]
@@ -78,7 +78,7 @@ def _rows(links: Ints, starts: Flags) -> Rows:
     return Rows(np.append(np.flatnonzero(starts), len(links)), links, np.ones(len(links)))
 
 
-def _driven_ends(network: RoadNetwork, paths: Rows) -> tuple[Ints, Ints]:
+def driven_ends(network: RoadNetwork, paths: Rows) -> tuple[Ints, Ints]:
     """The node by which each entry was entered, and that by which it was left."""
     tails, heads = network.ends[:, paths.columns]
     if not network.directed.all():

@@ -122,6 +122,16 @@ def components(noise: Noise) -> Floats:
     return found
 
 
+def log_density(noise: Noise, totals: Floats, means: Floats, covariates: Floats) -> Floats:
+    """Of each total, but for a constant."""
+    weights, shifts, sds = components(noise)[..., None]
+    scales = noise_scales(noise, means, covariates)
+    units = np.array([*[scales] * ORDINARY, np.ones(len(means)), np.maximum(means, 1)])
+    scores = ((totals - means) / units - shifts) / sds
+    logs: Floats = np.logaddexp.reduce(np.log(weights / (sds * units)) - scores**2 / 2)
+    return logs
+
+
 def typical_sd(noise: Noise) -> float:
     """Of the ordinary noise on a typical total, as a share of it."""
     weights, means, sds = components(noise)[:, :ORDINARY]

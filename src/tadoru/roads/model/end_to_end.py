@@ -1,0 +1,148 @@
+"""The times of trips whose routes are not known."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from tadoru.arrays import Flags, Floats, Rows, interval_ends, take_rows
+from tadoru.roads.model.detours import detours, distance_log_likelihood, is_blind
+from tadoru.roads.model.times import Conditions, Timer, Times
+from tadoru.roads.network.movements import Movements
+from tadoru.roads.trips.choice import Choice
+from tadoru.roads.trips.legs import driven_ends, join_pieces
+from tadoru.roads.trips.proposals import Proposals
+from tadoru.roads.trips.records import Trips, path_sums
+
+_DRIVERS = 8  # the same for every trip, so that its answer does not depend on the others
+_SAMPLE = 3000  # of the model's own journeys
+_POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
+_CHANCES = (np.arange(_POINTS) + 0.5) / _POINTS
+# Before any journey is seen, the log of a detour is exponential. That counts for so many journeys.
+_PRIOR_MEAN, _PRIOR_COUNT = 0.15, 10
+_TRIPS_AT_ONCE = 4096
+
+
+class EndToEnd:
+    """Averages over the routes that drivers choose.
+
+    What that misses, detours above all, is measured on the model's own journeys, by hiding their
+    paths. It is then added to the noise.
+    """
+
+    def __init__(
+        self, timer: Timer, movements: Movements, choice: Choice, trips: Trips, detour: float
+    ) -> None:
+        self._timer, self._movements, self._choice = timer, movements, choice
+        self._trips, self._detour = trips, detour
+        self._proposals, rng = Proposals(movements, choice.costs), np.random.default_rng(0)
+        self._tastes = [self._proposals.tastes(rng) for _ in range(_DRIVERS)]
+
+    def times(self, trips: Trips, interval: float) -> Floats:
+        """(3, trips), as in Times. Their paths give only their ends."""
+        conditions = Conditions(trips.minutes, trips.groups)
+        along = np.log(self._timer.trip_times(trips.paths, conditions, interval))
+        expected = self._expected(trips)
+        shift = expected - self._log_means(trips, trips.paths)
+        found = np.empty_like(along)
+        for first in range(0, len(trips), _TRIPS_AT_ONCE):
+            own = slice(first, first + _TRIPS_AT_ONCE)
+            misses = self._misses_of(expected[own], np.isfinite(trips.metres[own]))
+            found[:, own] = _convolved(Times(*along[:, own]), misses, interval)
+        times: Floats = np.exp(found + shift)
+        return times
+
+    def _log_means(self, trips: Trips, paths: Rows) -> Floats:
+        draws = self._timer.rough.trip_draws(paths, Conditions(trips.minutes, trips.groups))
+        logs: Floats = np.log(draws.mean(axis=1, dtype=np.float64))
+        return logs
+
+    def _expected(self, trips: Trips) -> Floats:
+        """The mean log time over the drivers' routes, given any distance."""
+        network, options = (
+            self._movements.network,
+            self._proposals.routes(trips.paths, self._tastes),
+        )
+        logs = [
+            self._log_means(trips, paths) + np.log(detours(network, trips, paths, 1.0))
+            for paths in options
+        ]
+        chances = softmax([distance_log_likelihood(network, trips, paths) for paths in options], 0)
+        expected: Floats = (chances * logs).sum(axis=0)
+        return expected
+
+    def _misses_of(self, expected: Floats, is_measured: Flags) -> Floats:
+        """Quantiles for each trip, between those of the shorter journeys and the longer."""
+        misses = np.empty((len(expected), _POINTS), np.float32)
+        for measured in np.unique(is_measured):
+            own = is_measured == measured
+            middles, (short, long) = self._measured if measured else self._unmeasured
+            share = np.interp(expected[own], middles, [0, 1]).astype(np.float32)[:, None]
+            misses[own] = short + share * (long - short)
+        return misses
+
+    @cached_property
+    def _unmeasured(self) -> tuple[Floats, Floats]:
+        hidden, logs = self._hidden
+        blank = replace(hidden, metres=np.full(len(hidden), np.nan))
+        return _by_halves(self._expected(blank), logs, _PRIOR_MEAN)
+
+    @cached_property
+    def _measured(self) -> tuple[Floats, Floats]:
+        hidden, logs = self._hidden
+        return _by_halves(self._expected(hidden), logs, _PRIOR_MEAN / 3)
+
+    @cached_property
+    def _hidden(self) -> tuple[Trips, Floats]:
+        """Some journeys as if only their ends and distances were known; and their log times."""
+        trips, network = self._trips, self._movements.network
+        usable = np.unique(trips.journeys[is_blind(trips) != self._choice.is_learnt])
+        chosen = np.random.default_rng(0).permutation(usable)[:_SAMPLE]
+        rows = np.flatnonzero(np.isin(trips.journeys, chosen))
+        trips = trips.take(rows[np.argsort(trips.minutes[rows], kind="stable")])
+        driven = ends = trips.paths
+        factors = detours(network, trips, driven, self._detour)
+        if self._choice.is_learnt:
+            driven = join_pieces(self._movements, trips.paths, trips.journeys)
+            tails, heads = driven_ends(network, driven)
+            router = self._movements.router(*self._choice.costs)
+            ends = router.routes(tails[driven.offsets[:-1]], heads[driven.offsets[1:] - 1])
+            routed = np.flatnonzero(np.diff(ends.offsets))
+            if not len(routed):  # every journey is a round trip
+                ends, routed = driven, np.arange(1)
+            driven, ends = take_rows(driven, routed), take_rows(ends, routed)
+            trips, factors = trips.take(routed), np.ones(len(routed))
+        metres, count = path_sums(driven, network.sizes) * factors, len(trips)
+        hidden = replace(
+            trips,
+            paths=ends,
+            journeys=np.arange(count),
+            is_open=np.ones(count, bool),
+            metres=metres,
+        )
+        return hidden, self._log_means(trips, driven) + np.log(factors)
+
+
+def _by_halves(expected: Floats, logs: Floats, prior_mean: float) -> tuple[Floats, Floats]:
+    """For the shorter half and the longer: the median of `expected`, and its misses' quantiles."""
+    prior = -prior_mean * np.log((np.arange(_PRIOR_COUNT) + 0.5) / _PRIOR_COUNT)
+    order = np.argsort(expected, kind="stable")
+    halves = order[: (len(order) + 1) // 2], order[len(order) // 2 :]
+    misses = [np.quantile(np.append(logs[own] - expected[own], prior), _CHANCES) for own in halves]
+    return np.array([np.median(expected[own]) for own in halves]), np.array(misses, np.float32)
+
+
+def _convolved(logs: Times, misses: Floats, interval: float) -> Floats:
+    """The median and interval of a log time plus a miss. The time is taken as two half normals."""
+    lower, upper = interval_ends(interval)
+    scores = (ndtri(_CHANCES) / ndtri(upper))[np.arange(_POINTS) * _STRIDE % _POINTS]
+    widths = np.array([logs.estimate - logs.low, logs.high - logs.estimate], np.float32).T
+    sums = misses + widths @ np.array([scores.clip(max=0), scores.clip(0)], np.float32)
+    sums.sort(axis=1)
+    places = np.array([0.5, lower, upper]) * _POINTS
+    median, low, high = sums[:, places.astype(int).clip(max=_POINTS - 1)].T
+    # The lattice has no points far out in the tails, where the time's own width must then serve.
+    low, high = np.minimum(low, median - widths[:, 0]), np.maximum(high, median + widths[:, 1])
+    found: Floats = logs.estimate + np.array([median, low, high])
+    return found
