@@ -110,6 +110,10 @@ def test_a_town_s_time_is_shared_among_its_links_by_their_true_times():
 
 RESPELT_FIXES = {
     "names": FIXES.set_axis(["Taxi ID", "GPS_Time", "lng", "Latitude"], axis=1),
+    "siri": FIXES.set_axis(
+        ["VehicleRef", "RecordedAtTime", "VehicleLocation.Longitude", "VehicleLocation.Latitude"],
+        axis=1,
+    ),
     "fix ids": FIXES.rename(columns={"trip_id": "device_id"}).assign(id=range(len(FIXES))),
     "date and time": FIXES.assign(date=TIMES.dt.strftime("%d.%m.%Y"), time=TIMES.dt.time),
     "unix": FIXES.assign(time=IN_UTC.astype("int64")),
@@ -254,6 +258,8 @@ SWAPPED = {"lon": "lat", "lat": "lon"}
         (FIXES.assign(time=TIMES.dt.strftime("%H%M%S")), "times of day with no colons"),
         (TOGETHER.drop(columns="trip_id").sample(frac=1, random_state=0), "vehicle_id=NAME"),
         (FIXES.set_axis(list("abcd"), axis=1), "GPS fixes with lon=NAME"),
+        (FIXES.assign(time=TIMES.astype("int64") / 86_400 + 25_569), "a spreadsheet's dates"),
+        (FIXES.assign(lat=""), "no row with a usable value in each of trip_id, time, lon, lat"),
         (FIXES[:0], "no fixes"),
         (
             pd.DataFrame({"TRIP_ID": [1], "TIMESTAMP": 1372636858, "POLYLINE": "[[-8.6,41.1]]"}),
@@ -352,6 +358,7 @@ def test_gpx_that_is_of_no_use_says_why(text, message, tmp_path):
         "Dropoff Centroid Longitude,Dropoff Centroid Latitude",
         "origin_lon,origin_lat,dest_lon,dest_lat",
         "o_lng,o_lat,d_lng,d_lat",
+        "lon1,lat1,lon2,lat2",
     ],
 )
 def test_end_points_go_by_their_usual_names(names, clean_ends):

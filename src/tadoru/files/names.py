@@ -35,7 +35,7 @@ class TableKind(NamedTuple):
     name: str = ""  # which goes before a column's name to tell it from another table's
 
 
-@lru_cache(maxsize=2**13)
+@lru_cache(maxsize=2**15)
 def plain_name(name: str) -> str:
     """Without case or punctuation, so that `Total (s)` and `total_s` are one name."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).lower())

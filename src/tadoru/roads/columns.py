@@ -144,12 +144,12 @@ _POINT = "point geometry geom wkt location position centroid_location"
 _ZONE = "location_id zone zone_id taz station_id station stop_id community_area census_tract"
 
 
-def _places(end: str, stems: str) -> Vocabulary:
+def _places(end: str, digit: str, stems: str) -> Vocabulary:
     """The two ends' stems go in pairs, so that their names have the same ranks."""
     within = ". station centroid location point"
     return {
         **{
-            f"{end}_{axis}": (*_names(stems, within, words), *_names(words, stems))
+            f"{end}_{axis}": (*_names(stems, within, words), *_names(words, f"{stems} {digit}"))
             for axis, words in _AXES.items()
         },
         end: (*_names(stems, "node node_id"), *_names(stems, _POINT), *_names(stems, ". id")),
@@ -167,6 +167,7 @@ _DRIVEN = "distance dist trip_distance trip_length length driven_distance total_
 _UNMATCHED: Vocabulary = {
     "vehicle_id": (
         *_names(_WHOSE, "id no number ref ."),
+        "vehicle_vehicle_id",  # as GTFS Realtime is flattened
         *_names("imei vin plate license_plate track_fid activity_id session_id 車両ID 車両番号"),
     ),
     "time": (
@@ -179,12 +180,16 @@ _UNMATCHED: Vocabulary = {
     ),
     **{f"time_{u}": (*_in_unit(_ELAPSED, u), *_names(_ALONE.get(u, ""))) for u in SECONDS},
     **{
-        axis: _names(". gps position pos location vehicle", words, ". deg degrees dd wgs84")
+        axis: _names(". vehicle", ". gps position pos location", words, ". deg degrees dd wgs84")
         for axis, words in _AXES.items()
     },
     "geometry": (*_LINKS["geometry"], *_names(_POINT), "polyline"),
-    **_places("from", "from pickup start origin orig o source src begin pu departure 出発 乗車"),
-    **_places("to", "to dropoff end destination dest d target dst finish do arrival 到着 降車"),
+    **_places(
+        "from", "1", "from pickup start origin orig o source src begin pu departure 出発 乗車"
+    ),
+    **_places(
+        "to", "2", "to dropoff end destination dest d target dst finish do arrival 到着 降車"
+    ),
     **{
         f"distance_{unit}": (*_in_unit(_DRIVEN, unit), *_names("trip .", UNIT_WORDS[unit]))
         for unit in METRES

@@ -17,7 +17,8 @@ from tadoru.roads.trips.timing import starts_of
 _EPOCH = np.datetime64("1970-01-01", "us")
 _SECOND = np.timedelta64(1, "s")
 _TRIAL_ROWS = 200
-_FEWEST_CLOCK_TIMES = 20
+_FEWEST_TELLING = 20
+_SERIAL_DAYS, _SERIAL_STEP = (36_526, 73_051), 0.005  # from 2000 to 2100; seven minutes
 _COUNT = r"[+-]?[0-9]{1,9}(?:[.,][0-9]*)?(?:[eE]-?[0-9]+)?"  # too small for Unix time
 _DURATION = r"[0-9]+ days?,? [0-9:.]+|PT.*"
 
@@ -73,11 +74,11 @@ def _elapsed(table: Table, column: str, are_numbers: bool) -> FixTimes:
     spelt = replace(table, spelling=table.spelling._replace(fractions_likely=True))
     seconds = spelt.seconds(column, SECONDS[unit], strict=False)
     seconds[~(np.abs(seconds) < 2**32)] = np.nan
-    if column == "time" and are_numbers and _are_clock_digits(seconds):
+    if column not in FIX_TIMES and are_numbers and (disguise := _disguise(seconds)):
         theirs = table.theirs(column)
         raise InputError(
-            f"{table.name}: {quoted(theirs)} seems to be times of day with no colons; write "
-            f"them as 08:30:15, or give --column time_s={theirs} if they are seconds"
+            f"{table.name}: {quoted(theirs)} seems to be {disguise}; write them as 2024-01-31 "
+            f"08:30:15, or give --column time_s={theirs} if they are seconds"
         )
     found = FixTimes(
         seconds, None, False, column, unit if are_numbers else None, np.zeros(len(table), bool)
@@ -94,12 +95,18 @@ def _elapsed(table: Table, column: str, are_numbers: bool) -> FixTimes:
     return found._replace(zone=table.spelling.timezone)
 
 
-def _are_clock_digits(numbers: Floats) -> bool:
-    """As 83015 is. A count of seconds would also have some that end in 60 to 99."""
-    distinct = pd.unique(numbers[numbers >= 100] // 1)
-    is_clock = (distinct % 100 < 60) & (distinct % 10_000 < 6000) & (distinct < 240_000)
-    is_varied = len(np.unique(distinct // 100)) > 1 and (distinct % 50).any()
-    return bool(len(distinct) >= _FEWEST_CLOCK_TIMES and is_varied and is_clock.all())
+def _disguise(numbers: Floats) -> str | None:
+    """What these are, if they only look like seconds."""
+    distinct = np.sort(pd.unique(numbers[numbers >= 100]))
+    if len(distinct) < _FEWEST_TELLING:
+        return None
+    are_days = _SERIAL_DAYS[0] < distinct[0] and distinct[-1] < _SERIAL_DAYS[1]
+    if are_days and np.median(np.diff(distinct)) < _SERIAL_STEP:
+        return "a spreadsheet's dates, shown as numbers"
+    # Such as 83015. A count of seconds would also have some that end in 60 to 99.
+    on_clock = (distinct % 100 < 60) & (distinct % 10_000 < 6000) & (distinct < 240_000)
+    is_varied = distinct[0] // 100 < distinct[-1] // 100 and (distinct % 50).any()
+    return "times of day with no colons" if is_varied and on_clock.all() else None
 
 
 def _since_1970(times: Times) -> Floats:

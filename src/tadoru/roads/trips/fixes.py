@@ -82,7 +82,8 @@ def logs_of(
         table.note_left_out(faulty & usable, what)
         usable &= ~faulty
     if not usable.any():
-        raise InputError(f"{table.name} has no fix with both a position and a time")
+        names = ", ".join(map(table.theirs, (*columns, times.column, *found.columns)))
+        raise InputError(f"{table.name} has no row with a usable value in each of {names}")
     rows = np.flatnonzero(usable)
     plane = network.flattened(points[rows]) if network.has_points else points[rows]
     fixes = _Fixes(rows, owners[rows], times.seconds[rows], plane).in_order()

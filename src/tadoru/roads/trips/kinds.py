@@ -4,12 +4,14 @@ from collections.abc import Collection
 from enum import Enum
 
 import numpy as np
+import pandas as pd
 
 from tadoru.errors import InputError, quoted
+from tadoru.files.cells import as_text
 from tadoru.files.table import Table
 from tadoru.roads.columns import TOTALS
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.network.shapes import parse_points
+from tadoru.roads.network.shapes import parse_lines, parse_points
 from tadoru.roads.trips.layouts import BY_ROW, LISTS, holds_ids
 from tadoru.roads.trips.records import MOST_FIXES, MOST_STEPS, MOST_TRIPS
 from tadoru.roads.trips.timing import ENDS
@@ -70,6 +72,12 @@ def _has_positions(table: Table) -> bool:
     return bool(np.isfinite(parse_points(cells.iloc[:: len(cells) // _TRIAL_ROWS + 1])).any())
 
 
+def _holds_lines(cells: pd.Series) -> bool:
+    """As geometries, or as lists of points."""
+    trial = cells.iloc[:_TRIAL_ROWS]
+    return bool(parse_lines(trial)[0].known.any() or as_text(trial).str.match(r"\[\s*[\[(]").any())
+
+
 def _ids_repeat(table: Table) -> bool:
     """As they do where each fix also says where its trip is bound."""
     column = table.find("trip_id") or (None if _has_totals(table) else table.find("vehicle_id"))
@@ -87,7 +95,7 @@ def _unreadable(table: Table) -> InputError:
             "the network a trip began. Add their coordinates, as from_lon,from_lat,to_lon,to_lat; "
             f"or, if they are its nodes, give --column from={start} --column to={end}"
         )
-    if "geometry" in table.frame:
+    if "geometry" in table.frame and _holds_lines(table.frame["geometry"]):
         return InputError(
             f"{table.name}: {quoted(table.theirs('geometry'))} seems to hold a line for each trip, "
             "with no time for each of its points. Write a row for each point, as "
