@@ -530,6 +530,17 @@ def test_the_commands_match_and_fit_raw_trips(region, tmp_path, monkeypatch):
         run("match", region, "e.csv", "--out", "t.csv")
 
 
+def test_the_demo_s_templates_load_and_are_written_alike_each_time(tmp_path):
+    from tadoru.demo import _unspoilt, _write
+
+    _write(TOWN, folder := tmp_path / "demo")
+    for name in ("fixes.csv", "end_points.csv"):
+        assert len(roads.read_inputs(folder / "town.osm", folder / name).trips) == 40
+    assert _unspoilt(folder, TOWN) == folder
+    (folder / "fixes.csv").write_text("mine")
+    assert _unspoilt(folder, TOWN) == tmp_path / "demo-2"
+
+
 SNIPPETS = [*'\n ,;"-.:<>/\0', "9" * 25, "1e999", "nan", "-1", "0", "辿", "Z", "+09:00", "&"]
 EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(SNIPPETS)),
