@@ -211,7 +211,17 @@ def test_loops_parallel_links_and_overlapping_ways(read):
         way([52, 62, 51, 52], "junction=roundabout"),
     )
     assert sorted(network.link_ids) == sorted(
-        "11-12 11-21-12 11-1-12 12-13-12 12-11 12-21-11 12-1-11 12-23-12 51-52-51".split()
+        [
+            "11-12",
+            "11-21-12",
+            "11-1-12",
+            "12-13-12",
+            "12-11",
+            "12-21-11",
+            "12-1-11",
+            "12-23-12",
+            "51-52-51",
+        ]
     )
 
 

@@ -8,10 +8,10 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
 import numpy as np
@@ -77,6 +77,7 @@ class Extract:
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.path, self._stack = path, stack
+        self._has_new_nodes = False  # an editor's, whose ids are negative; the ways tell
         with self._reporting_damage():
             self._size = path.stat().st_size
             if not path.is_file():
@@ -98,6 +99,7 @@ class Extract:
             self._deleted = _deleted_in(path) if is_edited else set()
 
     def nodes(self, choose: Choose, *, tagged: bool = False) -> Nodes:
+        """Call `ways` or `list_ways` first."""
         tags: dict[int, dict[str, str]] = {}
         marked: list[tuple[int, dict[str, str]]] = []
         parts = [np.empty(0, _RECORD)]
@@ -115,7 +117,7 @@ class Extract:
     def ways(self, ids: set[int] | None = None) -> Iterator[Way]:
         """The roads, paths and ferries; or those of them that have these ids."""
         versions: dict[int, int] = {}
-        count = 0
+        points = 0
         for way in self._objects(osmium.osm.WAY, TagFilter(*_ROADS)):
             number = way.id
             if (ids is not None and number not in ids) or ("way", number) in self._deleted:
@@ -124,22 +126,36 @@ class Extract:
                 raise self._history_error()
             if number not in versions:
                 versions[number] = way.version
-                if (count := count + len(way.nodes)) > MOST_WAY_NODES:
+                if (points := points + len(way.nodes)) > MOST_WAY_NODES:
                     raise InputError(
                         f"{self.path}: the roads to be read have over {MOST_WAY_NODES:,} points, "
                         "which is the limit; take a smaller area"
                     )
                 with self._reporting_damage():
                     found = Way(number, [node.ref for node in way.nodes], dict(way.tags))
+                self._has_new_nodes |= min(found.nodes, default=0) < 0
                 yield found
 
+    def list_ways(self) -> None:
+        """Note every road's nodes in scratch files, for `ways_through`."""
+        ways = self._objects(osmium.osm.WAY, TagFilter(*_ROADS))
+        for batch in count():
+            ids, counts, refs = array("q"), array("q"), array("q")
+            for way in islice(ways, _BATCH // 10):
+                ids.append(way.id)
+                counts.append(len(nodes := [node.ref for node in way.nodes]))
+                refs.extend(nodes)
+            if not ids:
+                return
+            self._has_new_nodes |= bool((np.asarray(refs) < 0).any())
+            np.savez(self._scratch / f"ways{batch}.npz", ids, counts, refs)
+
     def ways_through(self, nodes: Ints) -> set[int]:
-        """The ids of the ways that have any of these nodes, which are sorted."""
+        """The ids of the listed ways that have any of these nodes, which are sorted."""
         found: set[int] = set()
-        stream, batches = self._way_nodes
-        stream.seek(0)
-        for _ in range(batches):
-            ids, counts, refs = (np.load(stream) for _ in range(3))
+        for file in self._scratch.glob("ways*.npz"):
+            with np.load(file) as batch:
+                ids, counts, refs = batch.values()
             found.update(ids[row_numbers(offsets_of(counts))[among(refs, nodes)]].tolist())
         return found
 
@@ -154,26 +170,9 @@ class Extract:
                 if any(kind == "w" and number in ways for _, kind, number in members):
                     yield Relation(members, dict(relation.tags))
 
-    @cached_property
-    def _way_nodes(self) -> tuple[IO[bytes], int]:
-        """A scratch file of every road's nodes, and how many batches it holds."""
-        stream, batches = self._stack.enter_context((self._scratch / "ways").open("w+b")), 0
-        ways = self._objects(osmium.osm.WAY, TagFilter(*_ROADS))
-        while True:
-            ids, counts, refs = array("q"), array("q"), array("q")
-            for way in islice(ways, _BATCH // 10):
-                ids.append(way.id)
-                counts.append(len(nodes := [node.ref for node in way.nodes]))
-                refs.extend(nodes)
-            if not ids:
-                return stream, batches
-            for column in (ids, counts, refs):
-                np.save(stream, column)
-            batches += 1
-
     def _node_batches(self, note: Callable[[Any], None] | None) -> Iterator[Any]:
         """Records of every node. Any that may be a signal or barrier is first given to `note`."""
-        if self._index is None:
+        if self._size < _LEAST_INDEXED_BYTES or self._has_new_nodes:  # which no index can hold
             nodes = self._objects(osmium.osm.NODE)
             while records := [self._record(node, note) for node in islice(nodes, _BATCH // 8)]:
                 yield np.array(records, _RECORD)
@@ -194,19 +193,14 @@ class Extract:
         return node.id, (node.location.x, node.location.y)
 
     def _drained(self) -> Iterator[Any]:
-        count = self._index.used_memory() // _RECORD.itemsize
+        total = self._index.used_memory() // _RECORD.itemsize
         with (self._scratch / "nodes").open("rb") as stream:
-            for done in range(0, count, _BATCH):
-                yield np.fromfile(stream, _RECORD, min(_BATCH, count - done))
+            for done in range(0, total, _BATCH):
+                yield np.fromfile(stream, _RECORD, min(_BATCH, total - done))
         self._index.clear()
 
     @cached_property
     def _index(self) -> Any:
-        """None for a small file, or one with an editor's negative ids, which no index can hold."""
-        if self._size < _LEAST_INDEXED_BYTES:
-            return None
-        if next((node.id for node in self._objects(osmium.osm.NODE)), 0) <= 0:
-            return None
         file = self._scratch / "nodes"
         self._stack.callback(self._drop_index, file)
         return osmium.index.create_map(f"sparse_file_array,{file}")

@@ -66,6 +66,7 @@ def _read_whole(extract: Extract, profile: Profile) -> tuple[Draft, Ints]:
 
 
 def _read_around(extract: Extract, profile: Profile, around: np.ndarray) -> tuple[Draft, Ints]:
+    extract.list_ways()
     points, named = _places(extract, around)
     found = _read_area(extract, profile, points, named)
     if found is None:
