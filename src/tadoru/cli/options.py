@@ -100,7 +100,10 @@ def network_options(command: Command) -> Command:
         click.option(
             "--network-crs", metavar="CRS", help="The network's, if --crs is the trips' alone."
         ),
-        click.option("--mode", help="car, bus, truck, bicycle, walk, rail or all.  [default: car]"),
+        click.option(
+            "--mode",
+            help="car, taxi, bus, truck, bicycle or walk; for tables, rail or all.  [default: car]",
+        ),
     )
 
 

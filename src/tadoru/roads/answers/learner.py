@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, as_floats, whole_number, whole_paths
 from tadoru.errors import InputError, quoted
 from tadoru.graph.choice import lower_bounds
+from tadoru.graph.shortest import nodes_along
 from tadoru.interrupts import safe_interrupts
 from tadoru.mcmc.driver import chosen_seed
 from tadoru.progress import showing_progress
 from tadoru.roads.network.detect import read_network
+from tadoru.roads.network.movements import Movements
 from tadoru.roads.network.road_network import filled
 from tadoru.sums.hierarchy.design import joined
 from tadoru.sums.hierarchy.inference import Inference, Problem, Schedule
@@ -72,6 +74,8 @@ class RouteLearner:
             raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}")
         self.network = read_network(network)
         self._guess = self.network.first_guess
+        has_rules = len(self.network.banned.columns) or self.network.local_only.any()
+        self._movements = Movements(self.network) if has_rules else None  # whose search is slower
         if isinstance(prior, Mapping | pd.Series):
             prior = self._in_link_order({str(link): cost for link, cost in prior.items()})
         if prior is not None:
@@ -110,7 +114,11 @@ class RouteLearner:
             costs = lower_bounds(
                 costs, self._relative_sds * costs, self._optimism, _LEAST_SHARE * costs
             )
-        links, nodes, _ = network.shortest_path(costs, source, target)
+        if self._movements:
+            links = self._movements.route(costs, 0.0, source, target)
+            nodes = nodes_along(network.graph, source, links)
+        else:
+            links, nodes, _ = network.shortest_path(costs, source, target)
         names = network.link_names[links].tolist(), network.node_names[nodes].tolist()
         return Proposal(*names, float(self._means[links].sum()))
 

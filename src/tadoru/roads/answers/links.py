@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import ndtri
 
 from tadoru.arrays import Ints, interval_ends
 from tadoru.errors import InputError
@@ -17,6 +16,7 @@ from tadoru.files.export import write_table
 from tadoru.progress import announcing, long_call
 from tadoru.roads.answers.prediction import DEFAULT_INTERVAL
 from tadoru.roads.model.convergence import warn_if_unconverged
+from tadoru.roads.model.doubt import link_doubts, widened
 from tadoru.roads.model.fitted import By, Model
 from tadoru.roads.model.times import Conditions, Times
 from tadoru.roads.network.road_network import RoadNetwork
@@ -26,9 +26,6 @@ from tadoru.roads.trips.speeds import KMH
 UNSEEN, INSEPARABLE = "unseen", "inseparable"
 
 _LINKS_AT_ONCE = 2**13
-# The draws are given one set of paths, and one idea of how drivers choose. Where this share of a
-# link's trips' paths is in doubt, its log time has this much more sd.
-_FULL_DOUBT, _DOUBT_SD = 0.25, 0.2
 
 
 @long_call
@@ -79,13 +76,7 @@ def times_at(model: Model, conditions: Conditions, interval: float) -> Times:
             (below + places % 1 * (above - below)).T,
         )
     estimate, low, high = times
-    features = model.structure.features
-    if features.doubtful.any():
-        doubts = (features.doubtful / features.passes.clip(1) / _FULL_DOUBT).clip(max=1)
-        more = ndtri(interval_ends(interval)[1]) * _DOUBT_SD * np.sqrt(doubts)
-        middle = np.sqrt(low * high)
-        spread = np.exp(np.hypot(np.log(high / middle), more))
-        low, high = middle / spread, middle * spread
+    low, high = widened(low, high, link_doubts(model.structure.features), interval)
     shared_out = float(model.timer.overhead)  # which may be the links' time, or may not
     low, high = low / max(shared_out, 1), high / min(shared_out, 1)
     return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))

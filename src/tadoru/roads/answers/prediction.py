@@ -1,6 +1,6 @@
 """Predict trips' times, and measure those predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from tadoru.files.parts import Source
 from tadoru.progress import long_call, progress_bar
 from tadoru.roads.model.convergence import warn_if_unconverged
 from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.spurs import SHARE_DRIVEN, without_spurs
 from tadoru.roads.model.times import Conditions, Times
 from tadoru.roads.trips.clock import period_of
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums
@@ -24,18 +25,31 @@ _GROUPS = 5
 def _times(model: Model, trips: Trips, interval: float) -> Floats:
     """(3, trips). Trips of one period go together, as they share the most."""
     warn_if_unconverged(model)
-    times, blind = np.empty((3, len(trips))), trips.is_open
+    times = np.empty((3, len(trips)))
     order = np.argsort(period_of(trips.minutes), kind="stable")
     with progress_bar("Trips") as report:
         for first in range(0, len(trips), _TRIPS_AT_ONCE):
             chosen = order[first : first + _TRIPS_AT_ONCE]
-            if len(seen := chosen[~blind[chosen]]):
-                some = trips.take(seen)
-                conditions = Conditions(some.minutes, some.groups)
-                times[:, seen] = model.timer.trip_times(some.paths, conditions, interval)
-            if len(unseen := chosen[blind[chosen]]):
+            if len(seen := chosen[~trips.is_open[chosen]]):
+                times[:, seen] = _along_paths(model, trips.take(seen), interval)
+            if len(unseen := chosen[trips.is_open[chosen]]):
                 times[:, unseen] = model.end_to_end.times(trips.take(unseen), interval)
             report(first + len(chosen), len(trips))
+    return times
+
+
+def _along_paths(model: Model, trips: Trips, interval: float) -> Floats:
+    """A path with spurs gets an interval that runs from their not being driven to their being."""
+
+    def timed(some: Trips) -> Floats:
+        conditions = Conditions(some.minutes, some.groups)
+        return np.array(model.timer.trip_times(some.paths, conditions, interval))
+
+    times, direct = timed(trips), without_spurs(model.structure, trips.paths)
+    if len(cut := np.flatnonzero(np.diff(direct.offsets) < np.diff(trips.paths.offsets))):
+        estimate, low, _ = timed(replace(trips, paths=direct).take(cut))
+        estimate += SHARE_DRIVEN * (times[0, cut] - estimate)
+        times[:2, cut] = np.minimum([estimate, low], times[:2, cut])
     return times
 
 

@@ -19,8 +19,9 @@ _DRIVERS = 8  # the same for every trip, so that its answer does not depend on t
 _SAMPLE = 3000  # of the model's own journeys
 _POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
 _CHANCES = (np.arange(_POINTS) + 0.5) / _POINTS
-# Before any journey is seen, the log of a detour is exponential. That counts for so many journeys.
-_PRIOR_MEAN, _PRIOR_COUNT = 0.15, 10
+# Before any journey is seen, the log of a detour is exponential. That counts for so many journeys,
+# since routes that were learnt from a few paths follow those too well.
+_PRIOR_MEAN, _PRIOR_COUNT = 0.2, 20
 _TRIPS_AT_ONCE = 4096
 
 
@@ -42,7 +43,7 @@ class EndToEnd:
     def times(self, trips: Trips, interval: float) -> Floats:
         """(3, trips), as in Times. Their paths give only their ends."""
         conditions = Conditions(trips.minutes, trips.groups)
-        along = np.log(self._timer.trip_times(trips.paths, conditions, interval))
+        along = np.log(self._timer.trip_times(trips.paths, conditions, interval, are_given=False))
         expected = self._expected(trips)
         shift = expected - self._log_means(trips, trips.paths)
         found = np.empty_like(along)
@@ -86,12 +87,12 @@ class EndToEnd:
     def _unmeasured(self) -> tuple[Floats, Floats]:
         hidden, logs = self._hidden
         blank = replace(hidden, metres=np.full(len(hidden), np.nan))
-        return _by_halves(self._expected(blank), logs, _PRIOR_MEAN)
+        return _by_halves(self._expected(blank), logs, _PRIOR_MEAN * self._choice.is_learnt)
 
     @cached_property
     def _measured(self) -> tuple[Floats, Floats]:
         hidden, logs = self._hidden
-        return _by_halves(self._expected(hidden), logs, _PRIOR_MEAN / 3)
+        return _by_halves(self._expected(hidden), logs, _PRIOR_MEAN / 4)
 
     @cached_property
     def _hidden(self) -> tuple[Trips, Floats]:
@@ -127,6 +128,7 @@ class EndToEnd:
 def _by_halves(expected: Floats, logs: Floats, prior_mean: float) -> tuple[Floats, Floats]:
     """For the shorter half and the longer: the median of `expected`, and its misses' quantiles."""
     prior = -prior_mean * np.log((np.arange(_PRIOR_COUNT) + 0.5) / _PRIOR_COUNT)
+    prior = prior[prior > 0]
     order = np.argsort(expected, kind="stable")
     halves = order[: (len(order) + 1) // 2], order[len(order) // 2 :]
     misses = [np.quantile(np.append(logs[own] - expected[own], prior), _CHANCES) for own in halves]

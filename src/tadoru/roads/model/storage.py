@@ -31,7 +31,7 @@ from tadoru.sums.hierarchy.noise import COMPONENTS, FIRST_SLOPE
 FORMAT_VERSION = 2
 _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
-_OSM_ARRAYS = ("signals", "osm_nodes")
+_OSM_ARRAYS = ("signals", "local_only", "osm_nodes")
 _LABELS = ("classes", "limits", "names")
 _DRAWS = ("first_level", "keys", "codes", "centres", "steps", "coefficients")
 _WATCHED = ("trip_diagnostics", "link_diagnostics")
@@ -156,9 +156,9 @@ def _network(header: Any, stored: Any) -> RoadNetwork:
         for n in _LABELS
     )
     shapes, banned = _shapes(stored, links), Rows(*(stored[f"banned_{n}"] for n in Rows._fields))
-    signals, osm_nodes = (
+    signals, local_only, osm_nodes = (
         _shaped(stored, name, np.int64, size if stored[name].size else 0)
-        for name, size in zip(_OSM_ARRAYS, (links, len(shapes.points)), strict=True)
+        for name, size in zip(_OSM_ARRAYS, (links, links, len(shapes.points)), strict=True)
     )
     return RoadNetwork(
         link_ids=link_ids,
@@ -177,6 +177,7 @@ def _network(header: Any, stored: Any) -> RoadNetwork:
         closed=pd.Index(header["closed_link_ids"], dtype="str"),
         banned=as_rows(banned, "banned turns", links),
         signals=signals,
+        local_only=local_only > 0,
         osm_nodes=osm_nodes,
         crs=header["crs"] and str(header["crs"]),
     )

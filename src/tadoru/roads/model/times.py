@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, offsets_of, take_rows
+from tadoru.roads.model.doubt import path_doubts
 from tadoru.roads.model.features import NO_LINK
 from tadoru.roads.model.items import CONGESTION, DELAY, DRIVE
 from tadoru.roads.model.structure import BY, JOURNEY, Structure
@@ -63,6 +64,7 @@ class Timer:
     def __init__(self, structure: Structure, posterior: Posterior, trips: Trips) -> None:
         self._structure, self._predictive, self._trips = structure, Predictive(posterior), trips
         self.sample, self._unit = trips.sample(_SAMPLE_TRIPS), np.float32(structure.scales.total)
+        self._is_doubtful = structure.features.doubtful.any()
         starts = (
             trips.minutes[trips.minutes != NO_TIME]
             if CONGESTION in structure.terms
@@ -72,8 +74,13 @@ class Timer:
             np.linspace(0, len(starts) - 1, min(len(starts), 2 * _SAMPLE_TRIPS)).astype(int)
         ]
 
-    def trip_times(self, paths: Rows, conditions: Conditions, interval: float) -> Times:
-        """The posterior predictive median and interval of one trip along each path."""
+    def trip_times(
+        self, paths: Rows, conditions: Conditions, interval: float, *, are_given: bool = True
+    ) -> Times:
+        """The posterior predictive median and interval of one trip along each path.
+
+        Paths that are drawn, as the model's own were, have errors that its link times make up for.
+        """
         offsets, covariates = self._structure.offsets_and_covariates(paths, conditions.minutes)
         logs = np.log(self._with_offsets(self._driving(paths, conditions), offsets))
         middle, variance = (
@@ -84,6 +91,8 @@ class Timer:
             luck = self._predictive.posterior.variances.sds[self._structure.numbers[JOURNEY]] ** 2
             middle, variance = middle - luck / 2, variance + luck
         middle -= self._unknown(conditions) / 2
+        if are_given and self._is_doubtful:
+            variance += path_doubts(self._structure.features, paths) ** 2
         return Times(
             *self._unit
             * self._predictive.quantiles(middle, np.sqrt(variance), covariates, interval)

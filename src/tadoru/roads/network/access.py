@@ -16,7 +16,7 @@ DEFAULT_MODE, ANY_MODE = "car", "all"
 
 # GMNS leaves the uses' names to each network. These are its examples', osm2gmns's and OSM's.
 _CARS = "car cars auto sov hov hov2 hov3 drive passenger passengercar motorcar motorvehicle vehicle"
-_USES = {
+USES = {
     "car": _CARS,
     "bus": f"bus transit psv {_CARS}",
     "truck": f"truck hgv {_CARS}",
@@ -38,7 +38,7 @@ _GEOFABRIK = {"f": _FORWARD, "t": _BACKWARD}  # beside "b", in its extracts of O
 
 def uses_in(cell: str) -> set[str]:
     uses = re.split("[,;|]", cell)
-    if len(uses) == 1 and set(cell.lower().split()) <= set(" ".join(_USES.values()).split()):
+    if len(uses) == 1 and set(cell.lower().split()) <= set(" ".join(USES.values()).split()):
         uses = cell.split()
     return set(map(plain_name, uses)) - {"", *NO_VALUE}
 
@@ -48,7 +48,7 @@ def allowed(links: Table, mode: str | None, groups: Mapping[str, set[str]]) -> F
     if mode == ANY_MODE or not links.find("allowed_uses"):
         return np.ones(len(links), bool)
     word = plain_name(mode or DEFAULT_MODE)
-    uses = next((set(_USES[m].split()) for m in _USES if word in _USES[m].split()), {word})
+    uses = next((set(USES[m].split()) for m in USES if word in USES[m].split()), {word})
     while wider := {group for group in groups if groups[group] & uses} - uses:
         uses |= wider
     codes, cells = pd.factorize(links.text("allowed_uses"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tadoru.errors import InputError, quoted
 from tadoru.files.names import plain_name
-from tadoru.roads.network.access import _USES, DEFAULT_MODE
+from tadoru.roads.network.access import USES, DEFAULT_MODE
 
 FERRY = "ferry"  # the class of a way that is no highway, but a route=ferry
 
@@ -109,7 +109,7 @@ _PROFILES = {profile.name: profile for profile in (_CAR, _TAXI, _BUS, _TRUCK, _B
 
 def profile_for(mode: str | None) -> Profile:
     word = plain_name(mode or DEFAULT_MODE)
-    name = next((name for name, words in _USES.items() if word in words.split()), word)
+    name = next((name for name, words in USES.items() if word in words.split()), word)
     name = {"walking": "walk", "cycling": "bicycle", "driving": "car"}.get(name, name)
     if name not in _PROFILES:
         raise InputError(
