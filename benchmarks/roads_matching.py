@@ -79,11 +79,11 @@ def ours(network, traces):
 
 
 def theirs(network, traces, noise=10):
-    """The same of fastmm, whose table goes as far as its manual advises. Reading out is not timed."""
+    """The same of fastmm, with as long a table as it advises. Reading its result is not timed."""
     import fastmm
 
     start = process_time()
-    graph, plane = fastmm.Network(), network.plane.tolist()
+    graph, plane = fastmm.Network(), list(map(tuple, network.plane.tolist()))
     for link, (tail, head) in enumerate(network.ends.T.tolist()):
         graph.add_edge(link, source=tail, target=head, geom=[plane[tail], plane[head]])
     graph.finalize()

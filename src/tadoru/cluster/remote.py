@@ -53,7 +53,7 @@ def dask_workers(address: str, most: int) -> Iterator[Workers]:
 
 @contextmanager
 def _shared(distributed: Any, client: Any, task: Task) -> Iterator[Task]:
-    """A plugin reaches workers that join later, and ties no task to the worker that has the data."""
+    """A plugin reaches workers that join later; scattered data would draw tasks to its holder."""
 
     class Holder(distributed.WorkerPlugin):  # type: ignore[misc]
         def __init__(self, pickled: bytes) -> None:

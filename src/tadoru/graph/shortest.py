@@ -1,6 +1,6 @@
 """Shortest paths, by Dijkstra's algorithm."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from tadoru.graph.network import Network
 
 EVERY_NODE = -1
 MOST_SOURCES = 256  # that one search may be started from
+ZERO = cast(int, np.int64(0))  # given a literal, Numba compiles a kernel over again for that value
 
 
 class ShortestPath(NamedTuple):
@@ -144,7 +145,7 @@ def settle(
         for k in range(len(guide.goal)):
             guide.goal[k] = guide.potentials[target, k]
     search.tree.distance[source], search.tree.parent[source] = 0.0, -1
-    size, trail = enqueue(search, guide, source, 0, 0)
+    size, trail = enqueue(search, guide, source, ZERO, ZERO)
     while size > 0:
         node = search.queued[1]
         if (node if guide is None else guide.place[node]) == target:

@@ -8,20 +8,20 @@ from tadoru.arrays import Floats, Ints, as_floats, offsets_of
 from tadoru.errors import InputError
 from tadoru.graph.network import Network
 from tadoru.roads.network.movements import NO_ARC, Movements
-from tadoru.roads.trips.matching.costs import cost_per_metre, guessed_costs, turn_metres
+from tadoru.roads.trips.matching.costs import U_TURN_M, cost_per_metre, guessed_costs, turn_metres
 from tadoru.roads.trips.matching.grid import Grid, Records, build_grid
 from tadoru.roads.trips.matching.plane import Plane, arcs_of
 
+# The link just driven, and the node by which it was entered.
 STATE = np.dtype(
     [("link", "i4"), ("tail", "i4"), ("cost", "f8"), ("metres", "f8"), ("backward", "?")],
     align=True,
 )
 
 # Fixes are evidence of the route, so no preference may be strong enough to overrule them.
-_RATES = (0.25, 3.0)  # a link's cost over its length
+_LEAST_RATE, MOST_RATE = 0.25, 3.0  # a link's cost over its length
 _MOST_TURN_M = 120.0
 _BAN_M = 100.0
-TUNE = np.array([1.0, 0.1, 16.0, 20.0, 300.0, 1.7, 3.5, 0.0, 50.0, 5.0, 1.0, 12.0, 1.3, 0, 0, 0])
 
 
 class Atlas(NamedTuple):
@@ -35,7 +35,6 @@ class Atlas(NamedTuple):
     first_state: Ints  # (links + 1,): into `link_states`
     link_states: Ints  # the states in which each link has just been driven
     grid: Grid
-    tune: Floats
 
 
 def build_atlas(
@@ -46,9 +45,10 @@ def build_atlas(
     rate = cost_per_metre(links, plane)
     links, turns = links / rate, turns / rate
     if for_fixes:
-        links = links.clip(_RATES[0] * plane.metres, _RATES[1] * plane.metres)
+        links = links.clip(_LEAST_RATE * plane.metres, MOST_RATE * plane.metres)
         if costs is not None:  # which, if learnt, know nothing of U-turns where no one has driven
-            turns = np.maximum(turns, turn_metres(movements, plane)).clip(max=_MOST_TURN_M)
+            is_u_turn = turn_metres(movements, plane) == U_TURN_M
+            turns = turns.clip(U_TURN_M * is_u_turn, _MOST_TURN_M)
     link, tail, backward = (figure[movements.arc] for figure in arcs_of(network))
     states = np.zeros(len(link), STATE)
     states["link"], states["tail"], states["backward"] = link, tail, backward
@@ -63,7 +63,6 @@ def build_atlas(
         offsets_of(np.bincount(link[driven], minlength=network.links)),
         driven[np.argsort(link[driven], kind="stable")],
         build_grid(plane.segments),
-        TUNE,
     )
 
 

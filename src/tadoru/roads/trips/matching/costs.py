@@ -1,6 +1,7 @@
 """Which routes drivers prefer, before any of them has been seen."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tadoru.arrays import Floats, row_numbers
 from tadoru.roads.network.movements import NO_ARC, Movements
@@ -8,7 +9,8 @@ from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.matching.plane import Plane, arcs_of, plane_of
 
 # In metres of ordinary road.
-TURN_M = [40.0, 100.0]
+U_TURN_M = 100.0
+_RIGHT_ANGLE_M = 40.0
 _U_TURN_COSINE = -0.95  # so, sharper than about 160 degrees
 
 
@@ -32,7 +34,7 @@ def cost_per_metre(link_costs: Floats, plane: Plane) -> float:
 
 
 def turn_metres(movements: Movements, plane: Plane) -> Floats:
-    """The detour that a driver would make to avoid each movement."""
+    """The detour that a driver would make to avoid each movement: it grows as 1 - cos(angle)."""
     network, line = movements.network, movements.line_graph
     link, tail, backward = arcs_of(network)
     entering, leaving = _directions(network, plane)[:, link]
@@ -42,14 +44,14 @@ def turn_metres(movements: Movements, plane: Plane) -> Floats:
     turning = entering[after] * leaving[before].conj()
     returns = (network.graph.arc_head[after] == tail[before]) & (tail[before] != tail[after])
     is_u_turn = np.where(turning == 0, returns, turning.real < _U_TURN_COSINE)
-    metres = np.where(is_u_turn, TURN_M[1], TURN_M[0] * (abs(turning) - turning.real).clip(0))
+    metres = np.where(is_u_turn, U_TURN_M, _RIGHT_ANGLE_M * (abs(turning) - turning.real).clip(0))
     # Two undirected links may meet at both their ends, and are still one movement.
-    least = np.full(len(movements), TURN_M[1])
+    least = np.full(len(movements), U_TURN_M)
     np.minimum.at(least, movements.numbers(link[before], link[after]), metres)
     return least
 
 
-def _directions(network: RoadNetwork, plane: Plane) -> Floats:
+def _directions(network: RoadNetwork, plane: Plane) -> NDArray[np.complex128]:
     """(2, links): the heading at each end, as a complex number of size 1, or 0 if not known."""
     segments = plane.segments
     steps = segments["dx"] + 1j * segments["dy"]

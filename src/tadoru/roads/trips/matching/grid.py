@@ -11,13 +11,16 @@ from tadoru.compiled.kernels import hot_kernel, kernel
 Records = NDArray[np.void]
 
 # A straight part of a link: from (x, y) by (dx, dy), and from the share `first` to `last` of it.
+# The road itself may be as far as `bulge` to either side.
 SEGMENT = np.dtype(
-    [(name, np.float64) for name in ("x", "y", "dx", "dy", "first", "last")] + [("link", np.int64)]
+    [*((name, "f8") for name in ("x", "y", "dx", "dy", "first", "last", "bulge")), ("link", "i8")]
 )
-SPOT = np.dtype(
-    [(name, np.float64) for name in ("x", "y", "squared", "share")] + [("segment", "i8")]
-)
+# A place on a link, and its squared distance from a fix.
+SPOT = np.dtype([*((name, "f8") for name in ("x", "y", "squared", "share")), ("segment", "i8")])
 
+MOST_BULGE_M = 200.0
+
+_FORGIVEN = 0.9  # of a distance within the bulge; a road that is known to be near still wins
 _LEAST_CELL_M = 80.0  # a little more than a usual search's radius
 _ROUNDING = 1e-6  # of a cell, so that a segment along a cell's edge is filed on both sides
 _SCATTER = 7919  # a prime, to spread a column of cells over the buckets
@@ -41,7 +44,7 @@ def segments_of(offsets: Ints, points: Floats) -> tuple[Records, Floats]:
     bounds = offsets_of(np.bincount(link, minlength=len(offsets) - 1))
     along = np.append(0.0, np.cumsum(lengths))
     before, totals = along[bounds[:-1]][link], np.diff(along[bounds])
-    segments = np.empty(len(kept), SEGMENT)
+    segments = np.zeros(len(kept), SEGMENT)
     segments["x"], segments["y"] = points[kept].T
     segments["dx"], segments["dy"] = steps[kept].T
     whole = np.maximum(totals[link], np.finfo(float).tiny)
@@ -79,14 +82,14 @@ def _bucket(column: int, row: int, buckets: int) -> int:
 @kernel
 def _file_segments(segments: Records, cell: float, cursors: Ints, members: Ints) -> None:
     """Move on the cursor of each cell that a segment crosses. With no `members`, that counts."""
-    margin = _ROUNDING * cell
     for number in range(len(segments)):
         segment = segments[number]
+        margin = segment["bulge"] + _ROUNDING * cell
         x, y, dx, dy = segment["x"], segment["y"], segment["dx"], segment["dy"]
         west, east = min(x, x + dx) - margin, max(x, x + dx) + margin
         for column in range(_cell(west, cell), _cell(east, cell) + 1):
             enters, leaves = 0.0, 1.0
-            if abs(dx) > margin:
+            if dx:
                 enters = min(max((column * cell - margin - x) / dx, 0.0), 1.0)
                 leaves = min(max(((column + 1) * cell + margin - x) / dx, 0.0), 1.0)
             south, north = y + min(enters * dy, leaves * dy), y + max(enters * dy, leaves * dy)
@@ -130,11 +133,14 @@ def spots_near(grid: Grid, x: float, y: float, radius: float, spots: Records) ->
                     segment["y"] + part * segment["dy"],
                 )
                 squared = (east - x) ** 2 + (north - y) ** 2
+                if segment["bulge"] and squared:
+                    moved = min(_FORGIVEN, segment["bulge"] / np.sqrt(squared))
+                    east, north = east + moved * (x - east), north + moved * (y - north)
+                    squared *= (1 - moved) ** 2
+                if squared > most_squared:
+                    continue
                 # A segment is in several cells, and only the spot's own reports it.
-                if squared > most_squared or (_cell(east, cell), _cell(north, cell)) != (
-                    column,
-                    row,
-                ):
+                if _cell(east, cell) != column or _cell(north, cell) != row:
                     continue
                 if not _is_local_minimum(segments, number, foot, x, y):
                     continue

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Ints, Rows, offsets_of
-from tadoru.compiled.kernels import kernel
+from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.graph.landmarks import doubled
 from tadoru.roads.trips.matching.atlas import Atlas
 from tadoru.roads.trips.matching.grid import Records
@@ -18,7 +18,8 @@ MARK = np.dtype(
         ("entry", "i8"),  # in the links
         ("share", "f8"),  # of that link, in the direction of travel
         ("metres", "f8"),  # since the mark before; NaN for the first of a path
-        ("segment", "i8"),
+        ("across", "f4"),  # metres from the fix to the line of its segment
+        ("segment", "i4"),
     ]
 )
 
@@ -36,7 +37,7 @@ class Marked(NamedTuple):
 def write_path(
     atlas: Atlas, lattice: Lattice, last: int, out: Marked, links: int, marks: int
 ) -> tuple[Marked, int, int]:
-    """Append the way to a token to so many links and marks. Returns those three, as they are now."""
+    """Append the way to a token to so many links and marks. Returns the three anew."""
     tokens, number = lattice.tokens, last
     while number != NO_TOKEN:
         links, marks = links + tokens[number]["entered"], marks + 1
@@ -59,7 +60,21 @@ def write_path(
     return out, links + 1, marks
 
 
+@hot_kernel
+def snap_ends(atlas: Atlas, out: Marked, first: int, last: int, within_m: float) -> None:
+    """Move a path's ends in to a node that is so near that the link beyond it is a guess."""
+    for side in range(2 if last > first + 1 else 0):
+        outer, inner = (last, last - 1) if side else (first, first + 1)
+        mark, share = out.marks[outer], 1.0 - side
+        state = atlas.states[atlas.link_states[atlas.first_state[out.links[mark["entry"]]]]]
+        metres = abs(share - mark["share"]) * state["metres"]
+        if metres < within_m and out.marks[inner]["entry"] != mark["entry"]:
+            mark["share"] = share
+            out.marks[max(outer, inner)]["metres"] -= metres
+
+
 def join_marked(parts: Sequence[Marked]) -> Marked:
+    parts = [Marked(np.empty(0, np.int32), np.empty(0, MARK)), *parts]
     marks = np.concatenate([part.marks for part in parts])
     before = offsets_of(np.array([len(part.links) for part in parts]))[:-1]
     marks["entry"] += np.repeat(before, [len(part.marks) for part in parts])

@@ -6,16 +6,17 @@ import numpy as np
 
 from tadoru.arrays import Flags, Floats, Ints
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.matching.grid import Records, segments_of
+from tadoru.roads.trips.matching.grid import MOST_BULGE_M, Records, segments_of
 
 _USUAL_LINK_M = 100.0
+_SURE_SHARE = 0.99  # of a stated length; the rest may be rounding, or the plane's distortion
 _PLAUSIBLE_LINK_M = (3.0, 5000.0)  # for the median link, if coordinates are to be taken for metres
 
 
 class Plane(NamedTuple):
     unit_m: float  # of `RoadNetwork.flattened`
     segments: Records
-    metres: Floats  # (links,): along the geometry where there is any, and always positive
+    metres: Floats  # (links,): along the link's own shape if it has one, and always positive
 
 
 def plane_of(network: RoadNetwork) -> Plane:
@@ -27,7 +28,12 @@ def plane_of(network: RoadNetwork) -> Plane:
         segments[name] *= unit_m
     usual = np.median(drawn[drawn > 0]) * unit_m if drawn.any() else _USUAL_LINK_M
     stated = network.sizes if network.has_lengths else usual
-    return Plane(unit_m, segments, np.where(drawn > 0, drawn * unit_m, stated))
+    drawn *= unit_m
+    winding = np.where(network.shapes.known, drawn, np.fmax(drawn, network.length_m))
+    # A road of a given length between two nodes stays within an ellipse, and this is its width.
+    bulges = np.sqrt(np.maximum((_SURE_SHARE * winding) ** 2 - drawn**2, 0)) / 2
+    segments["bulge"] = np.minimum(bulges, MOST_BULGE_M)[segments["link"]]
+    return Plane(unit_m, segments, np.where(drawn > 0, winding, stated))
 
 
 def _unit_m(length_m: Floats, drawn: Floats) -> float:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints, offsets_of
+from tadoru.arrays import Flags, Floats, Ints, offsets_of
 from tadoru.roads.trips.clock import to_minutes
-from tadoru.roads.trips.matching.end_points import FAR_DESTINATION, FAR_ORIGIN, NO_ROUTE, ROUTED
+from tadoru.roads.trips.matching.end_points import FAR_DESTINATION, FAR_ORIGIN, ROUTED
 from tadoru.roads.trips.matching.marks import Marked, path_ends, paths_between
 from tadoru.roads.trips.matching.pieces import cut_pieces
 from tadoru.roads.trips.problems import Problems
@@ -14,7 +14,8 @@ from tadoru.roads.trips.traces import NO_NODE, Matched, Traces
 
 _ONE_SPOT_M = 10.0
 _LEAST_TRIP_M = 40.0
-_LEAST_PART_M = 150.0  # of a stint that was split; less may be a road that was only crossed
+_LEAST_PART_M = 150.0  # of a stint that strays; less may be a road that was only crossed
+_UNMATCHED_S = 30.0  # of a stint, beyond which it has strayed from the network
 
 
 def from_end_points(
@@ -49,21 +50,26 @@ def from_end_points(
     return Matched(traces.ids, problems, trips, starts.dt.floor("s"), source, trips, [])
 
 
-def from_fixes(traces: Traces, marked: Marked, stints: Ints, noise: float) -> Matched:
+def from_fixes(traces: Traces, marked: Marked, stints: Ints) -> Matched:
     """`stints` has the first and the last fix of each stretch in which a vehicle was moving."""
     fix, along = marked.marks["fix"], np.nancumsum(marked.marks["metres"])
+    seconds = traces.seconds[fix].astype(np.float64)
     first, last = path_ends(marked.marks)
     stint = stints[:, 0].searchsorted(fix[first], "right") - 1
-    is_whole = np.bincount(stint)[stint] == 1
-    kept = along[last] - along[first] >= np.where(is_whole, _LEAST_TRIP_M, _LEAST_PART_M)
-    first, last, stint = first[kept], last[kept], stint[kept]
+    matched_s = np.bincount(stint, seconds[last] - seconds[first], len(stints))
+    strays = np.diff(traces.seconds[stints])[:, 0] - matched_s > _UNMATCHED_S
+    strays |= np.bincount(stint, minlength=len(stints)) != 1
+    kept = along[last] - along[first] >= np.where(strays[stint], _LEAST_PART_M, _LEAST_TRIP_M)
+    first, last = first[kept], last[kept]
     source = traces.offsets.searchsorted(fix[first], "right") - 1
     counts = np.bincount(source, minlength=len(traces))
     ids, places = _ids(traces.ids, counts)
 
     problems, moved = Problems(), traces.offsets.searchsorted(stints[:, 0], "right") - 1
-    off = np.unique(moved[counts[moved] == 0])
-    problems.note(places[off], OFF_NETWORK, lambda _: "its fixes follow no road")
+    has_strayed = np.bincount(moved, strays, len(traces)) > 0
+    problems.note(
+        places[has_strayed & (counts == 0)], OFF_NETWORK, lambda _: "its fixes follow no road"
+    )
     problems.note(places[counts == 0], STANDING, lambda _: "its fixes show no movement")
 
     def between(ids: pd.Index, first: Ints, last: Ints, source: Ints, journeys: Ints) -> Trips:
@@ -71,7 +77,7 @@ def from_fixes(traces: Traces, marked: Marked, stints: Ints, noise: float) -> Ma
             ids,
             paths_between(marked, first, last),
             to_minutes(_times(traces, source, fix[first])),
-            traces.seconds[fix[last]] - traces.seconds[fix[first]],
+            seconds[last] - seconds[first],
             journeys,
             {column: values.iloc[source] for column, values in traces.groups.items()},
             last == first + 1,
@@ -82,11 +88,11 @@ def from_fixes(traces: Traces, marked: Marked, stints: Ints, noise: float) -> Ma
     journeys = np.where(counts[source] > 1, -1 - np.arange(len(source)), traces.journeys[source])
     trip_ids = ids.delete(places[counts == 0])
     trips = between(trip_ids, first, last, source, pd.factorize(journeys)[0])
-    trips.metres[:] = np.where(counts[source] == 1, traces.metres[source], np.nan)
-    start, stop, trip = cut_pieces(traces.seconds[fix].astype(np.float64), along, first, last).T
+    trips.metres[:] = np.where((counts == 1) & ~has_strayed, traces.metres, np.nan)[source]
+    start, stop, trip = cut_pieces(seconds, along, first, last).T
     pieces = between(trip_ids[trip], start, stop, source[trip], trip.copy())
     starts = _times(traces, source, fix[first]).dt.floor("s")
-    return Matched(ids, problems, trips, starts, source, pieces, _notes(counts, stint, moved))
+    return Matched(ids, problems, trips, starts, source, pieces, _notes(counts, has_strayed))
 
 
 def _times(traces: Traces, source: Ints, fixes: Ints) -> pd.Series:
@@ -101,7 +107,7 @@ def _ids(trace_ids: pd.Index, counts: Ints) -> tuple[pd.Index, Ints]:
     if counts.max(initial=0) <= 1:
         return ids, places
     names, taken = ids.to_numpy(object, copy=True), set(trace_ids)
-    for trace in np.flatnonzero(counts > 1):
+    for trace in np.flatnonzero(counts > 1).tolist():
         stem = f"{trace_ids[trace]}/"
         while any(f"{stem}{k + 1}" in taken for k in range(counts[trace])):
             stem += "/"  # another trace has that name already
@@ -110,13 +116,16 @@ def _ids(trace_ids: pd.Index, counts: Ints) -> tuple[pd.Index, Ints]:
     return pd.Index(names, dtype=str), places
 
 
-def _notes(counts: Ints, stint_of_trip: Ints, trace_of_stint: Ints) -> list[str]:
-    notes, parts = [], np.bincount(stint_of_trip, minlength=len(trace_of_stint))
+def _notes(counts: Ints, has_strayed: Flags) -> list[str]:
+    notes = []
     if several := np.count_nonzero(counts > 1):
-        trips = counts[counts > 1].sum()
         notes.append(
-            f"{several:,} traces were cut into {trips:,} trips, named ID/1, ID/2 and so on"
+            f"{several:,} of {len(counts):,} traces held several trips each: "
+            f"{counts[counts > 1].sum():,} in all, named ID/1, ID/2 and so on"
         )
-    if strayed := len(np.unique(trace_of_stint[(parts != 1) & (counts[trace_of_stint] > 0)])):
-        notes.append(f"{strayed:,} traces leave the network for a stretch, which is left out")
+    if strayed := np.count_nonzero(has_strayed & (counts > 0)):
+        notes.append(
+            f"{strayed:,} of {len(counts):,} traces left the network for a stretch, "
+            "which is not used"
+        )
     return notes

@@ -4,135 +4,52 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Flags, Floats, Ints
+from tadoru.arrays import Flags, Floats, Ints, row_numbers
 from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.roads.trips.matching.fixes import (
+    SAMPLED,
+    Fixes,
+    apart,
+    away,
+    huddle,
+    is_jump,
+    quantile,
+    tame_fixes,
+    trace_noises,
+)
 
-LONG_STOP_S = 300.0
-
-_TOP_SPEED = 70.0  # metres a second
-_JUMP_NOISES = 8.0  # two fixes of one spot are hardly ever farther apart
-_MOST_WILD = 10  # fixes in a row
+_LONG_STOP_S = 300.0
 _STOP_RADIUS_M, _STOP_NOISES = 50.0, 4.0
 _STILL_RADIUS_M, _STILL_NOISES = 15.0, 2.0
 _SETTLING_S = 30.0  # from the edge of a stop's radius to standing still
 _LEAST_TRIMMED_S = 30.0
 _CREEP = 0.4  # metres a second: faster than GPS drifts, and slower than anyone walks
-_LONG_SILENCE_S, _LONGEST_SILENCE_S = 900.0, 3600.0
-_SILENT_INTERVALS, _LEAST_SILENCE_S = 3.0, 30.0
-_SLOWEST, _FASTEST = 2.0, 4.0  # factors on the cruising speed, for a gap to be bridged
-_LONGEST_STINT_S, _LONGEST_STINT = 12 * 3600.0, 30_000  # which bounds a path, and a task's memory
-_DENSE_S = 10.0  # between fixes, up to which their zigzag is mostly noise
-_SAMPLED = 100  # steps of a trace, for a quantile
-_HALVINGS = 10
+_SILENT_INTERVALS, _LEAST_SILENCE_S = 3.0, 30.0  # a gap of more than both is a silence
+_LONG_SILENCE_S, _LONGEST_GAP_S = 900.0, 3600.0
+_SLOWEST, _FASTEST = 2.0, 4.0  # factors on the cruising speed, for a silence to be bridged
+_LONGEST_STINT_S, _LONGEST_STINT = 12 * 3600.0, 50_000  # which bound a path, and a task's time
 
 
-class Fixes(NamedTuple):
-    x: Floats  # metres
-    y: Floats
-    seconds: Floats
+class Stints(NamedTuple):
+    fixes: Ints  # the numbers of those that are not wild
+    bounds: Ints  # (stints, 2): where each starts and ends among those
 
-    def take(self, chosen: Ints | slice) -> "Fixes":
-        return Fixes(*(np.array(figures[chosen]) for figures in self))
-
-
-@hot_kernel
-def apart(fixes: Fixes, one: int, other: int) -> float:
-    return _away(fixes, one, fixes.x[other], fixes.y[other])
+    def ends(self) -> Ints:
+        """(stints, 2): the numbers of the first and the last fix."""
+        ends: Ints = self.fixes[self.bounds - np.array([0, 1])]
+        return ends
 
 
-@hot_kernel
-def _away(fixes: Fixes, fix: int, x: float, y: float) -> float:
-    return float(np.sqrt((fixes.x[fix] - x) ** 2 + (fixes.y[fix] - y) ** 2))
-
-
-@kernel
-def quantile(values: Floats, count: int, share: float) -> float:
-    """Of the first few values, to 2% between 0.01 and 10,000. A sort takes long to compile."""
-    low, high = 1e-2, 1e4
-    for _ in range(_HALVINGS):
-        middle, below = np.sqrt(low * high), 0
-        for k in range(count):
-            below += values[k] <= middle
-        low, high = (low, middle) if below >= share * count else (middle, high)
-    return high
-
-
-@kernel
-def trace_noises(fixes: Fixes, offsets: Ints, least: float) -> Floats:
-    """The standard deviation that each trace's zigzag shows, or `least` if that is more."""
-    (x, y, seconds), offs = fixes, np.empty(_SAMPLED)
-    noises = np.empty(len(offsets) - 1)
-    for trace in range(len(noises)):
-        first, end, count = offsets[trace], offsets[trace + 1], 0
-        for k in range(first + 1, end - 1, 1 + (end - first) // _SAMPLED):
-            span = seconds[k + 1] - seconds[k - 1]
-            if 0 < span <= 2 * _DENSE_S:
-                part = (seconds[k] - seconds[k - 1]) / span
-                east, north = (
-                    x[k - 1] + part * (x[k + 1] - x[k - 1]),
-                    y[k - 1] + part * (y[k + 1] - y[k - 1]),
-                )
-                offs[count], count = _away(fixes, k, east, north), count + 1
-        # The median of a Rayleigh variable is 1.177 sd, and here the variance is 1.5 times a fix's.
-        noises[trace] = max(least, quantile(offs, count, 0.5) / (1.177 * np.sqrt(1.5)))
-    return noises
-
-
-@hot_kernel
-def _is_jump(fixes: Fixes, before: int, after: int, noise: float) -> bool:
-    seconds = fixes.seconds[after] - fixes.seconds[before]
-    return not apart(fixes, before, after) <= _TOP_SPEED * seconds + _JUMP_NOISES * noise
-
-
-@kernel
-def tame_fixes(fixes: Fixes, offsets: Ints, noises: Floats) -> Ints:
-    """The numbers of all but the few in a row that no vehicle could have gone to and come back from.
-
-    At a jump, as few fixes are dropped before it and after it as will close it. If none will, the
-    vehicle was moved, and the jump stays.
-    """
-    tame, count = np.empty(len(fixes.x), np.int64), 0
-    for trace in range(len(noises)):
-        fix, end, begun = offsets[trace], offsets[trace + 1], count
-        while fix < end:
-            if count > begun and _is_jump(fixes, tame[count - 1], fix, noises[trace]):
-                before, after = _fewest_wild(fixes, tame[begun:count], fix, end, noises[trace])
-                count, fix = count - before, fix + after
-            if fix < end:
-                tame[count], count, fix = fix, count + 1, fix + 1
-    return tame[:count]
-
-
-@hot_kernel
-def _fewest_wild(fixes: Fixes, tame: Ints, fix: int, end: int, noise: float) -> tuple[int, int]:
-    """Back within the reach of one step, for given time enough any jump could be driven."""
-    for wild in range(1, _MOST_WILD + 1):
-        for before in range(min(wild, len(tame)) + 1):
-            after = wild - before
-            if before == len(tame) or fix + after >= end:
-                if wild == 1:
-                    return before, after
-                continue
-            last, again = tame[len(tame) - 1 - before], fix + after
-            jump = apart(fixes, tame[len(tame) - 1], fix)
-            if not _is_jump(fixes, last, again, noise) and (
-                wild == 1 or apart(fixes, last, again) < jump
-            ):
-                return before, after
-    return 0, 0
-
-
-@hot_kernel
-def huddle(fixes: Fixes, first: int, end: int, radius: float) -> tuple[int, float, float]:
-    """The end of the run of fixes that keep near their mean, and that mean. One stray is let by."""
-    x, y, count, last = fixes.x[first], fixes.y[first], 1, first
-    for k in range(first + 1, end):
-        if _away(fixes, k, x, y) <= radius:
-            count, last = count + 1, k
-            x, y = x + (fixes.x[k] - x) / count, y + (fixes.y[k] - y) / count
-        elif k > last + 1:
-            break
-    return last + 1, x, y
+def find_stints(fixes: Fixes, offsets: Ints, noise: float) -> Stints:
+    """`offsets` are those of the traces, and `noise` is their usual one."""
+    kept = np.flatnonzero(np.isfinite(fixes.x + fixes.seconds))
+    offsets, fixes = kept.searchsorted(offsets), fixes.take(kept)
+    noises = trace_noises(fixes, offsets, noise)
+    tame = tame_fixes(fixes, offsets, noises)
+    offsets, fixes = tame.searchsorted(offsets), fixes.take(tame)
+    runs = np.flatnonzero(_run_starts(fixes, offsets, noises))
+    noises = noises[row_numbers(offsets)[runs]]
+    return Stints(kept[tame], _between_stops(fixes, np.append(runs, len(tame)), noises).copy())
 
 
 @kernel
@@ -147,11 +64,12 @@ def _still_from(fixes: Fixes, edge: int, other: int, noise: float) -> int:
         if since >= _SETTLING_S or k == other:
             x, y, count = x + fixes.x[k], y + fixes.y[k], count + 1
     x, y, fix = x / count, y / count, edge
-    while fix != other and _away(fixes, fix, x, y) > max(_STILL_RADIUS_M, _STILL_NOISES * noise):
+    while fix != other and away(fixes, fix, x, y) > max(_STILL_RADIUS_M, _STILL_NOISES * noise):
         fix += way
-    while fix != other and _away(fixes, fix + way, x, y) < _away(fixes, fix, x, y) - _CREEP * abs(
-        seconds[fix + way] - seconds[fix]
-    ):
+    while fix != other:
+        nearer = away(fixes, fix, x, y) - away(fixes, fix + way, x, y)
+        if nearer <= _CREEP * abs(seconds[fix + way] - seconds[fix]):
+            break
         fix += way
     return fix
 
@@ -190,7 +108,7 @@ def _cruising_speed(fixes: Fixes, first: int, end: int, radius: float, speeds: F
 
 
 @kernel
-def unbroken_runs(fixes: Fixes, offsets: Ints, noises: Floats) -> Flags:
+def _run_starts(fixes: Fixes, offsets: Ints, noises: Floats) -> Flags:
     """Whether each fix starts a run: at a trace's start, or after a jump or a long silence."""
     seconds, starts, scratch = (
         fixes.seconds,
@@ -199,19 +117,19 @@ def unbroken_runs(fixes: Fixes, offsets: Ints, noises: Floats) -> Flags:
     )
     for trace in range(len(noises)):
         first, end, noise, count = offsets[trace], offsets[trace + 1], noises[trace], 0
-        for k in range(first + 1, end, 1 + (end - first) // _SAMPLED):
+        for k in range(first + 1, end, 1 + (end - first) // SAMPLED):
             scratch[count], count = seconds[k] - seconds[k - 1], count + 1
         silence_s = max(_SILENT_INTERVALS * quantile(scratch, count, 0.5), _LEAST_SILENCE_S)
         speed, begun = np.nan, first
         for k in range(first, end):
             gap = seconds[k] - seconds[k - 1] if k > first else np.inf
-            if gap > _LONGEST_SILENCE_S or _is_jump(fixes, k - 1, k, noise):
+            if gap > _LONGEST_GAP_S or is_jump(fixes, k - 1, k, noise):
                 starts[k] = True
             elif gap > silence_s:
                 if np.isnan(speed):
                     speed = _cruising_speed(fixes, first, end, _stop_radius(noise), scratch)
                 needed = apart(fixes, k - 1, k) / speed
-                is_idle = gap - _SLOWEST * needed > LONG_STOP_S
+                is_idle = gap - _SLOWEST * needed > _LONG_STOP_S
                 starts[k] = gap > _LONG_SILENCE_S or is_idle or needed > _FASTEST * gap
             is_full = k - begun >= _LONGEST_STINT or seconds[k] - seconds[begun] > _LONGEST_STINT_S
             if starts[k] or is_full:
@@ -220,7 +138,7 @@ def unbroken_runs(fixes: Fixes, offsets: Ints, noises: Floats) -> Flags:
 
 
 @kernel
-def find_stints(fixes: Fixes, offsets: Ints, noises: Floats) -> Ints:
+def _between_stops(fixes: Fixes, offsets: Ints, noises: Floats) -> Ints:
     """(stints, 2): the first fix and the end of each stretch of a run between its long stops."""
     stints, count = np.empty((len(fixes.x), 2), np.int64), 0
     for run in range(len(noises)):
@@ -232,10 +150,10 @@ def find_stints(fixes: Fixes, offsets: Ints, noises: Floats) -> Ints:
             arrival = departure = after - 1
             is_stop, stay = False, fixes.seconds[after - 1] - fixes.seconds[first]
             opens, closes = first == offsets[run], after == end
-            if stay >= (_LEAST_TRIMMED_S if opens or closes else LONG_STOP_S):
+            if stay >= (_LEAST_TRIMMED_S if opens or closes else _LONG_STOP_S):
                 arrival = first if opens else _still_from(fixes, first, after - 1, noise)
                 departure = after - 1 if closes else _still_from(fixes, after - 1, first, noise)
-                is_stop = stay >= LONG_STOP_S or _is_standing(fixes, arrival, departure)
+                is_stop = stay >= _LONG_STOP_S or _is_standing(fixes, arrival, departure)
             if is_stop or closes:
                 last = arrival if is_stop else after - 1
                 if _is_moving(fixes, start, last, radius):
