@@ -48,8 +48,8 @@ def quantile(values: Floats, count: int, share: float) -> float:
 
 
 @kernel
-def trace_noises(fixes: Fixes, offsets: Ints, least: float) -> Floats:
-    """The standard deviation that each trace's zigzag shows, or `least` if that is more."""
+def zigzag_noises(fixes: Fixes, offsets: Ints) -> Floats:
+    """The standard deviation that each trace's zigzag shows; about 0 if its fixes are sparse."""
     (x, y, seconds), offs = fixes, np.empty(SAMPLED)
     noises = np.empty(len(offsets) - 1)
     for trace in range(len(noises)):
@@ -64,7 +64,7 @@ def trace_noises(fixes: Fixes, offsets: Ints, least: float) -> Floats:
                 )
                 offs[count], count = away(fixes, k, east, north), count + 1
         # The median of a Rayleigh variable is 1.177 sd, and here the variance is 1.5 times a fix's.
-        noises[trace] = max(least, quantile(offs, count, 0.5) / (1.177 * np.sqrt(1.5)))
+        noises[trace] = quantile(offs, count, 0.5) / (1.177 * np.sqrt(1.5))
     return noises
 
 
@@ -85,9 +85,10 @@ def _fewest_wild(fixes: Fixes, tame: Ints, fix: int, end: int, noise: float) -> 
                 is_closed = wild == 1
             else:
                 last, again = tame[len(tame) - 1 - before], fix + after
-                # Given time, any jump could be driven; but wild fixes are followed by a return.
-                returns = wild == 1 or apart(fixes, last, again) < jump
-                is_closed = returns and not is_jump(fixes, last, again, noise)
+                # Given time, any jump could be driven; but wild fixes have a second jump.
+                second = apart(fixes, again - 1, again) if after else apart(fixes, last, last + 1)
+                is_wild = wild == 1 or second > jump / 2
+                is_closed = is_wild and not is_jump(fixes, last, again, noise)
             if is_closed:
                 return before, after
     return 0, 0

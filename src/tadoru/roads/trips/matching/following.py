@@ -38,6 +38,7 @@ _HASTE, _LEAST_SPEED = 1.5, 5.0  # a factor on the brisk speed; and metres a sec
 _BRISK = 0.8  # the quantile of a stint's speeds
 _LOST_S, _LOST_PAIR_S = 15.0, 45.0  # the span of three missed anchors, or of two
 _RECENT_WEIGHT, _RECENT_S, _RECENT_SHARE = 0.4, 30.0, 0.5  # errors come in bursts
+_BURST_M = 20.0  # the most that one adds to the noise, or leaving the road would pass for one
 
 
 @hot_kernel
@@ -139,7 +140,8 @@ def follow(
     old = first = used = last = ZERO
     tokens, recent = lattice.tokens, 0.0
     for number in range(len(anchors)):
-        anchor, noise = anchors[number], max(usual, _RECENT_SHARE * np.sqrt(recent))
+        anchor = anchors[number]
+        noise = min(max(usual, _RECENT_SHARE * np.sqrt(recent)), usual + _BURST_M)
         x, y, fix, unseen_s = anchor["x"], anchor["y"], anchor["fix"], anchor["unseen_s"]
         spots = _find_spots(atlas, lattice, x, y, noise, number > 0)
         end = add_candidates(atlas, lattice, spots, fix, noise, first)

@@ -19,7 +19,7 @@ from tadoru.roads.trips.matching.costs import default_costs
 from tadoru.roads.trips.matching.end_points import Kerbs, find_kerbs, route_ends
 from tadoru.roads.trips.matching.fixes import Fixes
 from tadoru.roads.trips.matching.marks import join_marked
-from tadoru.roads.trips.matching.noise import FIRST_NOISE_M, batch_of, calibrate, match_batch
+from tadoru.roads.trips.matching.noise import batch_of, calibrate, match_batch
 from tadoru.roads.trips.matching.plane import Plane, plane_of
 from tadoru.roads.trips.matching.results import from_end_points, from_fixes
 from tadoru.roads.trips.matching.stints import find_stints
@@ -122,7 +122,7 @@ def _match_end_points(
 
 def _match_fixes(atlas: Atlas, traces: Traces, points: Floats, crew: _Crew) -> Matched:
     fixes = Fixes(points[:, 0], points[:, 1], traces.seconds.astype(np.float64))
-    atlas, noise = calibrate(atlas, fixes, find_stints(fixes, traces.offsets, FIRST_NOISE_M))
+    atlas, noise = calibrate(atlas, fixes, traces.offsets)
     stints = find_stints(fixes, traces.offsets, noise)
     before = offsets_of(np.diff(stints.bounds)[:, 0])
     bounds = np.union1d(

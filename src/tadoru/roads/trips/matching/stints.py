@@ -15,7 +15,7 @@ from tadoru.roads.trips.matching.fixes import (
     is_jump,
     quantile,
     tame_fixes,
-    trace_noises,
+    zigzag_noises,
 )
 
 _LONG_STOP_S = 300.0
@@ -33,6 +33,7 @@ _LONGEST_STINT_S, _LONGEST_STINT = 12 * 3600.0, 50_000  # which bound a path, an
 class Stints(NamedTuple):
     fixes: Ints  # the numbers of those that are not wild
     bounds: Ints  # (stints, 2): where each starts and ends among those
+    zigzags: Floats  # (stints,): the noise that its trace's zigzag shows
 
     def ends(self) -> Ints:
         """(stints, 2): the numbers of the first and the last fix."""
@@ -44,12 +45,14 @@ def find_stints(fixes: Fixes, offsets: Ints, noise: float) -> Stints:
     """`offsets` are those of the traces, and `noise` is their usual one."""
     kept = np.flatnonzero(np.isfinite(fixes.x + fixes.seconds))
     offsets, fixes = kept.searchsorted(offsets), fixes.take(kept)
-    noises = trace_noises(fixes, offsets, noise)
+    zigzags = zigzag_noises(fixes, offsets)
+    noises = np.maximum(zigzags, noise)
     tame = tame_fixes(fixes, offsets, noises)
     offsets, fixes = tame.searchsorted(offsets), fixes.take(tame)
     runs = np.flatnonzero(_run_starts(fixes, offsets, noises))
-    noises = noises[row_numbers(offsets)[runs]]
-    return Stints(kept[tame], _between_stops(fixes, np.append(runs, len(tame)), noises).copy())
+    trace = row_numbers(offsets)
+    bounds = _between_stops(fixes, np.append(runs, len(tame)), noises[trace[runs]]).copy()
+    return Stints(kept[tame], bounds, zigzags[trace[bounds[:, 0]]])
 
 
 @kernel
