@@ -92,12 +92,12 @@ def theirs(network, traces, noise=10):
     farthest = max(500.0, 2 * np.quantile(steps, 0.99))
     with TemporaryDirectory() as folder:
         matcher = fastmm.FastMapMatch(graph, fastmm.TransitionMode.SHORTEST, farthest, None, folder)
-    options = {"candidate_search_radius": max(50, 3 * noise), "gps_error": max(50, noise)}
+    options = {"candidate_search_radius": max(50, 3 * noise), "gps_error": 2 * noise}
     spent, found = process_time() - start, []
     for trace, (first, end) in enumerate(pairwise(traces.offsets)):
         start = process_time()
         fixes = fastmm.Trajectory.from_xy_tuples(list(map(tuple, points[first:end].tolist())))
-        parts = matcher.match(fixes, max_candidates=8, reverse_tolerance=20, **options)
+        parts = matcher.match(fixes, max_candidates=16, reverse_tolerance=20, **options)
         spent += process_time() - start
         segments = (segment for part in parts.subtrajectories for segment in part.segments)
         links = {edge.edge_id for segment in segments for edge in segment.edges}
