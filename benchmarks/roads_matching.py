@@ -1,12 +1,12 @@
-"""How well fixes are matched, and how fast, with fastmm beside us if it can be imported.
+"""How well fixes are matched, and how fast, beside fastmm if FASTMM_PYTHON has it.
 
 python benchmarks/roads_matching.py tracks|simulated|speed [SECONDS]|end-points|scaling
 """
 
+import os
 import resource
+import subprocess
 import sys
-from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -22,6 +22,7 @@ from tadoru.roads.trips.matching.match import match_traces
 from tadoru.roads.trips.traces import NO_NODE, Traces
 
 DATA = Path(__file__).parents[2] / "shared/roads"
+PEER_PYTHON = os.environ.get("FASTMM_PYTHON")
 WAITING_SHARE, LONGEST_WAIT_S, WILD_M = 0.25, 100, 300
 # Seconds between fixes; noise in metres; seconds for which it lasts; the share of wild fixes.
 CONDITIONS = [
@@ -78,34 +79,19 @@ def ours(network, traces):
     return process_time() - start, matched.traces[row_numbers(paths.offsets)], paths.columns
 
 
-def theirs(network, traces, noise=10):
-    """The same of fastmm, with as long a table as it advises. Reading its result is not timed."""
-    import fastmm
-
-    start = process_time()
-    graph, plane = fastmm.Network(), list(map(tuple, network.plane.tolist()))
-    for link, (tail, head) in enumerate(network.ends.T.tolist()):
-        graph.add_edge(link, source=tail, target=head, geom=[plane[tail], plane[head]])
-    graph.finalize()
+def theirs(network, traces):
+    """The same of fastmm."""
     points = network.flattened(traces.points)
-    steps = np.delete(np.hypot(*np.diff(points, axis=0).T), traces.offsets[1:-1] - 1)
-    farthest = max(500.0, 2 * np.quantile(steps, 0.99))
     with TemporaryDirectory() as folder:
-        matcher = fastmm.FastMapMatch(graph, fastmm.TransitionMode.SHORTEST, farthest, None, folder)
-    options = {"candidate_search_radius": max(50, 3 * noise), "gps_error": 2 * noise}
-    spent, found = process_time() - start, []
-    for trace, (first, end) in enumerate(pairwise(traces.offsets)):
-        start = process_time()
-        fixes = fastmm.Trajectory.from_xy_tuples(list(map(tuple, points[first:end].tolist())))
-        parts = matcher.match(fixes, max_candidates=16, reverse_tolerance=20, **options)
-        spent += process_time() - start
-        segments = (segment for part in parts.subtrajectories for segment in part.segments)
-        links = {edge.edge_id for segment in segments for edge in segment.edges}
-        found += [(trace, link) for link in links]
-    return spent, *np.array(found, np.int64).reshape(-1, 2).T
+        job, result = Path(folder, "job.npz"), Path(folder, "result.npz")
+        np.savez(job, plane=network.plane, ends=network.ends, points=points, offsets=traces.offsets)
+        script = Path(__file__).with_name("fastmm_peer.py")
+        subprocess.run([PEER_PYTHON, script, job, result], check=True, stdout=subprocess.DEVNULL)
+        with np.load(result) as stored:
+            return float(stored["seconds"]), *stored["found"]
 
 
-MATCHERS = {"Tadoru": ours, "fastmm": theirs} if find_spec("fastmm") else {"Tadoru": ours}
+MATCHERS = {"Tadoru": ours, "fastmm": theirs} if PEER_PYTHON else {"Tadoru": ours}
 
 
 def lengths(network, true, traces, links):

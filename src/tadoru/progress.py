@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from threading import Timer
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tadoru.interrupts import safe_interrupts
-
-Call = TypeVar("Call", bound=Callable[..., Any])
 
 _QUIET_S = 1.0
 _LOG_EVERY_S = 10.0
@@ -38,7 +36,7 @@ def long_block(progress: bool) -> Iterator[None]:
         yield
 
 
-def long_call(call: Call) -> Call:
+def long_call[Call: Callable[..., Any]](call: Call) -> Call:
     """Make a function a long block, by its keyword-only `progress: bool = True`.
 
     It goes above any `announcing` of the same function.

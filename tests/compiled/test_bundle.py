@@ -65,6 +65,7 @@ def test_a_script_that_knows_of_the_compile_phase_runs_in_it(tmp_path):
     ("source", "message"),
     [
         ("x = (", "not valid Python.*line 1"),
+        ("print(t'{1}')", "not valid Python 3.13"),
         ("import tadoru\ntadoru.NoisySum", "no 'NoisySum'"),
         ("from tadoru import *", "name what you import"),
         ("from tadoru import plot_trace", "needs matplotlib"),

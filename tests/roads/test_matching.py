@@ -56,7 +56,7 @@ GRID, UNDIRECTED = grid_of(), grid_of(both_ways=False, directed=False)
 
 
 def drive(way, every=5.0, speed=10.0, noise=0.0, seed=0):
-    """Seconds and points. `way` has positions in blocks, and between them any seconds of waiting."""
+    """Seconds and points. `way` has positions in blocks, with any seconds of waiting between."""
     times, places = [0.0], [next(part for part in way if isinstance(part, tuple))]
     for part in way:
         is_place = isinstance(part, tuple)
@@ -401,7 +401,7 @@ def test_the_grid_finds_every_link_within_the_radius_once(seed, bulge):
 
 
 def tangle(rng):
-    """With loops, parallel and undirected links, zones, and nodes that coincide or have no place."""
+    """With loops, parallel and undirected links, zones, and coinciding or unplaced nodes."""
     places = {f"n{k}": tuple(rng.integers(0, 4, 2)) for k in range(12)}
     pairs = [tuple(pair) for pair in rng.choice(list(places), (30, 2))]
     network = network_of(places, pairs, link_id=range(30), directed=rng.random(30) < 0.5)

@@ -7,6 +7,7 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import osmium
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -364,6 +365,19 @@ def test_a_restriction_is_not_dodged_by_a_u_turn_unless_nothing_else_will_do(rea
     assert route(read(*ways, rules=rules), 21, 32) == [21, 22, 23, 24, 23, 22, 32]
     ways[-1] = way([23, 24], "oneway=yes")
     assert route(read(*ways, rules=rules), 21, 32) == [21, 22, 23, 22, 32]
+
+
+def test_a_saved_model_and_a_learner_keep_to_the_map_s_rules(read, tmp_path):
+    ways, rules = [*CROSS[:3], way([23, 24], "name=B")], [rule("no_left_turn", 1, 22, 2)]
+    network = read(*ways, way([24, 25], "access=destination"), marks={22: SIGNAL}, rules=rules)
+    trips = pd.DataFrame({"from": [21, 32], "to": [32, 24], "total_s": [90, 50]})
+    roads.save(roads.fit(network, trips, effort=0.1), tmp_path / "map.model")
+    model = roads.load(tmp_path / "map.model")
+    assert summary(model.network) == summary(network)
+    for name in ("local_only", "osm_nodes"):
+        assert np.array_equal(getattr(model.network, name), getattr(network, name))
+    for found in (roads.route(model, 21, 32), roads.RouteLearner(network).propose(21, 32)):
+        assert found.links[:2] == ["21-22", "22-23"]
 
 
 @pytest.mark.parametrize("tags", ["access=destination", "oneway=reversible"])

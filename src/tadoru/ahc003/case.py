@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tadoru.ahc003.contest.rules import (
     EDGES,
@@ -16,8 +16,6 @@ from tadoru.ahc003.contest.rules import (
 from tadoru.ahc003.protocol import parse_query, parse_whole_numbers
 from tadoru.errors import InputError, quoted
 from tadoru.files.text import numbered_lines
-
-Parsed = TypeVar("Parsed")
 
 _EDGE_LINES = SIZE + LINE_LENGTH
 _FILE_LIMIT_MIB = 1  # a case takes 50 KiB
@@ -51,7 +49,7 @@ def read_case(path: Path) -> Case:
     lines = _spaced_lines(path)
     expected = _EDGE_LINES + QUERIES
 
-    def parse(first: int, end: int, parser: Callable[[str], Parsed]) -> list[Parsed]:
+    def parse[Parsed](first: int, end: int, parser: Callable[[str], Parsed]) -> list[Parsed]:
         parsed = []
         for number, line in lines[first:end]:
             try:

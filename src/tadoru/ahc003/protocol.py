@@ -1,12 +1,10 @@
 """The solver's side of the contest's protocol."""
 
 from collections.abc import Callable
-from typing import Protocol, TextIO, TypeVar
+from typing import Protocol, TextIO
 
 from tadoru.ahc003.contest.rules import QUERIES, SIZE, Query
 from tadoru.errors import InputError, quoted
-
-Parsed = TypeVar("Parsed")
 
 _LONGEST_LINE = 200
 _LONGEST_TOTAL = 10**9
@@ -50,7 +48,7 @@ def serve(solver: Solver, incoming: TextIO, outgoing: TextIO) -> None:
     """Play one game against a judge at the other end of two streams."""
     number = 0
 
-    def receive(parse: Callable[[str], Parsed]) -> Parsed:
+    def receive[Parsed](parse: Callable[[str], Parsed]) -> Parsed:
         nonlocal number
         try:
             while True:

@@ -12,6 +12,13 @@ from tadoru.cli.experiments import COMMANDS
 from tadoru.cli.options import FILE, SOLVER_FAILED, seed_option, strategy_options, time_limit_option
 from tadoru.files.overwrite import refuse_overwriting
 from tadoru.progress import progress_bar
+lazy from tadoru.ahc003.case import read_case
+lazy from tadoru.ahc003.generator import write_case
+lazy from tadoru.ahc003.judge import ACCEPTED, find_parameters, judge
+lazy from tadoru.ahc003.replay import read_paths, replay
+lazy from tadoru.ahc003.seeds import parse_seeds
+lazy from tadoru.ahc003.submission import write_submission
+lazy from tadoru.report.game import write_game_page
 
 
 @click.group(commands=COMMANDS)
@@ -27,9 +34,6 @@ def gen(seeds: str, out: Path) -> None:
 
     SEEDS is 0-99, 3,5,8 or the name of a file of seeds.
     """
-    from tadoru.ahc003.generator import write_case
-    from tadoru.ahc003.seeds import parse_seeds
-
     wanted = parse_seeds(seeds)
     with progress_bar("Cases") as progress:
         for done, seed in enumerate(wanted, 1):
@@ -53,24 +57,19 @@ def solve(strategy: Strategy | None, time_limit: float, seed: int) -> None:
 @time_limit_option
 def bundle(out: Path, strategy: Strategy | None, time_limit: float) -> None:
     """Write a built-in solver as one file for AtCoder. The default strategy is best."""
-    from tadoru.ahc003.submission import write_submission
-
     write_submission(out, strategy or DEFAULT_STRATEGY, time_limit)
     report_bundle(out)
 
 
-@ahc003.command()
+@ahc003.command("judge")
 @click.argument("case", type=FILE)
 @click.argument("command", nargs=-1, required=True)
 @time_limit_option
-def judge(case: Path, command: tuple[str, ...], time_limit: float) -> None:
+def judge_command(case: Path, command: tuple[str, ...], time_limit: float) -> None:
     """Judge a solver: tadoru ahc003 judge CASE -- COMMAND...
 
     Its paths go to standard output, and "Score = N" to standard error.
     """
-    from tadoru.ahc003.case import read_case
-    from tadoru.ahc003.judge import ACCEPTED, find_parameters, judge
-
     game = read_case(case)
     warm_for(command)
     outcome = judge(game, command, time_limit=time_limit, paths=sys.stdout)
@@ -98,11 +97,6 @@ def view(case: Path, paths: Path, out: Path, **options: Any) -> None:
 
     With --strategy, it also shows what that solver believes as it is told these paths' lengths.
     """
-    from tadoru.ahc003.case import read_case
-    from tadoru.ahc003.judge import find_parameters
-    from tadoru.ahc003.replay import read_paths, replay
-    from tadoru.report.game import write_game_page
-
     refuse_overwriting(out, case, paths)
     played = read_case(case)
     game = replay(played, read_paths(paths), **options)

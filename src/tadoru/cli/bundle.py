@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from tadoru.cli.options import FILE
+lazy from tadoru.compiled.bundle import bundle_script
 
 
 def report_bundle(out: Path) -> None:
@@ -16,7 +17,5 @@ def report_bundle(out: Path) -> None:
 @click.option("--out", type=FILE, required=True)
 def bundle(script: Path, out: Path) -> None:
     """Write your own solver, and what it uses of Tadoru, as one file for AtCoder."""
-    from tadoru.compiled.bundle import bundle_script
-
     bundle_script(script, out)
     report_bundle(out)

@@ -1,4 +1,4 @@
-"""The `tadoru` command. Each subcommand imports its own work, so that start-up stays short."""
+"""The `tadoru` command. Subcommands import their work lazily, so that start-up stays short."""
 
 import signal
 import sys
@@ -13,6 +13,9 @@ from tadoru.cli.roads import COMMANDS
 from tadoru.cli.streams import guard_standard_streams
 from tadoru.errors import InputError, MissingExtraError
 from tadoru.interrupts import interrupt_when_safe
+lazy from tadoru.compiled.store import cache_root
+lazy from tadoru.demo import DemoError, prepare, tour
+lazy from tadoru.warm import warm
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -38,8 +41,6 @@ for command in (ahc003, bundle, *COMMANDS):
 )
 def demo(out: Path) -> None:
     """Play three official AHC003 cases, then fit a made-up town and route across it."""
-    from tadoru.demo import DemoError, prepare, tour
-
     prepare()
     try:
         for line in tour(out):
@@ -48,12 +49,9 @@ def demo(out: Path) -> None:
         raise click.ClickException(str(error)) from None
 
 
-@tadoru.command()
-def warm() -> None:
+@tadoru.command("warm")
+def warm_command() -> None:
     """Compile the kernels now, rather than at first use."""
-    from tadoru.compiled.store import cache_root
-    from tadoru.warm import warm
-
     warm()
     click.echo(f"The kernels are ready in {cache_root()}")
 

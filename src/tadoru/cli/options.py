@@ -12,6 +12,8 @@ from tadoru.ahc003.contest.rules import TIME_LIMIT
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
 from tadoru.files.overwrite import refuse_overwriting
 from tadoru.progress import showing_progress
+lazy from tadoru.ahc003.settings_file import read_settings
+lazy from tadoru.files.cells import Spelling
 
 Command = Callable[..., None]
 
@@ -60,8 +62,6 @@ def spelling_options(command: Command) -> Command:
 
     @wraps(command)
     def spelt(**options: Any) -> None:
-        from tadoru.files.cells import Spelling
-
         given = {name: options.pop(name) for name in Spelling._fields if name in options}
         command(spelling=Spelling(**given), **options)
 
@@ -138,8 +138,6 @@ def strategy_options(command: Command) -> Command:
 def _strategy(name: str | None, file: Path | None, changes: tuple[str, ...]) -> Strategy:
     base = Strategy(name or DEFAULT_STRATEGY)
     if file:
-        from tadoru.ahc003.settings_file import read_settings
-
         base = read_settings(file)
         if name not in (None, base.name):
             raise click.UsageError(f"{file} has settings for {base.name}, not {name}.")

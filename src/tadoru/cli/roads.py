@@ -1,19 +1,25 @@
 """The commands for real networks."""
 
+import json
 import logging
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from tadoru.cli.options import FILE, TABLE, network_options, seed_option, spelling_options
 from tadoru.files.overwrite import check_writable, refuse_overwriting
-
-if TYPE_CHECKING:
-    from tadoru.roads import Model, RoadNetwork, Spelling
-    from tadoru.roads.trips.records import Reading
+lazy from tadoru import ConvergenceWarning, roads
+lazy from tadoru.files.export import write_table
+lazy from tadoru.files.members import files_of
+lazy from tadoru.report.network_map import write_map
+lazy from tadoru.roads import Model, RoadNetwork, Spelling
+lazy from tadoru.roads.model.convergence import UNCONVERGED
+lazy from tadoru.roads.network.detect import network_files
+lazy from tadoru.roads.trips.path_table import matches
+lazy from tadoru.roads.trips.records import Reading, describe
 
 _model = click.argument("model_file", metavar="MODEL", type=FILE)
 _trips = click.argument("trips", type=TABLE, nargs=-1, required=True)
@@ -57,7 +63,7 @@ class _Echo(logging.Handler):
 logging.getLogger("tadoru").addHandler(_Echo())  # where the readers send their notes
 
 
-def _tell_columns(read: "RoadNetwork | Reading") -> None:
+def _tell_columns(read: RoadNetwork | Reading) -> None:
     """Those lines that the reader thought too plain for a note."""
     for line in read.columns:
         if line not in read.notes:
@@ -65,15 +71,10 @@ def _tell_columns(read: "RoadNetwork | Reading") -> None:
 
 
 def _files(*tables: Path | None) -> list[Path]:
-    from tadoru.files.members import files_of
-
     return [file for table in tables if table for file in files_of(table)]
 
 
-def _account_for(reading: "Reading", skipped: Path | None, most_skipped: float) -> None:
-    from tadoru.files.export import write_table
-    from tadoru.roads.trips.records import describe
-
+def _account_for(reading: Reading, skipped: Path | None, most_skipped: float) -> None:
     if skipped:
         write_table(skipped, reading.skipped)
     reading.checked(most_skipped)
@@ -83,16 +84,11 @@ def _account_for(reading: "Reading", skipped: Path | None, most_skipped: float) 
 
 def _quieten_convergence_warnings() -> None:
     """A command says it once, in its own words."""
-    from tadoru import ConvergenceWarning
-
     ignoring = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
     click.get_current_context().with_resource(ignoring)
 
 
-def _load(file: Path) -> "Model":
-    from tadoru import roads
-    from tadoru.roads.model.convergence import UNCONVERGED
-
+def _load(file: Path) -> Model:
     _quieten_convergence_warnings()
     if not (model := roads.load(file)).is_converged:
         click.echo(f"Warning: {file} is {UNCONVERGED}", err=True)
@@ -105,9 +101,7 @@ def _groups(pairs: tuple[str, ...]) -> dict[str, str] | str | None:
     return {column: group for column, _, group in (pair.partition("=") for pair in pairs)}
 
 
-def _save(model: "Model", out: Path) -> None:
-    from tadoru import roads
-
+def _save(model: Model, out: Path) -> None:
     report = roads.convergence(model)
     roads.save(model, out)
     trips = model.trips.journeys.max() + 1  # whole ones, where the model holds their pieces
@@ -115,8 +109,6 @@ def _save(model: "Model", out: Path) -> None:
 
 
 def _check_outputs(out: Path, skipped: Path | None, network: Path, *tables: Path | None) -> None:
-    from tadoru.roads.network.detect import network_files
-
     inputs = [*_files(*tables), *network_files(network)]
     refuse_overwriting(out, *inputs)
     refuse_overwriting(skipped, out, *inputs)
@@ -146,7 +138,7 @@ def fit(
     mode: str | None,
     skipped: Path | None,
     most_skipped: float,
-    spelling: "Spelling",
+    spelling: Spelling,
     **options: Any,
 ) -> None:
     """Learn each link's time from trips.
@@ -162,8 +154,6 @@ def fit(
     The id and the start are optional, and an end_time will do for the total. Coordinates may be x
     and y, with --crs; and end points may be nodes, as from,to.
     """
-    from tadoru import roads
-
     _check_outputs(out, skipped, network, *trips, nodes)
     _quieten_convergence_warnings()
     reading = roads.read_inputs(
@@ -206,9 +196,6 @@ def match(
     trip_id,time,lon,lat. A log may hold many trips. They are written as
     trip_id,start_time,total_s,links,first_fraction,last_fraction, with any columns named by --by.
     """
-    from tadoru.files.export import write_table
-    from tadoru.roads.trips.path_table import matches
-
     _check_outputs(out, skipped, network, *fixes, options["nodes"])
     found = matches(network, fixes, by=list(by), **options)
     _tell_columns(found.reading.network)
@@ -234,12 +221,10 @@ def update(
     out: Path | None,
     skipped: Path | None,
     most_skipped: float,
-    spelling: "Spelling",
+    spelling: Spelling,
     **options: Any,
 ) -> None:
     """Add trips to a model, from a warm start. TRIPS is as for fit."""
-    from tadoru import roads
-
     refuse_overwriting(out, *_files(*trips))
     refuse_overwriting(skipped, model_file, out, *_files(*trips))
     check_writable(out := out or model_file)
@@ -265,15 +250,12 @@ def predict(
     out: Path,
     interval: float,
     skipped: Path | None,
-    spelling: "Spelling",
+    spelling: Spelling,
 ) -> None:
     """Write each trip's estimated seconds, with a predictive interval.
 
     TRIPS is as for fit, but needs no totals.
     """
-    from tadoru import roads
-    from tadoru.files.export import write_table
-
     refuse_overwriting(out, model_file, *_files(*trips))
     refuse_overwriting(skipped, model_file, *_files(*trips), out)
     model = _load(model_file)
@@ -296,11 +278,9 @@ def evaluate(
     interval: float,
     skipped: Path | None,
     most_skipped: float,
-    spelling: "Spelling",
+    spelling: Spelling,
 ) -> None:
     """Print error and coverage on trips, beside those of one speed. TRIPS is as for fit."""
-    from tadoru import roads
-
     refuse_overwriting(skipped, model_file, *_files(*trips))
     model = _load(model_file)
     reading = model.read(trips, spelling)
@@ -316,8 +296,6 @@ def evaluate(
 @_interval
 def links(model_file: Path, out: Path, **options: Any) -> None:
     """Write each link's seconds, credible interval, trip count and speed."""
-    from tadoru import roads
-
     refuse_overwriting(out, model_file)
     table = roads.write_links(_load(model_file), out, **options)
     flags = "".join(f", {n:,} {flag}" for flag, n in table["flag"].value_counts().items() if flag)
@@ -349,18 +327,12 @@ def route(
     **options: Any,
 ) -> None:
     """Print a route and its ETA. FROM and TO are node ids, or lon,lat."""
-    import json
-
-    from tadoru import roads
-
     refuse_overwriting(page, model_file)
     model = _load(model_file)
     found = roads.route(model, origin, destination, **options)
     is_plain = "".join(found.links + found.nodes).isprintable()
     click.echo(json.dumps(vars(found), ensure_ascii=not is_plain) if as_json else found)
     if page:
-        from tadoru.report.network_map import write_map
-
         write_map(
             page,
             model,
@@ -387,12 +359,9 @@ def network_map(
     trips: tuple[Path, ...],
     interval: float,
     most_skipped: float,
-    spelling: "Spelling",
+    spelling: Spelling,
 ) -> None:
     """Write a page with the network's map, its links and the fit's diagnostics."""
-    from tadoru import roads
-    from tadoru.report.network_map import write_map
-
     refuse_overwriting(out, model_file, *_files(*trips))
     model, evaluation = _load(model_file), None
     if trips:
@@ -407,8 +376,6 @@ def network_map(
 @_model
 def upgrade(model_file: Path) -> None:
     """Rewrite a model from an earlier Tadoru, so that it opens at once."""
-    from tadoru import roads
-
     check_writable(model_file)
     with roads.locked(model_file) if model_file.exists() else nullcontext():
         _save(_load(model_file), model_file)

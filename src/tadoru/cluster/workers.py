@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Task = Callable[[Any], Any]
 
 _LONGEST_WAIT_S = 0.5  # before asking again whether there are still workers
@@ -19,7 +17,9 @@ class Workers(NamedTuple):
     # Gives a stand-in for a task that holds much data, which a cluster is then sent only once.
     shared: Callable[[Task], AbstractContextManager[Task]] = nullcontext
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Results as they finish. No item is queued, so that `items` can end at short notice.
 
         An error is raised only after every result that had arrived.

@@ -16,6 +16,7 @@ from tadoru.files.overwrite import refuse_overwriting
 from tadoru.files.text import read_text
 
 MOST_BYTES = 512 * 1024  # AtCoder's limit on a source file
+_PYTHON_MINOR = 13
 
 _UNPACK = """
 
@@ -71,10 +72,13 @@ def bundle_script(script: str | PathLike[str], out: str | PathLike[str]) -> None
     source = read_text(script, limit_mib=1)
     refuse_overwriting(out, script)
     try:
-        compile(source, script, "exec", dont_inherit=True)
+        tree = ast.parse(source, script, feature_version=(3, _PYTHON_MINOR))
+        compile(tree, script, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
-        raise InputError(f"{script} is not valid Python: {error}") from None
-    tree, lines = ast.parse(source), source.split("\n")
+        raise InputError(
+            f"{script} is not valid Python 3.{_PYTHON_MINOR}, which AtCoder has: {error}"
+        ) from None
+    lines = source.split("\n")
     for full, _ in imported_names(ast.walk(tree)):
         name = full.split(".")[0]
         own = (script.parent / name / "__init__.py", script.parent / f"{name}.py")

@@ -1,20 +1,18 @@
 """The decorators that compile the package's numerical code."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from tadoru.compiled.cache import KernelCache
 from tadoru.interrupts import safe_interrupts
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Enough to vectorise sums and fuse multiply-adds, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(
         function,
         nogil=True,
@@ -28,12 +26,12 @@ def _compile(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, and cache the result on disk. Indices are not checked."""
     return _compile(function)
 
 
-def hot_kernel(function: Function) -> Function:
+def hot_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that neither makes nor returns an array, and so need not count references.
 
     Counting is an atomic operation for every array passed or sliced, which would take most of
@@ -42,6 +40,8 @@ def hot_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def with_types(function: Function, argument_types: tuple[Any, ...]) -> Function:
+def with_types[Function: Callable[..., Any]](
+    function: Function, argument_types: tuple[Any, ...]
+) -> Function:
     """A kernel for exactly these Numba types, which are then not checked at each call."""
     return cast(Function, cast(Any, function).compile(argument_types))

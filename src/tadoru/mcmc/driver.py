@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
@@ -28,18 +28,16 @@ _ROUND_GROWTH = 64
 _BRIEF_S = 0.002  # too short a job to share among threads
 
 # A named tuple. Its arrays, the position first, are all that changes as the chain moves.
-State = TypeVar("State", bound=tuple[Any, ...])
-_Taken = TypeVar("_Taken", contravariant=True)
 
 
-class Sampler(Protocol[_Taken]):
+class Sampler[State](Protocol):
     """A Markov transition for one posterior. Chains share it, so it must not change."""
 
     size: int  # of a draw
     dtype: Any
     sweep_s: float  # about how long a sweep takes, reckoned and not timed; infinite if unknown
 
-    def advance(self, rng: Generator, state: _Taken, first: int, thin: int, out: Floats, /) -> None:
+    def advance(self, rng: Generator, state: State, first: int, thin: int, out: Floats, /) -> None:
         """Make `thin` sweeps, counted from `first`, for each row of `out`, and write a draw there.
 
         How the sweeps are split between calls must make no difference.
@@ -92,11 +90,11 @@ def _arrays(state: tuple[Any, ...]) -> list[Any]:
     return [field for field in state if isinstance(field, np.ndarray)]
 
 
-def copied(state: State) -> State:
+def copied[State: tuple[Any, ...]](state: State) -> State:
     return type(state)(*(one.copy() if isinstance(one, np.ndarray) else one for one in state))
 
 
-class Chains(Generic[State]):
+class Chains[State: tuple[Any, ...]]:
     """Chains of one sampler. Neither `workers` nor the rounds' lengths affect their draws."""
 
     def __init__(

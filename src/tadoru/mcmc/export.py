@@ -12,6 +12,4 @@ def to_arviz(run: Run) -> Any:
     groups = {"posterior": run.layout.named(run.draws)}
     if run.warmup_draws.shape[1]:
         groups["warmup_posterior"] = run.layout.named(run.warmup_draws)
-    if arviz.__version__.startswith("0."):
-        return arviz.from_dict(**groups, save_warmup=True)
     return arviz.from_dict(groups, save_warmup=True)

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 from tadoru.errors import InputError
-from tadoru.mcmc.driver import Chains, Sampler, State, copied, generators
+from tadoru.mcmc.driver import Chains, Sampler, copied, generators
 from tadoru.mcmc.parameters import Layout, read_bounds
 from tadoru.mcmc.record import DISCRETE, Record, begin_record
 from tadoru.mcmc.run import Run
 
 
 @dataclass(frozen=True)
-class FixedTarget(Generic[State]):
+class FixedTarget[State: tuple[Any, ...]]:
     sampler: Sampler[State]
     starts: Sequence[State]  # one for each chain
     workers: int | None

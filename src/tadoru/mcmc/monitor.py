@@ -2,13 +2,13 @@
 
 import math
 import warnings
-from typing import Generic
+from typing import Any
 
 import numpy as np
 
 from tadoru.arrays import Floats
 from tadoru.mcmc.diagnostics import diagnose
-from tadoru.mcmc.driver import Chains, State
+from tadoru.mcmc.driver import Chains
 from tadoru.mcmc.verdict import UNTESTED, ConvergenceWarning, Standard, judge
 
 _UNJUDGED_SHARE = 0.2  # of the draws, at their start
@@ -16,7 +16,7 @@ _UNJUDGED_SHARE = 0.2  # of the draws, at their start
 _MOST_SWEEPS = 2**16
 
 
-class Monitor(Generic[State]):
+class Monitor[State: tuple[Any, ...]]:
     """Holds up to `length` evenly spaced draws of each chain, after a warm-up.
 
     If they fall short of the standard, it drops every other one and runs twice as long. Only the

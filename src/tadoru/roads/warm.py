@@ -10,9 +10,10 @@ from tadoru.roads.trips.town import generate_town
 
 
 def warm_roads() -> None:
-    """Fit a tiny town and route across it, which calls every kernel."""
+    """Fit a tiny town from each kind of trip and route across it, which calls every kernel."""
     town = generate_town(side=2, trips=4)
     network = read_network(town.links.assign(directed=False), town.nodes)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = fit(network, town.trips, effort=1e-6)
+        for trips in (town.fixes(5), town.end_points(), town.trips):
+            model = fit(network, trips, effort=1e-6, most_skipped=1)
         route(model, tuple(network.points[0]), "3", prefer="reliable")

@@ -75,8 +75,8 @@ def times_at(model: Model, conditions: Conditions, interval: float) -> Times:
             draws.mean(axis=1),
             (below + places % 1 * (above - below)).T,
         )
-    estimate, low, high = times
-    low, high = widened(low, high, link_doubts(model.structure.features), interval)
+    estimate = times[0]
+    low, high = widened(times[1], times[2], link_doubts(model.structure.features), interval)
     shared_out = float(model.timer.overhead)  # which may be the links' time, or may not
     low, high = low / max(shared_out, 1), high / min(shared_out, 1)
     return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))

@@ -120,7 +120,7 @@ def _node(network: RoadNetwork, place: object, *, arriving: bool) -> int:
         return network.node_number(place)
     try:
         point = np.array(place.split(",") if isinstance(place, str) else place, float).reshape(2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return network.node_number(place)
     if not network.geographic:
         raise InputError(

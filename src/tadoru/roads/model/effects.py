@@ -90,6 +90,10 @@ EFFECTS = (
         centre=_USUAL_SLOPE,
     ),
     _of_time("delay by time of day", DELAY, 0.15, _part_of_day),
+    Effect("congestion by cell", CONGESTION, 0.3, "points", lambda items: items.small_cell),
+    Effect(
+        "district by period", CONGESTION, 0.4, "points", _by_period(lambda items: items.district)
+    ),
     Effect("flow by period", CONGESTION, 0.5, "points", _by_period(lambda items: items.flow)),
     Effect("cell by period", CONGESTION, 0.4, "points", _by_period(lambda items: items.small_cell)),
     Effect("class by period", CONGESTION, 0.5, "", _by_period(lambda items: items.road_class)),

@@ -15,7 +15,7 @@ from tadoru.roads.trips.legs import driven_ends, join_pieces
 from tadoru.roads.trips.proposals import Proposals
 from tadoru.roads.trips.records import Trips, path_sums
 
-_DRIVERS = 8  # the same for every trip, so that its answer does not depend on the others
+_DRIVERS = 16  # the same for every trip, so that its answer does not depend on the others
 _SAMPLE = 3000  # of the model's own journeys
 _POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
 _CHANCES = (np.arange(_POINTS) + 0.5) / _POINTS

@@ -31,10 +31,7 @@ MOST_EFFORT = 1000.0
 
 _REMARKABLE_SHARE = 0.1
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
-_ENOUGH_SEEN, _ENOUGH_SEEN_SHARE = (
-    1000,
-    0.1,
-)  # trips with paths, either way, to show drivers' choices
+_ENOUGH_SEEN, _ENOUGH_SEEN_SHARE = 1000, 0.1  # either, of trips with paths, shows drivers' choices
 
 
 @long_call

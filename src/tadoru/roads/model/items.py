@@ -15,7 +15,7 @@ from tadoru.roads.network.road_network import RoadNetwork
 
 DRIVE, DELAY, CONGESTION = "drive", "delay", "congestion"
 
-_LARGE_CELL = 4  # in small ones
+_LARGE_CELL, _DISTRICT = 4, 10  # in small ones
 _CELL_ROW = 2**21
 _TURN_EDGES = np.array([-2.6, -0.6, 0.6, 2.6])  # radians: back, right, straight on, left, back
 _STRAIGHT_ON = 2
@@ -61,6 +61,10 @@ class Items:
     @property
     def small_cell(self) -> Ints:
         return self._cell(1)
+
+    @property
+    def district(self) -> Ints:
+        return self._cell(_DISTRICT)
 
     @property
     def flow(self) -> Ints:

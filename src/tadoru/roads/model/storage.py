@@ -259,7 +259,9 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
         raise ValueError("its draws do not match its header")
     sizes = {"scale": FIRST_SLOPE + len(covariates), **dict.fromkeys(Noise._fields[1:], COMPONENTS)}
     noise = Noise(*(as_floats(stored[f"noise_{name}"], name, size) for name, size in sizes.items()))
-    on_trips, on_links = map(_diagnostics, (stored[name] for name in _WATCHED), header["stuck"])
+    on_trips, on_links = map(
+        _diagnostics, (stored[name] for name in _WATCHED), header["stuck"], strict=True
+    )
     return Posterior(
         structure.factors,
         first_level,

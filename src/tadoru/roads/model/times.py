@@ -112,14 +112,13 @@ class Timer:
         return log_density(noise, totals / self._unit, means / self._unit, covariates)
 
     @cached_property
-    def rough(self) -> "Timer":
+    def rough(self) -> Timer:
         """One of few draws, for comparing many paths."""
         whole = self._predictive.posterior
-        codes, coefficients = (
-            np.ascontiguousarray(draws[:, -_ROUGH_DRAWS:])
-            for draws in (whole.codes, whole.coefficients)
+        few = whole._replace(
+            codes=whole.codes[:, -_ROUGH_DRAWS:].copy(),
+            coefficients=whole.coefficients[:, -_ROUGH_DRAWS:].copy(),
         )
-        few = whole._replace(codes=codes, coefficients=coefficients)
         return Timer(self._structure, few, self._trips)
 
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:

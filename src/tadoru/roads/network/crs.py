@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+lazy import pyproj
 
 from tadoru.arrays import Floats
 from tadoru.errors import InputError, quoted
@@ -14,8 +15,6 @@ class CoordinateSystem:
     """The one of this name, code or definition. x is always the easting, or the longitude."""
 
     def __init__(self, definition: str) -> None:
-        import pyproj
-
         try:
             with warnings.catch_warnings(action="ignore"):  # of the +init= that OSMnx once wrote
                 crs = pyproj.CRS.from_user_input(definition)

@@ -23,6 +23,8 @@ from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.tables import Conventions, network_from_tables
 from tadoru.roads.network.tntp import node_file_beside, read_tntp
 from tadoru.roads.notes import log
+lazy from tadoru.roads.network.graphs import network_from_graph, read_graphml
+lazy from tadoru.roads.network.osm.reader import read_osm
 
 # History and change files too, so that they are refused for what they are.
 _OSM_NAME = re.compile(r"(?i)\.(pbf|os[mhc](\.xml)?(\.gz|\.bz2)?)$")
@@ -57,8 +59,6 @@ def read_network(
         return source
     given = Conventions(length_unit, None if crs is None else str(crs), mode)
     if is_osm(source):
-        from tadoru.roads.network.osm.reader import read_osm  # pyosmium and Shapely are slow
-
         if nodes is not None:
             raise InputError(_OWN_NODES)
         network = read_osm(Path(source), mode, given.crs, around)
@@ -98,8 +98,6 @@ def _read(
         return network_from_tables(links, node_table, given)
     if nodes is not None:
         raise InputError(_OWN_NODES)
-    from tadoru.roads.network.graphs import network_from_graph, read_graphml  # NetworkX is slow
-
     if path:
         return read_graphml(path, given, spelling)
     return network_from_graph(source, given, spelling)

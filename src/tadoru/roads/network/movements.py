@@ -89,9 +89,7 @@ class Movements:
         possible = (self.link[found] == before) & (self.onto[found] == after)
         return np.where(possible, found, IMPOSSIBLE)
 
-    def router(
-        self, link_costs: ArrayLike, turn_costs: ArrayLike, *, many: bool = True
-    ) -> "Router":
+    def router(self, link_costs: ArrayLike, turn_costs: ArrayLike, *, many: bool = True) -> Router:
         """Costs made ready for searching. Landmarks repay their making over `many` routes."""
         links = _checked(link_costs, "link costs", self.network.links)
         turns = _checked(turn_costs, "turn costs", len(self))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy import shapely
 
 from tadoru.arrays import Flags, Floats, Ints, offsets_of, row_numbers
 from tadoru.files.cells import as_text, is_blank
@@ -27,12 +28,12 @@ class Shapes(NamedTuple):
         places = np.where(self.known, [self.offsets[:-1], self.offsets[1:] - 1], -1)
         return np.vstack([self.points, [np.nan, np.nan]])[places]
 
-    def turned(self, backward: Flags) -> "Shapes":
+    def turned(self, backward: Flags) -> Shapes:
         link, entry = row_numbers(self.offsets), np.arange(len(self.points))
         mirrored = self.offsets[link] + self.offsets[link + 1] - 1 - entry
         return self._replace(points=self.points[np.where(backward[link], mirrored, entry)])
 
-    def or_straight(self, ends: Floats) -> "Shapes":
+    def or_straight(self, ends: Floats) -> Shapes:
         """With a straight line between its `ends`, (2, links, 2), for a link that has no shape."""
         straight = ~self.known & np.isfinite(ends).all(axis=(0, 2))
         offsets = offsets_of(np.diff(self.offsets) + 2 * straight)
@@ -64,8 +65,6 @@ def no_shapes(links: int) -> Shapes:
 
 def parse_geometries(cells: pd.Series) -> tuple[Any, int]:
     """Shapely's, from its own, WKB, hex, WKT or GeoJSON; and how many cells were none of these."""
-    import shapely
-
     values = cells.to_numpy(object)
     found = np.where(shapely.is_geometry(values), values, np.array(None))
     binary = np.array([isinstance(value, bytes) for value in values], bool)
@@ -82,8 +81,6 @@ def parse_geometries(cells: pd.Series) -> tuple[Any, int]:
 
 def parse_lines(cells: pd.Series) -> tuple[Shapes, int]:
     """And how many cells hold something that is not a line."""
-    import shapely
-
     found, unread = parse_geometries(cells)
     kinds, types = shapely.get_type_id(found), shapely.GeometryType
     several = kinds == types.MULTILINESTRING
@@ -100,8 +97,6 @@ def parse_lines(cells: pd.Series) -> tuple[Shapes, int]:
 
 def stated_crs(cells: pd.Series) -> str | None:
     """PostGIS writes its number into each geometry."""
-    import shapely
-
     first = cells.dropna()[:_TRIAL_ROWS]
     in_text = as_text(first).str.extract("^SRID=([0-9]+);")[0].dropna().astype(int).tolist()
     codes = [code for code in (*in_text, *shapely.get_srid(parse_geometries(first)[0])) if code > 0]
@@ -110,8 +105,6 @@ def stated_crs(cells: pd.Series) -> str | None:
 
 def parse_points(cells: pd.Series) -> Floats:
     """(cells, 2), and NaN for whatever is not a point."""
-    import shapely
-
     found, _ = parse_geometries(cells)
     found[shapely.is_empty(found)] = None
     return np.column_stack([shapely.get_x(found), shapely.get_y(found)])

@@ -49,7 +49,7 @@ def well_connected(network: RoadNetwork) -> Flags:
     enters_core = np.bincount(tails, core[heads], graph.nodes)[:nodes] > 0
     reached_from_core = np.bincount(heads, core[tails], graph.nodes)[network.arrivals] > 0
     joined = core[:nodes] | (network.zones & enters_core & reached_from_core)
-    return (joined | ~has_core[:nodes]) & _is_large(island_size, island_size.max())[:nodes]
+    return (joined | ~has_core[:nodes]) & _is_large(island_size, int(island_size.max()))[:nodes]
 
 
 def _core(network: RoadNetwork, island_size: Ints) -> Flags:
@@ -66,6 +66,6 @@ def _sizes(labels: Ints) -> Ints:
     return np.bincount(labels)[labels]
 
 
-def _is_large(size: Ints, whole: Ints) -> Flags:
+def _is_large(size: Ints, whole: Ints | int) -> Flags:
     large: Flags = (size > 1) & (size >= np.minimum(_ALWAYS_LARGE, _LARGE_SHARE * whole))
     return large

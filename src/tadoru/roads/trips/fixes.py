@@ -43,10 +43,10 @@ class _Fixes(NamedTuple):
     seconds: Floats
     plane: Floats  # (fixes, 2)
 
-    def take(self, chosen: Ints | Flags) -> "_Fixes":
+    def take(self, chosen: Ints | Flags) -> _Fixes:
         return _Fixes(*(field[chosen] for field in self))  # type: ignore[arg-type]
 
-    def in_order(self) -> "_Fixes":
+    def in_order(self) -> _Fixes:
         """By trace, then by time, and then as they were."""
         later = np.diff(self.owners)
         if ((later > 0) | ((later == 0) & (np.diff(self.seconds) >= 0))).all():

@@ -30,7 +30,7 @@ class IdLists(NamedTuple):
         """For a message."""
         return quoted(self.words[entry].as_py())
 
-    def keeping(self, kept: Flags) -> "IdLists":
+    def keeping(self, kept: Flags) -> IdLists:
         offsets, columns, weights = self.rows
         rows = Rows(offsets_of(kept)[offsets], columns[kept], weights[kept])
         return IdLists(rows, self.words.filter(kept))

@@ -20,7 +20,7 @@ class Legs(NamedTuple):
     sources: Ints
     targets: Ints
 
-    def take(self, chosen: Ints) -> "Legs":
+    def take(self, chosen: Ints) -> Legs:
         return Legs(take_rows(self.paths, chosen), self.sources[chosen], self.targets[chosen])
 
 

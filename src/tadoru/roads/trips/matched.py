@@ -14,6 +14,7 @@ from tadoru.roads.trips.copies import copies, copies_note
 from tadoru.roads.trips.fixes import Logs
 from tadoru.roads.trips.records import Costs, Reading, Trips
 from tadoru.roads.trips.traces import Matched, Traces
+lazy from tadoru.roads.trips.matching.match import match_traces
 
 
 class Matching(NamedTuple):
@@ -25,8 +26,6 @@ class Matching(NamedTuple):
     scheduler: str | None = None
 
     def match(self, traces: Traces) -> Matched:
-        from tadoru.roads.trips.matching.match import match_traces
-
         return match_traces(
             self.network, traces, costs=self.costs, workers=self.workers, scheduler=self.scheduler
         )

@@ -29,7 +29,7 @@ class Problems:
         entry = dict(zip(trips.tolist(), entries[first].tolist(), strict=True))
         self.note(trips, reason, lambda trip: detail(entry[trip]))
 
-    def add(self, more: "Problems", places: Ints) -> None:
+    def add(self, more: Problems, places: Ints) -> None:
         """`places` has the number here of each of the trips that those are about."""
         for trip, problem in more._found.items():
             self._found.setdefault(int(places[trip]), problem)

@@ -70,7 +70,8 @@ class Proposals:
 
     def _arc(self, links: Ints, tails: Ints) -> Ints:
         found = self._keys.searchsorted(links * np.int64(self._graph.nodes) + tails)
-        return self._by_key[found.clip(max=len(self._keys) - 1)]
+        arcs: Ints = self._by_key[found.clip(max=len(self._keys) - 1)]
+        return arcs
 
     def _with_ends(self, paths: Rows, searched: Ints, steps: Rows) -> Rows:
         """Put back the links that were partly driven. A path with no other route stays."""

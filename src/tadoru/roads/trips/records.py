@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,7 @@ from tadoru.arrays import Flags, Floats, Ints, Rows, join_rows, take_rows
 from tadoru.errors import InputError, quoted
 from tadoru.files.dates import UTC
 from tadoru.roads.network.road_network import RoadNetwork
-
-if TYPE_CHECKING:
-    from tadoru.roads.trips.traces import Traces
+lazy from tadoru.roads.trips.traces import Traces
 
 MOST_TRIPS = 5_000_000
 MOST_FIXES = 100_000_000
@@ -47,7 +45,7 @@ class Trips:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, chosen: Ints) -> "Trips":
+    def take(self, chosen: Ints) -> Trips:
         paths = take_rows(self.paths, chosen)
         journeys = pd.factorize(self.journeys[chosen])[0]
         groups = {column: values.iloc[chosen] for column, values in self.groups.items()}
@@ -59,12 +57,12 @@ class Trips:
         """Each journey's sum of a figure for each trip."""
         return np.bincount(self.journeys, figures).astype(np.float64)
 
-    def sample(self, most: int) -> "Trips":
+    def sample(self, most: int) -> Trips:
         """Up to this many, and always the same. Evenly spaced ones could all be one vehicle's."""
         chosen = np.random.default_rng(0).choice(len(self), min(len(self), most), replace=False)
         return self.take(np.sort(chosen))
 
-    def joined(self, more: "Trips") -> "Trips":
+    def joined(self, more: Trips) -> Trips:
         paths = join_rows([self.paths, more.paths])
         check_counts(len(self) + len(more), len(paths.columns))
         minutes, totals = np.append(self.minutes, more.minutes), np.append(self.totals, more.totals)
@@ -86,14 +84,14 @@ class Reading(NamedTuple):
     notes: tuple[str, ...]  # what its reader had to assume
     network: RoadNetwork
     pieces: Trips | None = None  # of `trips`, cut at GPS fixes, from which a model learns more
-    traces: "Traces | None" = None  # the GPS fixes that they are from
+    traces: Traces | None = None  # the GPS fixes that they are from
     # For GPS fixes: the reading that `read_trips` would give with these `costs`. It reads no file,
     # and logs no notes.
-    rematch: "Callable[[Costs | None], Reading] | None" = None
+    rematch: Callable[[Costs | None], Reading] | None = None
 
     def on(
         self, network: RoadNetwork, with_totals: bool = True, by: Collection[str] = ()
-    ) -> "Reading":
+    ) -> Reading:
         """Itself, if it is fit for this use."""
         for column in set(by) - set(self.trips.groups):
             raise InputError(f"these trips were read without by={column!r}")
@@ -103,7 +101,7 @@ class Reading(NamedTuple):
             raise InputError("these trips were read without their totals")
         return self
 
-    def on_local_clock(self) -> "Reading":
+    def on_local_clock(self) -> Reading:
         """Itself, unless its start times are in UTC only for want of a zone."""
         if self.timezone == UTC and not self.named_timezone:
             raise InputError(

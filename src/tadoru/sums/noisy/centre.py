@@ -46,7 +46,7 @@ def _newton(terms: Terms, point: Floats, any_inside: bool) -> Centre | None:
     signs, bounds = 1 - 2 * upper, factors[owners, LOW + upper]
     # Each wall pushes the centre away, so many more walls than unknowns would push it far too far.
     observed = owners >= len(point)
-    strengths = np.where(observed, min(len(point) / max(observed.sum(), 1), 1.0), 1.0)
+    strengths = np.where(observed, min(len(point) / max(int(observed.sum()), 1), 1.0), 1.0)
 
     sums = np.concatenate([point, matrix @ point])
     slacks = np.maximum(signs * (sums[owners] - bounds), np.sqrt(prior_variances(terms))[owners])

@@ -56,7 +56,7 @@ class Relation(NamedTuple):
 
 
 @contextmanager
-def opened(path: Path) -> Iterator["Extract"]:
+def opened(path: Path) -> Iterator[Extract]:
     with ExitStack() as stack:
         yield Extract(path, stack)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tadoru.errors import InputError, quoted
 from tadoru.files.names import plain_name
-from tadoru.roads.network.access import USES, DEFAULT_MODE
+from tadoru.roads.network.access import DEFAULT_MODE, USES
 
 FERRY = "ferry"  # the class of a way that is no highway, but a route=ferry
 

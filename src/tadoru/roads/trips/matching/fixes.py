@@ -21,7 +21,7 @@ class Fixes(NamedTuple):
     y: Floats
     seconds: Floats
 
-    def take(self, chosen: Ints) -> "Fixes":
+    def take(self, chosen: Ints) -> Fixes:
         return Fixes(*(figures[chosen] for figures in self))
 
 

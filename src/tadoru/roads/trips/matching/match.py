@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from tadoru.roads.trips.traces import NO_NODE, Matched, Traces
 
 __all__ = ["default_costs", "match_traces"]
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _BATCH_FIXES, _BATCH_TRIPS = 20_000, 2000  # a fraction of a second's work, so Ctrl-C is prompt
 _FARTHEST_M = 1e9  # no point on Earth is farther from a plane's origin
@@ -80,7 +78,7 @@ class _Crew(NamedTuple):
     workers: int | None
     scheduler: str | None
 
-    def map(
+    def map[Item, Result](
         self, task: Callable[[Item], Result], items: Iterable[Item], sizes: Ints
     ) -> list[Result]:
         """The results in order, with a progress bar that counts the sizes."""
@@ -97,7 +95,7 @@ class _Crew(NamedTuple):
         return [results[number] for number in range(len(results))]
 
 
-def _numbered(task: Callable[[Any], Result], item: tuple[int, Any]) -> tuple[int, Result]:
+def _numbered[Result](task: Callable[[Any], Result], item: tuple[int, Any]) -> tuple[int, Result]:
     return item[0], task(item[1])
 
 
