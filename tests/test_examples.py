@@ -14,6 +14,7 @@ from support import run_tadoru
 import tadoru
 from tadoru import roads
 from tadoru.ahc003.solvers.settings import DEFAULTS
+from tadoru.demo import write_templates
 from tadoru.roads import generate_town
 
 ROOT = Path(__file__).parents[1]
@@ -63,7 +64,7 @@ def test_a_page_s_code_runs(page, tmp_path):
     assert "NOT CONVERGED" not in run_python("page.py", folder=tmp_path)
 
 
-@pytest.mark.parametrize("name", ["ahc003", "experiments", "roads"])
+@pytest.mark.parametrize("name", ["ahc003", "experiments", "matching", "roads"])
 def test_a_page_s_commands_run(name, tmp_path):
     (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
     lines = re.sub(r"(?<= )\d+-\d+", "0-1", lines).replace("--trials 40", "--trials 2")
@@ -71,7 +72,7 @@ def test_a_page_s_commands_run(name, tmp_path):
     lines = re.sub(r"(judge|bench|tune) ", r"\1 --time-limit 100 ", lines)
     lines = lines.replace("tune ", "tune --strategy article ").replace("y best", "y article")
     lines = lines.replace("./my-solver", "tadoru ahc003 solve --strategy article")
-    generate_town().write(tmp_path)
+    write_templates(generate_town(), tmp_path)
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(["sh", "-e", "-c", lines], cwd=tmp_path, env=os.environ | path, check=True)
     assert all((tmp_path / out).exists() for out in re.findall(r"--(?:out|plot|map) (\S+)", lines))

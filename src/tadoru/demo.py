@@ -38,7 +38,7 @@ def tour(folder: Path) -> Iterator[str]:
     """Yield the lines to show as they become known. Pages and a town's files go in `folder`."""
     town = roads.generate_town()
     folder = _unspoilt(folder, town)
-    _write(town, folder)
+    write_templates(town, folder)
     yield from _contest(folder / "game.html")
     yield ""
     yield from _town(town, folder)
@@ -88,7 +88,7 @@ def _town(town: roads.Town, folder: Path) -> Iterator[str]:
     yield f"Next: tadoru {shlex.join(map(str, command))}"
 
 
-def _write(town: roads.Town, folder: Path) -> None:
+def write_templates(town: roads.Town, folder: Path) -> None:
     town.write(folder)
     write_table(folder / "fixes.csv", town.fixes(_FIX_EVERY_S))
     write_table(folder / "end_points.csv", town.end_points()[:_END_POINTS])
@@ -99,7 +99,7 @@ def _write(town: roads.Town, folder: Path) -> None:
 def _unspoilt(folder: Path, town: roads.Town) -> Path:
     """This folder or a numbered one, such that writing the town loses no one's edits."""
     with TemporaryDirectory() as scratch:
-        _write(town, Path(scratch))
+        write_templates(town, Path(scratch))
         files = list(Path(scratch).iterdir())
         choices = (Path(f"{folder}-{k}") if k > 1 else folder for k in count(1))
         return next(

@@ -531,9 +531,9 @@ def test_the_commands_match_and_fit_raw_trips(region, tmp_path, monkeypatch):
 
 
 def test_the_demo_s_templates_load_and_are_written_alike_each_time(tmp_path):
-    from tadoru.demo import _unspoilt, _write
+    from tadoru.demo import _unspoilt, write_templates
 
-    _write(TOWN, folder := tmp_path / "demo")
+    write_templates(TOWN, folder := tmp_path / "demo")
     for name in ("fixes.csv", "end_points.csv"):
         assert len(roads.read_inputs(folder / "town.osm", folder / name).trips) == 40
     assert _unspoilt(folder, TOWN) == folder
