@@ -31,6 +31,10 @@ TOKYO, UTM = "Asia/Tokyo", "EPSG:32654"
 AXES = ["from_lon", "from_lat", "to_lon", "to_lat"]
 
 
+def traces_of(reading):
+    return reading.rematch.__self__.logs.traces
+
+
 def read(source, network=NETWORK, by=(), with_totals=True, **spelling):
     options = {"by": by, "with_totals": with_totals, "workers": 1}
     return roads.read_trips(source, network, roads.Spelling(**spelling), **options)
@@ -163,13 +167,13 @@ def test_of_two_fixes_at_one_time_the_first_is_kept(clean):
 def test_times_that_a_spreadsheet_cut_to_the_minute_give_a_fix_a_minute():
     slow = TOWN._replace(trips=TOWN.trips.assign(total_s=TOWN.trips["total_s"] * 4))
     found = read(slow.fixes(10).assign(time=lambda fixes: fixes["time"].str[:16]))
-    assert set(np.diff(found.traces.seconds).clip(0)) == {0, 60}
+    assert set(np.diff(traces_of(found).seconds).clip(0)) == {0, 60}
 
 
 def test_ids_may_start_again_in_each_file_or_go_on(clean):
     one = FIXES[FIXES["trip_id"] == "0"]
     turned = one.assign(lon=one["lon"].to_numpy()[::-1], lat=one["lat"].to_numpy()[::-1])
-    assert len(read([one, turned]).traces) == 2
+    assert len(traces_of(read([one, turned]))) == 2
     assert driven(read([FIXES[SINCE < 20], FIXES[SINCE >= 20]])) == driven(clean)
 
 
@@ -307,7 +311,7 @@ def test_x_and_y_are_in_the_named_crs_or_the_network_s_or_on_its_plane(clean):
 def test_a_log_may_have_more_rows_and_bytes_than_a_table_of_trips(monkeypatch, tmp_path):
     monkeypatch.setattr(sheets, "MOST_CELLS", 2 * len(FIXES))
     monkeypatch.setattr(sheets, "_CELLS_AT_ONCE", 100)
-    assert read(saved(FIXES, tmp_path / "f.csv")).traces.offsets[-1] == len(FIXES)
+    assert traces_of(read(saved(FIXES, tmp_path / "f.csv"))).offsets[-1] == len(FIXES)
     with pytest.raises(InputError, match="over the limit"):
         read(saved(pd.concat([ENDS] * 20), tmp_path / "e.csv"))
 

@@ -122,14 +122,14 @@ def test_end_points_give_link_times_and_trip_times_that_cover(blind, town, ends)
     for trips in (ends.drop(columns="distance_m"), town.trips):
         found = scores(blind, trips[TRAINING:])
         assert found.at["model", "error"] < 0.9 * found.at["baseline", "error"]
-        assert 0.85 < found.at["model", "coverage"] < 0.96
+        assert 0.85 < found.at["model", "coverage"] < 0.98
 
 
 def test_not_knowing_the_route_widens_an_interval_and_a_distance_narrows_it(model, town, ends):
     widths = []
     for trips in (town.trips, ends, ends.drop(columns="distance_m")):
         found = roads.evaluate(model, trips[TRAINING:])
-        assert 0.85 < found.scores.at["model", "coverage"] < 0.95
+        assert 0.875 < found.scores.at["model", "coverage"] < 0.95
         widths.append(np.log(found.trips["high"] / found.trips["low"]).mean())
     assert widths == sorted(widths)
 
@@ -206,7 +206,7 @@ def test_a_saved_model_answers_end_points_as_it_did(blind, ends, tmp_path):
 
 def test_a_spur_that_no_trip_drove_may_or_may_not_count(model, town):
     links = town.links.set_index(["from", "to"])["link_id"].astype(str)
-    paths = {"direct": [0, 1, 2, 3], "spur": [0, 1, 9, 1, 2, 3]}
+    paths = {"direct": "0123", "spur": "019123"}
     trips = [" ".join(links[list(pairwise(nodes))]) for nodes in paths.values()]
     direct, spur = roads.predict(model, pd.DataFrame({"links": trips})).itertuples()
     whole = roads.link_times(model).set_index("link_id")["estimate"][trips[1].split()].sum()

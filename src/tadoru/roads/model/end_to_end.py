@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtri, softmax
@@ -14,6 +15,7 @@ from tadoru.roads.trips.choice import Choice
 from tadoru.roads.trips.legs import driven_ends, join_pieces
 from tadoru.roads.trips.proposals import Proposals
 from tadoru.roads.trips.records import Trips, path_sums
+lazy from tadoru.roads.trips.matching.blurred import blurred_paths
 
 _DRIVERS = 16  # the same for every trip, so that its answer does not depend on the others
 _SAMPLE = 3000  # of the model's own journeys
@@ -29,16 +31,18 @@ class EndToEnd:
     """Averages over the routes that drivers choose.
 
     What that misses, detours above all, is measured on the model's own journeys, by hiding their
-    paths. It is then added to the noise.
+    paths. It is then added to the noise. For trips that are placed by coordinates, those journeys'
+    ends are blurred too, since an end near a junction may be put on the wrong side of it.
     """
 
     def __init__(
         self, timer: Timer, movements: Movements, choice: Choice, trips: Trips, detour: float
     ) -> None:
         self._timer, self._movements, self._choice = timer, movements, choice
-        self._trips, self._detour = trips, detour
+        self._network, self._trips, self._detour = movements.network, trips, detour
         self._proposals, rng = Proposals(movements, choice.costs), np.random.default_rng(0)
         self._tastes = [self._proposals.tastes(rng) for _ in range(_DRIVERS)]
+        self._misses: dict[tuple[bool, bool], tuple[Floats, Floats]] = {}
 
     def times(self, trips: Trips, interval: float) -> Floats:
         """(3, trips), as in Times. Their paths give only their ends."""
@@ -46,10 +50,11 @@ class EndToEnd:
         along = np.log(self._timer.trip_times(trips.paths, conditions, interval, are_given=False))
         expected = self._expected(trips)
         shift = expected - self._log_means(trips, trips.paths)
-        found = np.empty_like(along)
+        found, (offsets, _, weights) = np.empty_like(along), trips.paths
+        is_placed = (weights[offsets[:-1]] < 1) | (weights[offsets[1:] - 1] < 1)
         for first in range(0, len(trips), _TRIPS_AT_ONCE):
             own = slice(first, first + _TRIPS_AT_ONCE)
-            misses = self._misses_of(expected[own], np.isfinite(trips.metres[own]))
+            misses = self._misses_of(expected[own], np.isfinite(trips.metres[own]), is_placed[own])
             found[:, own] = _convolved(Times(*along[:, own]), misses, interval)
         times: Floats = np.exp(found + shift)
         return times
@@ -61,10 +66,7 @@ class EndToEnd:
 
     def _expected(self, trips: Trips) -> Floats:
         """The mean log time over the drivers' routes, given any distance."""
-        network, options = (
-            self._movements.network,
-            self._proposals.routes(trips.paths, self._tastes),
-        )
+        network, options = self._network, self._proposals.routes(trips.paths, self._tastes)
         logs = [
             self._log_means(trips, paths) + np.log(detours(network, trips, paths, 1.0))
             for paths in options
@@ -73,31 +75,39 @@ class EndToEnd:
         expected: Floats = (chances * logs).sum(axis=0)
         return expected
 
-    def _misses_of(self, expected: Floats, is_measured: Flags) -> Floats:
+    def _misses_of(self, expected: Floats, is_measured: Flags, is_placed: Flags) -> Floats:
         """Quantiles for each trip, between those of the shorter journeys and the longer."""
         misses = np.empty((len(expected), _POINTS), np.float32)
-        for measured in np.unique(is_measured):
-            own = is_measured == measured
-            middles, (short, long) = self._measured if measured else self._unmeasured
-            share = np.interp(expected[own], middles, [0, 1]).astype(np.float32)[:, None]
-            misses[own] = short + share * (long - short)
+        for measured, placed in product((False, True), repeat=2):
+            if (own := (is_measured == measured) & (is_placed == placed)).any():
+                if (kind := (measured, placed and self._choice.is_learnt)) not in self._misses:
+                    self._misses[kind] = self._measure_misses(*kind)
+                middles, (short, long) = self._misses[kind]
+                share = np.interp(expected[own], middles, [0, 1]).astype(np.float32)[:, None]
+                misses[own] = short + share * (long - short)
         return misses
 
-    @cached_property
-    def _unmeasured(self) -> tuple[Floats, Floats]:
-        hidden, logs = self._hidden
+    def _measure_misses(self, is_measured: bool, is_blurred: bool) -> tuple[Floats, Floats]:
+        hidden, logs = self._blurred if is_blurred else self._hidden
+        if is_measured:
+            return _by_halves(self._expected(hidden), logs, _PRIOR_MEAN / 4)
         blank = replace(hidden, metres=np.full(len(hidden), np.nan))
         return _by_halves(self._expected(blank), logs, _PRIOR_MEAN * self._choice.is_learnt)
 
     @cached_property
-    def _measured(self) -> tuple[Floats, Floats]:
+    def _blurred(self) -> tuple[Trips, Floats]:
         hidden, logs = self._hidden
-        return _by_halves(self._expected(hidden), logs, _PRIOR_MEAN / 4)
+        offsets, (tails, heads) = hidden.paths.offsets, driven_ends(self._network, hidden.paths)
+        ends = np.column_stack([tails[offsets[:-1]], heads[offsets[1:] - 1]])
+        paths, placed = blurred_paths(self._movements, self._choice.costs, ends)
+        if not len(placed):
+            return hidden, logs
+        return replace(hidden.take(placed), paths=paths), logs[placed]
 
     @cached_property
     def _hidden(self) -> tuple[Trips, Floats]:
         """Some journeys as if only their ends and distances were known; and their log times."""
-        trips, network = self._trips, self._movements.network
+        trips, network = self._trips, self._network
         usable = np.unique(trips.journeys[is_blind(trips) != self._choice.is_learnt])
         chosen = np.random.default_rng(0).permutation(usable)[:_SAMPLE]
         rows = np.flatnonzero(np.isin(trips.journeys, chosen))

@@ -70,7 +70,6 @@ class FixReader(NamedTuple):
             (*self.account.notes, *(printable(f"{self.name}: {note}") for note in notes)),
             self.matching.network,
             pieces,
-            self.logs.traces,
             self.reading,
         )
         return reading, moments.reset_index(drop=True)

@@ -11,7 +11,6 @@ from tadoru.arrays import Flags, Floats, Ints, Rows, join_rows, take_rows
 from tadoru.errors import InputError, quoted
 from tadoru.files.dates import UTC
 from tadoru.roads.network.road_network import RoadNetwork
-lazy from tadoru.roads.trips.traces import Traces
 
 MOST_TRIPS = 5_000_000
 MOST_FIXES = 100_000_000
@@ -84,7 +83,6 @@ class Reading(NamedTuple):
     notes: tuple[str, ...]  # what its reader had to assume
     network: RoadNetwork
     pieces: Trips | None = None  # of `trips`, cut at GPS fixes, from which a model learns more
-    traces: Traces | None = None  # the GPS fixes that they are from
     # For GPS fixes: the reading that `read_trips` would give with these `costs`. It reads no file,
     # and logs no notes.
     rematch: Callable[[Costs | None], Reading] | None = None

@@ -27,7 +27,7 @@ ROUTED, FAR_ORIGIN, FAR_DESTINATION, NO_ROUTE = range(4)
 
 _FARTHEST_M = 150.0  # from an end to a link, unless links are longer than that
 _NEAR_M = 60.0  # how much farther than the nearest link another may be
-_NOISE_M = 12.0
+NOISE_M = 12.0  # of an end, on each axis
 _SCALE_M = 300.0  # of route, which weigh as much as a unit of misfit
 _ANY_COST = 1e25  # but less than the landmarks' bound where there is no route
 
@@ -97,7 +97,7 @@ def _near_point(
             break
         if kerbs.is_connected[atlas.grid.segments[spots[k]["segment"]]["link"]]:
             radius = min(radius, distance + _NEAR_M)
-    return add_candidates(atlas, lattice, count, fix, _NOISE_M, first)
+    return add_candidates(atlas, lattice, count, fix, NOISE_M, first)
 
 
 @kernel
@@ -124,7 +124,7 @@ def _route(
             continue
         begin(tokens, ZERO, first)
         x, y = points[2 * trip + 1, 0], points[2 * trip + 1, 1]
-        step = Step(x, y, _NOISE_M, _SCALE_M, 0.0, _ANY_COST)
+        step = Step(x, y, NOISE_M, _SCALE_M, 0.0, _ANY_COST)
         end, _ = advance(atlas, lattice, ZERO, first, end, step, ZERO)
         outcomes[trip] = ROUTED if end > first else NO_ROUTE
         if end > first:
