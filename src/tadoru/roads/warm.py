@@ -1,6 +1,9 @@
 """Compile this package's kernels ahead of time."""
 
 import warnings
+from dataclasses import replace
+
+import numpy as np
 
 from tadoru.mcmc.verdict import ConvergenceWarning
 from tadoru.roads.answers.routing import route
@@ -16,4 +19,11 @@ def warm_roads() -> None:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for trips in (town.fixes(5), town.end_points(), town.trips):
             model = fit(network, trips, effort=1e-6, most_skipped=1)
-        route(model, tuple(network.points[0]), "3", prefer="reliable")
+        for kind in (np.int8, np.int16):  # a large model keeps its draws in the first
+            posterior = model.posterior._replace(codes=model.posterior.codes.astype(kind))
+            route(
+                replace(model, posterior=posterior),
+                tuple(network.points[0]),
+                "3",
+                prefer="reliable",
+            )
