@@ -125,11 +125,13 @@ def assert_sound(found, network):
         assert ((paths.weights > 0) & (paths.weights <= 1)).all()
         assert np.diff(paths.offsets).min() > 0
     assert (pieces.totals > 0).all()
-    assert pieces.by_journey(pieces.totals) == pytest.approx(trips.by_journey(trips.totals))
+    assert (pieces.by_journey(pieces.totals) <= trips.by_journey(trips.totals) + 1e-6).all()
     whole, parts = (
         each.by_journey(path_sums(each.paths, network.sizes)) for each in (trips, pieces)
     )
-    assert parts == pytest.approx(whole, abs=0.01)
+    assert (parts <= whole + 0.01).all()
+    is_timed = np.isclose(pieces.by_journey(pieces.totals), trips.by_journey(trips.totals))
+    assert parts[is_timed] == pytest.approx(whole[is_timed], abs=0.01)
 
 
 def test_a_trip_has_its_fractions_times_and_groups():
@@ -204,27 +206,81 @@ def test_a_jump_or_a_long_silence_is_not_bridged(speed, gap):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_short_stop_with_drift_adds_no_loop(seed):
-    seconds, points = drive([*WAY[:2], (4, 2.05), 200, *WAY[2:]], 1, noise=6, seed=seed)
+    seconds, points = drive([*WAY[:2], (4, 2.05), 80, *WAY[2:]], 1, noise=6, seed=seed)
     drift = np.random.default_rng(seed).normal(0, 20, 2)
-    points += np.exp(-(((seconds - 190) / 40) ** 2))[:, None] * drift
+    points += np.exp(-(((seconds - 130) / 20) ** 2))[:, None] * drift
     found = matched((seconds, points))
     assert_is_the_way(found)
-    assert found.trips.totals[0] == 400
+    assert found.trips.totals[0] == 280
 
 
 @pytest.mark.parametrize("every", [1, 20])
 def test_a_day_is_cut_at_long_stops_and_its_ends_are_trimmed(every):
-    day = [100, *WAY, 3600, (6, 5), (6, 2.5), 400, (6, 0.5), 200]
+    day = [100, *WAY, 3600, (6, 5), (6, 2.5), 400, (6, 0), (5.5, 0), 200]
     found = matched(drive(WAY), drive(day, every, noise=4), drive([(2.5, 2), 900], every, noise=15))
     assert found.ids.tolist() == ["t0", "t1/1", "t1/2", "t1/3", "t2"]
     assert reasons(found) == {"t2": STANDING}
     assert found.traces.tolist() == [0, 1, 1, 1]
-    assert found.trips.totals == pytest.approx([200, 200, 60, 40], abs=5)
+    assert found.trips.totals == pytest.approx([200, 200, 60, 60], abs=5)
     since = (found.starts - START).dt.total_seconds().tolist()
     assert since == pytest.approx([0, 100, 3900, 4360], abs=5)
     assert found.trips.groups["driver"].tolist() == ["d0", "d1", "d1", "d1"]
     assert np.isnan(found.trips.metres).tolist() == [False, True, True, True]
     assert_sound(found, GRID)
+
+
+@pytest.mark.parametrize("every", [2, 10, 30, 60])
+def test_standing_next_to_a_fix_at_rest_is_not_taken_for_driving(every):
+    """The vehicle sets off, and stops, at any time between two fixes."""
+    found = matched(
+        *(drive([600 + k * every / 10, *WAY, 600], every, noise=3, seed=k) for k in range(10))
+    )
+    assert found.trips.totals == pytest.approx([200] * 10, abs=6)
+    speeds = path_sums(found.pieces.paths, GRID.sizes) / found.pieces.totals
+    assert speeds == pytest.approx(10, rel=0.05)
+
+
+def test_a_hop_with_one_fix_in_motion_is_left_out():
+    found = matched(drive([600, *WAY, 600], 150))
+    assert (len(found.trips), reasons(found)) == (0, {"t0": STANDING})
+
+
+def calling(seconds, every, seed=0):
+    return drive(
+        [*WAY, seconds, (6, 5), (6, 1), (2.5, 1), seconds, (0, 1), (0, 6.5)], every, 10, 3, seed
+    )
+
+
+@pytest.mark.parametrize("every", [1, 10, 60])
+def test_calls_of_a_few_minutes_end_trips(every):
+    found = matched(*(calling(125 + 12 * k, every, k) for k in range(10)))
+    assert len(found.trips) == 30
+    assert path_sums(found.pieces.paths, GRID.sizes).sum() / found.pieces.totals.sum() > 9
+
+
+@pytest.mark.parametrize("every", [1, 10, 60])
+def test_red_lights_do_not(every):
+    assert len(matched(*(calling(55 + 5 * k, every, k) for k in range(10))).trips) == 10
+
+
+def test_a_creeping_queue_does_not_either():
+    creep = [part for k in range(1, 6) for part in (25, (4, 2 + 0.07 * k))]
+    assert_is_the_way(matched(drive([*WAY[:2], (4, 2), *creep, *WAY[2:]], 2, noise=2)))
+
+
+def test_the_length_of_a_stop_can_be_given_and_much_halting_is_noted():
+    traces = traces_of(drive([(0.5, 1), (3.5, 1), 90, (6.5, 1)]), calling(200, 5))
+    found = [match_traces(GRID, replace(traces, stop_s=given)) for given in (40.0, None, 250.0)]
+    assert [len(each.trips) for each in found] == [5, 4, 2]
+    assert ["--stop 40" in " ".join(each.notes) for each in found] == [False, False, True]
+
+
+def test_silences_end_trips_even_where_they_are_half_the_steps():
+    seconds = np.cumsum([0, *[60, 700] * 3, 60.0])
+    points = BLOCK * np.array(
+        [(0.5, 1), *[(3.5, 1)] * 2, *[(6.5, 1)] * 2, *[(7, 3.5)] * 2, (7, 6.5)]
+    )
+    assert matched((seconds, points)).trips.totals.tolist() == [60] * 4
 
 
 def test_the_name_of_a_part_is_never_another_trace_s():
@@ -247,7 +303,7 @@ def test_a_stretch_off_the_network_splits_the_trace_and_is_counted():
     assert links_of(found, 1) == through("0,5 1,5 2,5 3,5")
     assert found.trips.totals == pytest.approx([50, 50], abs=6)
     assert reasons(found) == {"t1": OFF_NETWORK}
-    assert "1 of 2 traces left the network" in found.notes[-1]
+    assert "1 of 2 logs left the network" in found.notes[-1]
 
 
 def test_a_missing_link_is_not_made_up_for_by_a_detour():

@@ -197,6 +197,66 @@ def test_any_model_takes_more_trips_of_any_kind(first, request, town, ends, tmp_
         roads.update(model, ends[1300:1320])
 
 
+def test_trips_are_known_again_whatever_path_was_drawn_for_them(network, town, ends, blind):
+    for row in range(0, 40, 4):
+        with pytest.raises(InputError, match="1 of these trips are duplicates"):
+            roads.update(blind, ends[row : row + 1].drop(columns=["trip_id", "distance_m"]))
+    fixes = town._replace(trips=town.trips[:100]).fixes(10)
+    model, paths = roads.fit(network, fixes, effort=0.1), roads.match(network, fixes)
+    with pytest.raises(InputError, match="duplicates"):
+        roads.update(model, paths[paths["total_s"] > 120])
+    passes = paths["links"].str.split().map(set).map(len).sum()
+    assert roads.link_times(model)["trips"].sum() == pytest.approx(passes, rel=0.01)
+
+
+def test_a_distance_in_the_wrong_unit_never_passes(network, blind, ends, caplog):
+    plain = ends[:1].drop(columns="distance_m")
+    found = roads.predict(blind, plain.assign(distance_km=ends["distance_m"]))
+    pd.testing.assert_frame_equal(found, roads.predict(blind, plain))
+    assert "--column distance_mi=distance_km" in caplog.text
+    slip = ends[:200].assign(distance_mi=ends["distance_m"] / 1000).drop(columns="distance_m")
+    with pytest.raises(InputError, match="--column distance_km=distance_mi"):
+        roads.read_trips(slip, network)
+    assert roads.read_trips(slip, network, roads.Spelling(trust_units=True)).trips
+
+
+@pytest.mark.parametrize("distance_m", [np.nan, 4000])
+def test_round_trips_are_left_out_and_stop_nothing(distance_m, network, ends):
+    loops = ends[100:130].assign(total_s=1500, distance_m=distance_m)
+    loops = loops.assign(to_lon=loops["from_lon"] + 4e-4, to_lat=loops["from_lat"] + 4e-4)
+    reading = roads.read_trips(pd.concat([ends[:100], loops]), network)
+    assert len(reading.checked(0.0)) <= 100
+    assert (reading.skipped["reason"] == "round trip").sum() > 25
+
+
+def test_trips_with_close_ends_take_as_long_as_their_like_did(network, ends):
+    trips, rng = ends.drop(columns="distance_m"), np.random.default_rng(0)
+    hops = trips[2000:2260].assign(
+        to_lon=trips["from_lon"] + 4e-4, to_lat=trips["from_lat"], total_s=rng.gamma(2, 20, 260)
+    )
+    model = roads.fit(network, pd.concat([trips[:2000], hops[:60]]), effort=0.3)
+    assert scores(model, hops[60:]).at["model", "coverage"] > 0.85
+
+
+def test_rounded_ends_get_a_note(network, ends):
+    for digits, is_coarse in ((6, False), (None, True)):
+        places = ends.filter(regex="_l(on|at)")
+        places = places.round(digits) if digits else (places / 0.002).round() * 0.002
+        notes = roads.read_trips(ends.assign(**places, distance_m=np.nan), network).notes
+        assert any("rounded" in note for note in notes) == is_coarse
+
+
+def test_an_extract_s_model_says_what_lies_outside_it_and_who_seems_to_walk(town, tmp_path, caplog):
+    (path := tmp_path / "town.osm").write_text(town.osm())
+    ends = town.end_points()[:100]
+    model = roads.fit(path, ends.assign(total_s=7 * ends["total_s"]), effort=0.1)
+    assert "--mode walk" in caplog.text
+    roads.predict(model, ends.assign(to_lon=ends["to_lon"] + 0.1 * (ends.index % 2)))
+    assert "fit again with trips from there" in caplog.text
+    roads.route(model, "1", (139.70, 35.66))
+    assert "the route ends 2" in caplog.text
+
+
 def test_a_saved_model_answers_end_points_as_it_did(blind, ends, tmp_path):
     roads.save(blind, tmp_path / "town.model")
     loaded = roads.load(tmp_path / "town.model")

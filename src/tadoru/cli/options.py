@@ -85,6 +85,13 @@ def spelling_options(command: Command) -> Command:
             type=click.Choice(["merge", "keep"]),
             help="For a link that a path has twice running, as from a map matcher.",
         ),
+        click.option(
+            "--stop",
+            "stop_s",
+            type=float,
+            metavar="SECONDS",
+            help="Standing still for this long ends a trip in a GPS log.  [default: 110]",
+        ),
         click.option("--trust-units", is_flag=True, help="Accept absurd speeds and lengths."),
     )
 

@@ -46,6 +46,7 @@ class Spelling(NamedTuple):
     repeats: str | None = None  # "merge" or "keep" a link that a path has twice running
     trust_units: bool = False  # however odd the speeds and lengths that they give
     crs: str | None = None  # of the trips' x and y, such as "EPSG:32616"
+    stop_s: float | None = None  # of standing still, which ends a trip in a GPS log
     comma_separated: bool = True  # set by the reader
     fractions_likely: bool = False  # set for a column in which 1.234 cannot be thousands
 

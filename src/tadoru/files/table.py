@@ -107,6 +107,8 @@ class Table:
 
     def lacks(self, wanted: str, advice: str = "") -> InputError:
         present = _some([quoted(name) for name in self.header])
+        if 2 * sum(name.lstrip("-")[:1].isdigit() for name in self.header) > len(self.header):
+            advice = ". Those look like values: add a first row that names the columns"
         return InputError(f"{self.name} has no column {wanted}; its columns are {present}{advice}")
 
     def take(self, rows: Ints | Flags) -> "Table":

@@ -107,11 +107,11 @@ _TOTAL = (
 _ALONE = {"s": "seconds secs trip_seconds time_s time_seconds", "min": "minutes mins trip_minutes"}
 _START = (
     "start started departure depart departed begin pickup trip_start tpep_pickup lpep_pickup dep "
-    "trip_pickup"
+    "trip_pickup begin_trip"
 )
 _FINISH = (
     "end ended arrival arrive arrived finish finished stop dropoff trip_end tpep_dropoff "
-    "lpep_dropoff arr trip_dropoff"
+    "lpep_dropoff arr trip_dropoff end_trip"
 )
 ANY_TIME = ("timestamp", "datetime", "time")  # which may be the start, if nothing else is
 _STARTS = _moments("start", _START, (*_names("出発時刻 出発日時 開始時刻 開始日時"), *ANY_TIME))
@@ -185,10 +185,14 @@ _UNMATCHED: Vocabulary = {
     },
     "geometry": (*_LINKS["geometry"], *_names(_POINT), "polyline"),
     **_places(
-        "from", "1", "from pickup start origin orig o source src begin pu departure 出発 乗車"
+        "from",
+        "1",
+        "from pickup start origin orig o source src begin pu departure begin_trip 出発 乗車",
     ),
     **_places(
-        "to", "2", "to dropoff end destination dest d target dst finish do arrival 到着 降車"
+        "to",
+        "2",
+        "to dropoff end destination dest d target dst finish do arrival end_trip 到着 降車",
     ),
     **{
         f"distance_{unit}": (*_in_unit(_DRIVEN, unit), *_names("trip .", UNIT_WORDS[unit]))

@@ -91,7 +91,9 @@ def _use(model: Model) -> tuple[Ints, Ints]:
     used.eliminate_zeros()
     tags = np.random.default_rng(0).integers(2**64, size=shape[0], dtype=np.uint64)
     sums = np.append(np.uint64(0), np.cumsum(tags[used.indices]))  # a hash of a set of trips
-    hashes, trips = np.diff(sums[used.indptr]), np.diff(used.indptr)
+    hashes = np.diff(sums[used.indptr])
+    used.indices[:] = model.trips.journeys[used.indices]  # so that a journey's pieces count once
+    trips = np.diff(sparse.coo_array(used).tocsr().indptr)
     order, twin = np.argsort(hashes, kind="stable"), np.full(len(trips), -1)
     alike = np.flatnonzero((np.diff(hashes[order]) == 0) & (trips[order[1:]] > 0))
     twin[order[alike]], twin[order[alike + 1]] = order[alike + 1], order[alike]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from tadoru.arrays import Ints, interval_ends, whole_paths
 from tadoru.errors import InputError, printable, quoted
@@ -14,11 +15,13 @@ from tadoru.roads.model.fitted import By, Model
 from tadoru.roads.model.times import Conditions
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.snapping import snap
+from tadoru.roads.notes import log
 from tadoru.roads.trips.clock import When
 
 PREFERENCES = ("fastest", "reliable", "usual")
 
 _ALTERNATIVES = 8
+_NEAR_M = 200.0  # from a place to its node, beyond which the user is told
 _CAUTION = (0.5, 2.0)  # sds added to each link and turn, for two more candidates
 
 
@@ -121,11 +124,15 @@ def _node(network: RoadNetwork, place: object, *, arriving: bool) -> int:
     try:
         point = np.array(place.split(",") if isinstance(place, str) else place, float).reshape(2)
     except TypeError, ValueError:
-        return network.node_number(place)
+        if np.isnan(point := network.osm_points(pd.Index([str(place)]))[0]).any():
+            return network.node_number(place)
     if not network.geographic:
         raise InputError(
             f"the network has no node {quoted(str(place))}, and no lon,lat coordinates"
         )
     if (node := snap(network, point, arriving=arriving)) is None:
         raise InputError(f"no node is near {quoted(str(place))}; a place is given as lon,lat")
+    if (metres := np.hypot(*(network.plane[node] - network.flattened(point)))) > _NEAR_M:
+        end = "ends" if arriving else "starts"
+        log((f"the route {end} {metres:,.0f} m from {quoted(str(place))}, at the nearest node",))
     return node

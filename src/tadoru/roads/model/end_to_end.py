@@ -9,6 +9,7 @@ from scipy.special import ndtri, softmax
 
 from tadoru.arrays import Flags, Floats, Rows, interval_ends, take_rows
 from tadoru.roads.model.detours import detours, distance_log_likelihood, is_blind
+from tadoru.roads.model.hops import SHORTEST_SHARE, Hops, hops_among
 from tadoru.roads.model.times import Conditions, Timer, Times
 from tadoru.roads.network.movements import Movements
 from tadoru.roads.trips.choice import Choice
@@ -43,6 +44,7 @@ class EndToEnd:
         self._proposals, rng = Proposals(movements, choice.costs), np.random.default_rng(0)
         self._tastes = [self._proposals.tastes(rng) for _ in range(_DRIVERS)]
         self._misses: dict[tuple[bool, bool], tuple[Floats, Floats]] = {}
+        self._hops: dict[bool, Hops] = {}
 
     def times(self, trips: Trips, interval: float) -> Floats:
         """(3, trips), as in Times. Their paths give only their ends."""
@@ -57,7 +59,32 @@ class EndToEnd:
             misses = self._misses_of(expected[own], np.isfinite(trips.metres[own]), is_placed[own])
             found[:, own] = _convolved(Times(*along[:, own]), misses, interval)
         times: Floats = np.exp(found + shift)
+        for measured in np.unique(is_measured := np.isfinite(trips.metres)).tolist():
+            if measured not in self._hops:
+                self._hops[measured] = self._measure_hops(measured)
+            own = is_measured == measured
+            times[:, own] = self._hops[measured].applied(
+                times[:, own], np.exp(expected[own]), interval
+            )
         return times
+
+    def _measure_hops(self, is_measured: bool) -> Hops:
+        trips, blind = self._trips, np.flatnonzero(is_blind(self._trips))
+        if self._choice.is_learnt:
+            trips, logs = self._hidden
+            took, lengths = np.exp(logs), path_sums(trips.paths, self._network.sizes)
+        else:
+            took, lengths = trips.totals, np.full(len(trips), np.inf)
+            lengths[blind] = path_sums(trips.paths, self._network.sizes)[blind]
+        if is_measured:
+            lengths = np.maximum(lengths, trips.metres)
+        count = min(round(SHORTEST_SHARE * np.isfinite(lengths).sum()), _SAMPLE // 2)
+        chosen = np.argsort(lengths, kind="stable")[: 2 * count]
+        if not count:
+            return Hops(np.empty(0), np.empty(0))
+        trips = trips.take(chosen)
+        trips = trips if is_measured else replace(trips, metres=np.full(len(trips), np.nan))
+        return hops_among(np.exp(self._expected(trips)), took[chosen], 0.5)
 
     def _log_means(self, trips: Trips, paths: Rows) -> Floats:
         draws = self._timer.rough.trip_draws(paths, Conditions(trips.minutes, trips.groups))

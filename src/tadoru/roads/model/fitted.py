@@ -16,15 +16,21 @@ from tadoru.roads.model.end_to_end import EndToEnd
 from tadoru.roads.model.structure import Structure
 from tadoru.roads.model.times import Conditions, Timer
 from tadoru.roads.network.road_network import RoadNetwork
+from tadoru.roads.notes import log
 from tadoru.roads.trips.choice import Choice
 from tadoru.roads.trips.clock import When, check_same_clock, minute_of
 from tadoru.roads.trips.reading import read_trips
-from tadoru.roads.trips.records import Reading, Trips
+from tadoru.roads.trips.records import OFF_NETWORK, Reading, Trips
 from tadoru.sums.hierarchy.inference import is_converged
 from tadoru.sums.hierarchy.model import Posterior
 
 By = Mapping[str, object] | str | None  # a group for each column; or just a group, if there is one
 
+_MANY_LOST = 0.25
+_ONLY_ITS_AREA = (
+    "a model holds only the part of its extract round the trips that it was fitted to; to take in "
+    "more, fit again with trips from there too"
+)
 _MOST_NAMED = 10
 
 
@@ -113,6 +119,9 @@ class Model:
                 workers=workers,
                 scheduler=scheduler,
             )
+        lost = (reading.skipped["reason"] == OFF_NETWORK).sum()
+        if len(self.network.osm_nodes) and lost > _MANY_LOST * len(reading.ids):
+            log((_ONLY_ITS_AREA,))
         if "times" in self.structure.facts:
             check_same_clock(zone, spelling.timezone, reading.timezone)
         return reading._replace(timezone=zone or reading.timezone, named_timezone=zone)

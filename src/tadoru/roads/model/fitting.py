@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tadoru.arrays import Flags, take_rows, whole_number
-from tadoru.errors import InputError, quoted
+from tadoru.arrays import take_rows, whole_number
+from tadoru.errors import InputError
 from tadoru.files.cells import Spelling
 from tadoru.files.names import listed
 from tadoru.files.parts import Source
@@ -22,14 +22,15 @@ from tadoru.roads.network.movements import Movements
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.notes import log
 from tadoru.roads.trips.choice import Choice, learn_choice, refresh_choice
-from tadoru.roads.trips.clock import NO_TIME
-from tadoru.roads.trips.copies import copies
 from tadoru.roads.trips.inputs import read_inputs
+from tadoru.roads.trips.overlap import refuse_overlap
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips
+from tadoru.roads.trips.speeds import KMH
 
 MOST_EFFORT = 1000.0
 
 _REMARKABLE_SHARE = 0.1
+_BRISK_WALK = 1.8  # metres a second
 _FEW_MORE = 0.2  # new trips, as a share of the old, that move the hyperparameters little
 _ENOUGH_SEEN, _ENOUGH_SEEN_SHARE = 1000, 0.1  # either, of trips with paths, shows drivers' choices
 
@@ -90,7 +91,7 @@ def update(
     reading = model.read(trips, spelling, workers=workers, scheduler=scheduler)
     added = _to_learn_from(reading, most_skipped)
     every = model.trips.joined(added)
-    _refuse_repeats(model.trips, added, copies(every)[len(model.trips) :])
+    refuse_overlap(model.network, model.trips, added, every)
     earlier = model if len(added) <= _FEW_MORE * len(model.trips) else None
     newer = fitted(model.network, every, reading.timezone, Effort(1.0, workers, seed), earlier)
     newer.skipped = reading.skipped
@@ -132,6 +133,11 @@ def fitted(
 
 
 def _remarks(model: Model) -> tuple[str, ...]:
+    network, scales = model.network, model.structure.scales
+    if len(network.osm_nodes) and (speed := scales.size / scales.total) < min(
+        _BRISK_WALK, np.median(network.sizes / network.first_guess) / 2
+    ):
+        return (f"the trips go at {KMH * speed:.1f} km/h; if they are on foot, give --mode walk",)
     if model.trips.is_open.all():
         return ()
     if model.structure.facts & {"pieces", "journeys"} == {"pieces"}:
@@ -165,21 +171,3 @@ def _learnt_choice(
     )
     driven = Movements(network), paths, trips.journeys[seen], seed
     return refresh_choice(before, *driven) if before else learn_choice(*driven)
-
-
-def _refuse_repeats(old: Trips, new: Trips, copied: Flags) -> None:
-    """Ids may start again in each file, so a repeat of one must also have the same time and total.
-
-    With no start time a few can match by chance, so then it takes most of the new trips.
-    """
-    before, now = (
-        {*zip(trips.ids[chosen], trips.minutes[chosen], trips.totals[chosen], strict=True)}
-        for trips, chosen in ((old, np.isin(old.totals, new.totals)), (new, slice(None)))
-    )
-    same = before & now
-    beyond_chance = 2 * len(same) > len(new) or any(minute != NO_TIME for _, minute, _ in same)
-    if repeats := [trip_id for trip_id, _, _ in same] if beyond_chance else list(new.ids[copied]):
-        raise InputError(
-            f"{len(repeats):,} of these trips are duplicates of ones already in the model, such as "
-            f"{quoted(min(repeats))}; counting them twice would make its intervals too narrow"
-        )

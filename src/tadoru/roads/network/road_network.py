@@ -167,6 +167,13 @@ class RoadNetwork:
         found.nodes[-1] = target
         return found
 
+    def osm_points(self, node_ids: pd.Index) -> Floats:
+        """Of OpenStreetMap's nodes, even those inside a link; NaN for any other id."""
+        known, first = np.unique(self.osm_nodes, return_index=True)
+        places = pd.Index(known).astype(str).get_indexer(node_ids)
+        points: Floats = np.vstack([self.shapes.points[first], [np.nan, np.nan]])[places]
+        return points
+
     def node_number(self, node_id: object) -> int:
         _ = self.graph  # which explains a network with no nodes
         try:

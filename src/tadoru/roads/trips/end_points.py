@@ -9,17 +9,20 @@ import pandas as pd
 from tadoru.arrays import Floats, Ints, Rows, offsets_of
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import is_blank
+from tadoru.files.names import plain_name
 from tadoru.files.table import Table
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.network.shapes import Shapes
-from tadoru.roads.trips.distances import driven_metres
+from tadoru.roads.network.shapes import METRES_PER_DEGREE, Shapes
+from tadoru.roads.trips.distances import check_against_routes, driven_metres
 from tadoru.roads.trips.matched import Matching
 from tadoru.roads.trips.positions import placed_on, positions_in
 from tadoru.roads.trips.problems import Problems
-from tadoru.roads.trips.records import NO_PLACE, Trips
+from tadoru.roads.trips.records import NO_PLACE, Trips, path_sums
 from tadoru.roads.trips.traces import NO_NODE, Traces
 
 ENDS = ("from", "to")
+
+_FEWEST_TO_JUDGE, _COARSE_SHARE = 200, 0.15  # trips; and of the median straight line
 
 
 class EndPoints(NamedTuple):
@@ -57,9 +60,7 @@ def _nodes(
         ids = ids.mask(unknown, ids.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True))
         nodes = network.node_ids.get_indexer(pd.Index(ids))
     if (unknown := nodes < 0).any() and len(network.osm_nodes):
-        known, first = np.unique(network.osm_nodes, return_index=True)
-        places = pd.Index(known).astype(str).get_indexer(pd.Index(ids[unknown]))
-        points[unknown] = np.vstack([network.shapes.points[first], [np.nan, np.nan]])[places]
+        points[unknown] = network.osm_points(pd.Index(ids[unknown]))
     lost, blank = (nodes < 0) & np.isnan(points[:, 0]), is_blank(ids).to_numpy(bool)
     if lost.all() and not blank.all():
         raise InputError(
@@ -81,7 +82,10 @@ def with_paths(
     problems: Problems,
 ) -> Trips:
     """A trip for each row, as before. Those that have `problems`, old or new, have no links."""
-    metres = driven_metres(table, _straight_metres(matching.network, ends), trips.totals)
+    metres = driven_metres(
+        table, straight := _straight_metres(matching.network, ends), trips.totals
+    )
+    _note_if_coarse(table, matching.network, ends, straight)
     if not len(rows := problems.others(len(trips))):
         return trips
     usable = trips.take(rows)
@@ -105,8 +109,27 @@ def with_paths(
     counts, is_open = np.zeros(len(trips), np.int64), np.zeros(len(trips), bool)
     counts[placed], is_open[placed] = np.diff(found.paths.offsets), found.is_open
     metres[placed] = found.metres
+    if len(placed) and (network := matching.network).has_lengths:
+        check_against_routes(table, metres, path_sums(found.paths, network.sizes), placed, problems)
     paths = Rows(offsets_of(counts), found.paths.columns, found.paths.weights)
     return replace(trips, paths=paths, is_open=is_open, metres=metres)
+
+
+def _note_if_coarse(table: Table, network: RoadNetwork, ends: EndPoints, straight: Floats) -> None:
+    """Cities hide their passengers' places by rounding them, or by giving a zone's centroid."""
+    if len(straight := straight[straight > 0]) < _FEWEST_TO_JUDGE or not network.geographic:
+        return
+    latitudes = ends.points[:, :, 1]
+    gaps = METRES_PER_DEGREE * np.diff(np.unique(latitudes[np.isfinite(latitudes)]))
+    step = gaps.min() if len(gaps) > 1 and np.median(gaps) < 1.001 * gaps.min() else 0.0
+    column = table.find("from_lat", "from")
+    if step > _COARSE_SHARE * np.median(straight) or (
+        column and "centroid" in plain_name(table.theirs(column))
+    ):
+        table.notes.append(
+            f"{table.name}: the ends are rounded, or are zones' centroids. Times between such "
+            "points can be learnt, but link times may be far off, and their intervals too narrow"
+        )
 
 
 def _straight_metres(network: RoadNetwork, ends: EndPoints) -> Floats:

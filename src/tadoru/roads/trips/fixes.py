@@ -21,6 +21,7 @@ from tadoru.roads.trips.traces import NO_NODE, Traces
 
 # The median step between fixes is under the first, and the fastest tenth are over the second.
 _FASTEST_KMH, _SLOWEST_KMH = 400.0, 0.75
+_BRIEFEST_STOP_S = 20.0  # any less, and walking would pass for standing
 _FEWEST_STEPS = 5  # that can show a speed to be absurd
 _JUMP = 2.0  # times the speed of all but the fastest twentieth of the steps within files
 _MANY_TWINS = 0.1  # of the fixes, that have another's time
@@ -62,6 +63,8 @@ class _Fixes(NamedTuple):
 def logs_of(
     table: Table, network: RoadNetwork, by: Sequence[str], *, need_groups: bool, any_zone: bool
 ) -> Logs:
+    if (stop_s := table.spelling.stop_s) is not None and not stop_s >= _BRIEFEST_STOP_S:
+        raise InputError(f"a stop must last at least {_BRIEFEST_STOP_S:g} s, not {stop_s:g}")
     axes = [axis for axis in ("lon", "lat", "x", "y", "geometry") if axis in table.frame]
     if not len(table := table.without_footers(time_column(table), *axes[:2])):
         raise InputError(f"{table.name} has no fixes")
@@ -108,6 +111,7 @@ def logs_of(
         journeys_of(firsts),
         groups_of(firsts, by, need_groups),
         are_end_points=False,
+        stop_s=stop_s and float(stop_s),
     )
     return Logs(traces, times.zone, moments)
 

@@ -115,7 +115,7 @@ def _from_trips(table: Table, kind: Kind, matching: Matching, purpose: Purpose) 
     if kind is Kind.END_POINTS:
         trips = with_paths(trips, ends, local, table, matching, problems)
     if totals:
-        check_totals(network, table, trips.paths, totals, pace, problems)
+        check_totals(network, table, trips, totals, pace, problems)
     trips = trips.take(problems.others(len(ids))) if len(problems) else trips
     if with_totals and len(trips) and (again := copies(trips)).any():
         table.notes.append(f"{table.name}: {copies_note(trips, again)}")

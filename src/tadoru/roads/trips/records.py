@@ -20,8 +20,9 @@ DEFAULT_MOST_SKIPPED = 0.1
 CLOSED = "closed link"  # a reason for skipping a trip
 # Reasons that are no fault in a file, and so do not stop a fit.
 OFF_NETWORK, STANDING, NO_PLACE = "off the network", "not moving", "no end point"
+ROUND_TRIP = "round trip"
 
-_BLAMELESS = [OFF_NETWORK, STANDING, NO_PLACE]
+_BLAMELESS = [OFF_NETWORK, STANDING, NO_PLACE, ROUND_TRIP]
 _NEARLY_ALL = 0.95
 _MOST_LISTED, _MOST_BLAMELESS_LISTED = 10, 3
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints, Rows, take_rows
+from tadoru.arrays import Floats, Ints, take_rows
 from tadoru.errors import InputError, quoted
 from tadoru.files.table import Table
 from tadoru.roads.columns import METRES, SECONDS
 from tadoru.roads.network.road_network import RoadNetwork, filled
 from tadoru.roads.trips.problems import Problems
-from tadoru.roads.trips.records import path_sums
+from tadoru.roads.trips.records import ROUND_TRIP, Trips, path_sums
 
 KMH = 3.6  # in a metre a second
 
@@ -19,6 +19,7 @@ _TOTAL_RANGE_S = (1e-12, 1e12)
 _FARTHEST_PACE = 30.0  # of one trip, times the usual one, either way
 _FARTHEST_MEDIAN_PACE = 12.0  # of one file; cars are about 8 times as fast as walkers
 _ENOUGH_FOR_A_MEDIAN = 5
+_NEAR_SHARE = 0.5  # of the median route
 # The median trip, in km/h. A train or an aircraft takes time to pass what a car can do.
 _SLOWEST, _FASTEST_CAR, _FASTEST, _GAIN_EACH_SECOND = 0.75, 200.0, 1200.0, 1.8
 _USUAL, _USUAL_WITHIN = 25.0, 8.0  # in traffic; and the ratio that takes in walkers and motorways
@@ -44,7 +45,7 @@ def note_impossible_totals(table: Table, totals: Totals, problems: Problems) -> 
 def check_totals(
     network: RoadNetwork,
     table: Table,
-    paths: Rows,
+    trips: Trips,
     totals: Totals,
     pace: float | None,
     problems: Problems,
@@ -54,7 +55,7 @@ def check_totals(
     kept, link_metres = problems.others(len(seconds)), _link_metres(network)
     if link_metres is None or not len(kept):
         return
-    metres, speeds = path_sums(take_rows(paths, kept), link_metres), np.zeros(len(seconds))
+    metres, speeds = path_sums(take_rows(trips.paths, kept), link_metres), np.zeros(len(seconds))
     speeds[kept] = KMH * metres / seconds[kept]
     usual = KMH / pace if pace and network.has_lengths else float(np.median(speeds[kept]))
     if not table.spelling.trust_units:
@@ -68,6 +69,8 @@ def check_totals(
     # However short a trip, a wait as long as a usual trip is possible.
     waited = seconds[kept] > KMH * np.median(metres) / usual
     slow, fast = speeds[kept] < usual / _FARTHEST_PACE, speeds[kept] > usual * _FARTHEST_PACE
+    came_back = trips.is_open[kept] & (metres < _NEAR_SHARE * np.median(metres))
+    problems.note(kept[slow & waited & came_back], ROUND_TRIP, lambda _: "it ends near its start")
     problems.note(
         kept[slow & waited | fast],
         "impossible total",

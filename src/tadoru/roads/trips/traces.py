@@ -27,6 +27,7 @@ class Traces:
     journeys: Ints  # (traces,): as in Trips
     groups: Mapping[str, pd.Series]  # (traces,): likewise
     are_end_points: bool  # each trace is then one whole trip, however long or short
+    stop_s: float | None = None  # of standing still, which ends a trip, if the user has said
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -22,7 +22,7 @@ from tadoru.roads.trips.matching.marks import join_marked
 from tadoru.roads.trips.matching.noise import batch_of, calibrate, match_batch
 from tadoru.roads.trips.matching.plane import Plane, plane_of
 from tadoru.roads.trips.matching.results import from_end_points, from_fixes
-from tadoru.roads.trips.matching.stints import find_stints
+from tadoru.roads.trips.matching.stops import cut_at_stops
 from tadoru.roads.trips.traces import NO_NODE, Matched, Traces
 
 __all__ = ["default_costs", "match_traces"]
@@ -121,11 +121,12 @@ def _match_end_points(
 def _match_fixes(atlas: Atlas, traces: Traces, points: Floats, crew: _Crew) -> Matched:
     fixes = Fixes(points[:, 0], points[:, 1], traces.seconds.astype(np.float64))
     atlas, noise = calibrate(atlas, fixes, traces.offsets)
-    stints = find_stints(fixes, traces.offsets, noise)
+    stints, notes = cut_at_stops(fixes, traces.offsets, noise, traces.stop_s)
     before = offsets_of(np.diff(stints.bounds)[:, 0])
     bounds = np.union1d(
         before.searchsorted(np.arange(0, before[-1], _BATCH_FIXES)), len(before) - 1
     )
     batches = (batch_of(fixes, stints, np.arange(first, end)) for first, end in pairwise(bounds))
     results = crew.map(partial(match_batch, atlas, noise), batches, np.diff(before[bounds]))
-    return from_fixes(traces, join_marked([marked for marked, _ in results]), stints.ends())
+    matched = from_fixes(traces, join_marked([marked for marked, _ in results]), stints)
+    return matched._replace(notes=matched.notes + notes)

@@ -13,7 +13,7 @@ from tadoru.roads.trips.matching.following import ANCHOR, brisk_speed, find_anch
 from tadoru.roads.trips.matching.grid import Records
 from tadoru.roads.trips.matching.lattice import NO_TOKEN, Lattice, new_lattice
 from tadoru.roads.trips.matching.marks import MARK, Marked, snap_ends, write_path
-from tadoru.roads.trips.matching.stints import Stints, find_stints
+from tadoru.roads.trips.matching.stints import LONG_STOP_S, Stints, find_stints
 
 _FIRST_NOISE_M = 20.0
 _LEAST_NOISE_M, _MOST_NOISE_M = 5.0, 80.0  # no map is truer than the first
@@ -47,7 +47,7 @@ def batch_of(fixes: Fixes, stints: Stints, chosen: Ints, most: int | None = None
 
 def calibrate(atlas: Atlas, fixes: Fixes, offsets: Ints) -> tuple[Atlas, float]:
     """By a sample: the atlas, without bulges if vehicles keep to its lines; and the noise."""
-    stints = find_stints(fixes, offsets, _FIRST_NOISE_M)
+    stints = find_stints(fixes, offsets, _FIRST_NOISE_M, LONG_STOP_S)
     count, noise = len(stints.bounds), _FIRST_NOISE_M
     chosen = np.random.default_rng(0).choice(count, min(count, _SAMPLED_STINTS), replace=False)
     sample = batch_of(fixes, stints, chosen, _SAMPLED_FIXES // max(len(chosen), 1))

@@ -7,7 +7,8 @@ from tadoru.arrays import Flags, Floats, Ints, offsets_of
 from tadoru.roads.trips.clock import to_minutes
 from tadoru.roads.trips.matching.end_points import FAR_DESTINATION, FAR_ORIGIN, ROUTED
 from tadoru.roads.trips.matching.marks import Marked, path_ends, paths_between
-from tadoru.roads.trips.matching.pieces import cut_pieces
+from tadoru.roads.trips.matching.pieces import cut_pieces, timed_marks
+from tadoru.roads.trips.matching.stints import Stints
 from tadoru.roads.trips.problems import Problems
 from tadoru.roads.trips.records import OFF_NETWORK, STANDING, Trips
 from tadoru.roads.trips.traces import NO_NODE, Matched, Traces
@@ -50,8 +51,8 @@ def from_end_points(
     return Matched(traces.ids, problems, trips, starts.dt.floor("s"), source, trips, [])
 
 
-def from_fixes(traces: Traces, marked: Marked, stints: Ints) -> Matched:
-    """`stints` has the first and the last fix of each stretch in which a vehicle was moving."""
+def from_fixes(traces: Traces, marked: Marked, moving: Stints) -> Matched:
+    stints = moving.ends()
     fix, along = marked.marks["fix"], np.nancumsum(marked.marks["metres"])
     seconds = traces.seconds[fix].astype(np.float64)
     first, last = path_ends(marked.marks)
@@ -60,7 +61,12 @@ def from_fixes(traces: Traces, marked: Marked, stints: Ints) -> Matched:
     strays = np.diff(traces.seconds[stints])[:, 0] - matched_s > _UNMATCHED_S
     strays |= np.bincount(stint, minlength=len(stints)) != 1
     kept = along[last] - along[first] >= np.where(strays[stint], _LEAST_PART_M, _LEAST_TRIP_M)
-    first, last = first[kept], last[kept]
+    outer = np.column_stack([first, last])
+    rests = moving.rests[stint] & (fix[outer] == stints[stint])
+    inner, seconds = timed_marks(seconds, along, outer, rests)
+    is_brief = kept & (inner[:, 0] >= inner[:, 1])
+    brief = traces.offsets.searchsorted(fix[first[is_brief]], "right") - 1
+    (first, last), inner = outer[kept & ~is_brief].T, inner[kept & ~is_brief]
     source = traces.offsets.searchsorted(fix[first], "right") - 1
     counts = np.bincount(source, minlength=len(traces))
     ids, places = _ids(traces.ids, counts)
@@ -70,13 +76,18 @@ def from_fixes(traces: Traces, marked: Marked, stints: Ints) -> Matched:
     problems.note(
         places[has_strayed & (counts == 0)], OFF_NETWORK, lambda _: "its fixes follow no road"
     )
+    problems.note(
+        places[np.unique(brief[counts[brief] == 0])],
+        STANDING,
+        lambda _: "under two fixes in motion",
+    )
     problems.note(places[counts == 0], STANDING, lambda _: "its fixes show no movement")
 
     def between(ids: pd.Index, first: Ints, last: Ints, source: Ints, journeys: Ints) -> Trips:
         return Trips(
             ids,
             paths_between(marked, first, last),
-            to_minutes(_times(traces, source, fix[first])),
+            to_minutes(_times(traces, source, seconds[first])),
             seconds[last] - seconds[first],
             journeys,
             {column: values.iloc[source] for column, values in traces.groups.items()},
@@ -89,14 +100,14 @@ def from_fixes(traces: Traces, marked: Marked, stints: Ints) -> Matched:
     trip_ids = ids.delete(places[counts == 0])
     trips = between(trip_ids, first, last, source, pd.factorize(journeys)[0])
     trips.metres[:] = np.where((counts == 1) & ~has_strayed, traces.metres, np.nan)[source]
-    start, stop, trip = cut_pieces(seconds, along, first, last).T
+    start, stop, trip = cut_pieces(seconds, along, *inner.T.copy()).T
     pieces = between(trip_ids[trip], start, stop, source[trip], trip.copy())
-    starts = _times(traces, source, fix[first]).dt.floor("s")
-    return Matched(ids, problems, trips, starts, source, pieces, _notes(counts, has_strayed))
+    starts = _times(traces, source, seconds[first]).dt.floor("s")
+    return Matched(ids, problems, trips, starts, source, pieces, _notes(counts, has_strayed, brief))
 
 
-def _times(traces: Traces, source: Ints, fixes: Ints) -> pd.Series:
-    since = np.round(traces.seconds[fixes] * 1e6).astype("timedelta64[us]")
+def _times(traces: Traces, source: Ints, seconds: Floats) -> pd.Series:
+    since = np.round(seconds * 1e6).astype("timedelta64[us]")
     return pd.Series(traces.starts.to_numpy().astype("datetime64[us]")[source] + since)
 
 
@@ -116,16 +127,17 @@ def _ids(trace_ids: pd.Index, counts: Ints) -> tuple[pd.Index, Ints]:
     return pd.Index(names, dtype=str), places
 
 
-def _notes(counts: Ints, has_strayed: Flags) -> list[str]:
+def _notes(counts: Ints, has_strayed: Flags, brief: Ints) -> list[str]:
     notes = []
     if several := np.count_nonzero(counts > 1):
         notes.append(
-            f"{several:,} of {len(counts):,} traces held several trips each: "
+            f"{several:,} of {len(counts):,} logs held several trips each: "
             f"{counts[counts > 1].sum():,} in all, named ID/1, ID/2 and so on"
         )
     if strayed := np.count_nonzero(has_strayed & (counts > 0)):
         notes.append(
-            f"{strayed:,} of {len(counts):,} traces left the network for a stretch, "
-            "which is not used"
+            f"{strayed:,} of {len(counts):,} logs left the network for a stretch, which is not used"
         )
+    if hops := np.count_nonzero(counts[brief]):
+        notes.append(f"hops between stops with under two fixes in motion are left out: {hops:,}")
     return notes
