@@ -164,6 +164,15 @@ def test_the_times_between_fixes_say_more_than_the_totals(network, town):
     assert coverage > 0.8
 
 
+def test_slow_hours_do_not_count_for_more_by_having_more_pieces(network, town):
+    trips = town.trips[:300]
+    is_slow = trips["start_time"].str[11:13] < "14"
+    slowed = town._replace(trips=trips.assign(total_s=trips["total_s"] * (1 + 2 * is_slow)))
+    links = roads.link_times(roads.fit(network, slowed.fixes(10), effort=0.3))
+    ratio = np.median(links["estimate"] / town.truth)
+    assert ratio == pytest.approx(1 + 2 * is_slow.mean(), rel=0.08)
+
+
 def test_the_result_is_the_same_on_any_number_of_workers(network, ends, monkeypatch):
     monkeypatch.setattr(given_times, "_BATCH", 64)
     monkeypatch.setattr(given_times, "_MOST_IN_ROUNDS", 150)

@@ -65,11 +65,12 @@ class Timer:
         self._structure, self._predictive, self._trips = structure, Predictive(posterior), trips
         self.sample, self._unit = trips.sample(_SAMPLE_TRIPS), np.float32(structure.scales.total)
         self._is_doubtful = structure.features.doubtful.any()
-        starts = (
-            trips.minutes[trips.minutes != NO_TIME]
-            if CONGESTION in structure.terms
-            else trips.minutes
-        )
+        # A slow journey has more pieces, so averages are over one piece of each.
+        firsts = np.unique(trips.journeys, return_index=True)[1]
+        starts = trips.minutes[firsts]
+        starts = starts[starts != NO_TIME] if CONGESTION in structure.terms else starts
+        some = np.random.default_rng(0).permutation(firsts)[:_SAMPLE_TRIPS]
+        self._groups = {column: values.iloc[some] for column, values in trips.groups.items()}
         self._starts = np.sort(starts)[
             np.linspace(0, len(starts) - 1, min(len(starts), 2 * _SAMPLE_TRIPS)).astype(int)
         ]
@@ -230,7 +231,7 @@ class Timer:
     def _group_keys(self, column: str, conditions: Conditions) -> dict[int, Ints]:
         if column in conditions.groups:
             keys = self._structure.group_keys(column, values := conditions.groups[column])
-            if (self.sample.groups[column] == "").mean() < _LEAST_BLANKS:
+            if (self._groups[column] == "").mean() < _LEAST_BLANKS:
                 next(iter(keys.values()))[values == ""] = NO_LEVEL
             return keys
         return {self._structure.numbers[BY + column]: np.full(len(conditions.minutes), NO_LEVEL)}
@@ -252,7 +253,7 @@ class Timer:
             column: self._predictive.multipliers(
                 self._structure.group_keys(column, values), len(values)
             )[0]
-            for column, values in self.sample.groups.items()
+            for column, values in self._groups.items()
         }
 
     @cached_property
