@@ -33,14 +33,17 @@ def manhattan():
 
 
 def million():
-    """The training records over again, with their ends, dates and durations jittered."""
+    """The training records over again, jittered, each at its ETA times another record's luck."""
     rng, trips = np.random.default_rng(0), pd.read_csv(MANHATTAN / "trips_train.csv.gz")
-    trips = trips.sample(1_200_000, replace=True, random_state=0, ignore_index=True)
+    etas = roads.predict(roads.fit(MANHATTAN / "manhattan.osm.pbf", trips), trips)["estimate"]
+    trips = trips.assign(eta=etas).dropna(subset="eta")
+    trips = trips.sample(1_020_000, replace=True, random_state=0, ignore_index=True)
+    luck = rng.permutation(trips["trip_duration"] / trips["eta"])
     places = trips.filter(regex="itude")
     later = pd.to_timedelta(rng.integers(-600, 600, len(trips)), "s")
     made = (places + rng.normal(0, 3e-4, places.shape)).assign(
         start_time=pd.to_datetime(trips["pickup_datetime"]) + later,
-        total_s=trips["trip_duration"] * rng.lognormal(0, 0.1, len(trips)),
+        total_s=trips["eta"] * luck,
     )
     model = timed_fit(MANHATTAN / "manhattan.osm.pbf", made)
     print(roads.evaluate(model, MANHATTAN / "trips_test.csv.gz"))
