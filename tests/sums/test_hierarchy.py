@@ -8,7 +8,7 @@ from support import MOST_STANDARD_ERRORS
 from tadoru.arrays import Rows
 from tadoru.compiled.lanes import LANES
 from tadoru.mcmc.lanes import new_stream
-from tadoru.sums.hierarchy import noise
+from tadoru.sums.hierarchy import inference, noise
 from tadoru.sums.hierarchy.design import build_design, joined
 from tadoru.sums.hierarchy.estimation import Estimator
 from tadoru.sums.hierarchy.inference import Inference, Problem, Schedule
@@ -151,14 +151,19 @@ def test_a_sampler_with_slightly_other_priors_fails(exact, field):
     assert standard_errors_off(exact, spoil) > MOST_STANDARD_ERRORS
 
 
-def fitted(weights, totals, sd, rounds=60):
+def problem_of(weights, totals, sd):
     items, none = np.arange(weights.shape[1]), np.empty((0, len(totals)))
     factors = [Factor("item", OWN, 0, sd), Factor("level", INTERCEPT, 0, 0.1, learnt=False)]
     term = Term(rows_of(weights), np.full(len(items), 1 / weights.sum(axis=1).mean()), 0.0 * items)
     sums, watched = Sums([term], [items, 0 * items], none, none), Watched(items[:2], joined([]))
-    problem = Problem(
+    return Problem(
         factors, sums, totals, noise.NoiseModel(none, 2.0, False), np.empty(0), watched, items
     )
+
+
+def fitted(weights, totals, sd, rounds=60):
+    problem, items = problem_of(weights, totals, sd), np.arange(weights.shape[1])
+    (term,) = problem.sums.terms
     posterior = Inference(problem, seed=1, workers=1).run(
         Schedule(rounds, thin=2, draws=2048 if len(items) < 9 else 128)
     )
@@ -226,3 +231,22 @@ def test_the_noise_s_quantiles(interval):
     chances = sum(w * stats.norm.cdf(found[[0, 2]], means + m * u, s * u) for w, m, s, u in parts)
     assert chances == pytest.approx(np.repeat([[0.5], [(1 + interval) / 2]], 2, 1), abs=1e-3)
     assert (found[1] > 0).all()
+
+
+@pytest.mark.parametrize(("shortfall", "goes_on"), [(0.5, False), (1.5, True), (3, False)])
+def test_with_no_budget_a_run_goes_on_only_if_twice_as_long_would_do(
+    shortfall, goes_on, monkeypatch
+):
+    rng = np.random.default_rng(1)
+    weights = 1.0 * (rng.random((300, 12)) < 0.8)
+    totals = weights @ rng.lognormal(0, 0.4, 12) * rng.lognormal(0, 0.05, len(weights))
+    problem = problem_of(weights, totals / totals.mean(), 0.4)
+    problem = problem._replace(watched=Watched(np.arange(20), rows_of(np.eye(12))))
+    first, twice = (Inference(problem, 1, 1).run(Schedule(20, thin)) for thin in (8, 16))
+    ess = min(np.median(one.ess_bulk) for one in first.diagnostics)
+    standard = inference.STANDARD._replace(median_ess=shortfall * ess)
+    monkeypatch.setattr(inference, "STANDARD", standard)
+    found = Inference(problem, 1, 1).converge(Schedule(20, 8), budget_s=0)
+    expected = twice if goes_on else first
+    np.testing.assert_array_equal(found.codes, expected.codes)
+    np.testing.assert_array_equal(found.diagnostics[1].r_hat, expected.diagnostics[1].r_hat)

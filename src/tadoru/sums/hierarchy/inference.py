@@ -1,18 +1,20 @@
 """Warm eight chains up, and draw from them until they agree."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from tadoru.arrays import Floats, Ints, offsets_of
 from tadoru.compiled.lanes import LANES
-from tadoru.mcmc.diagnostics import Diagnostics, diagnose
+from tadoru.mcmc.diagnostics import Diagnostics
 from tadoru.mcmc.driver import Chains, generators
 from tadoru.mcmc.lanes import new_stream
 from tadoru.mcmc.verdict import Standard, Verdict, judge
 from tadoru.progress import progress_bar, showing_progress
 from tadoru.sums.hierarchy.design import build_design
+from tadoru.sums.hierarchy.draws import BRANCHES, ROWS_PER_DRAW, Draw, KeptDraws
 from tadoru.sums.hierarchy.estimation import Estimator
 from tadoru.sums.hierarchy.model import Factor, Posterior, Sums, prior_centres
 from tadoru.sums.hierarchy.noise import NoiseModel
@@ -22,8 +24,7 @@ from tadoru.sums.hierarchy.state import State, forked, new_state, work_out
 
 STANDARD = Standard(least_ess=24, median_ess=128, chains=LANES)
 
-_BRANCHES = 2
-_ROWS_PER_DRAW = 4  # that are watched, for each that is kept whole
+_MORE_SWEEPS = "More sweeps, as the chains disagree"
 _FIRST_ROUNDS = 2  # in which every total is explained, so that no slow item passes for stops
 _OFFSETS_JUDGED, _COOLING_FROM, _COOLING_ROUNDS = 0.4, 0.5, 0.1  # shares of warm-up
 _QUICK_SWEEP_S = 1e-3  # a larger problem is thorough only if its first run falls short
@@ -61,7 +62,7 @@ class Inference:
         self._factors, self._workers, self._rngs = (
             problem.factors,
             workers,
-            generators(seed, _BRANCHES),
+            generators(seed, BRANCHES),
         )
         self._design, self._keys = build_design(problem.factors, problem.sums, problem.totals)
         self._estimator = Estimator(
@@ -85,34 +86,39 @@ class Inference:
 
     def converge(self, schedule: Schedule, budget_s: float) -> Posterior:
         """Run twice as long each time, until the standard is met or a run would be over budget."""
-        posterior = self.run(schedule)
+
+        def affords(longer: Schedule) -> bool:
+            return _sweeps_in(longer) * self.sweep_s <= budget_s and longer.thin <= _MOST_THIN
+
+        is_only_run = not affords(schedule._replace(thin=2 * schedule.thin))
+        posterior = self.run(schedule, may_go_on=is_only_run)
         while not is_converged(posterior):
             schedule = schedule._replace(
                 rounds=schedule.rounds * (2 - posterior.is_settled), thin=2 * schedule.thin
             )
-            if _sweeps_in(schedule) * self.sweep_s > budget_s or schedule.thin > _MOST_THIN:
+            if not affords(schedule):
                 break
-            posterior = self.run(schedule, "More sweeps, as the chains disagree")
+            posterior = self.run(schedule, _MORE_SWEEPS)
         return posterior
 
-    def run(self, schedule: Schedule, label: str = "Sweeps") -> Posterior:
+    def run(
+        self, schedule: Schedule, label: str = "Sweeps", *, may_go_on: bool = False
+    ) -> Posterior:
+        """If it `may_go_on`, a run that is half way to the standard samples for as long again."""
         # Any compiling is then announced, which it would not be within a silent block.
         self._sweeps.advance(
             self._rngs[0], self._state, 0, 0, np.empty((1, self._sweeps.size), np.float32)
         )
-        with progress_bar(label) as report:
-            done = 0
-
-            def draw(chains: Chains[State], thin: int) -> Floats:
-                nonlocal done
-                with showing_progress(False):
-                    row = chains.draw(1, thin)
-                done += thin * len(chains.states)
-                report(min(done, _sweeps_in(schedule)), _sweeps_in(schedule))
-                return row
-
+        with _drawing(label, _sweeps_in(schedule)) as draw:
             self._warm_up(schedule.rounds, draw)
-            return self._sample(schedule, draw)
+            sample = self._forked(schedule.draws)
+            sample.fill(schedule.thin, draw)
+        is_settled = self._estimator.is_settled(schedule.rounds)
+        if may_go_on and is_settled and _is_within_a_doubling(sample.diagnostics()):
+            with _drawing(_MORE_SWEEPS, _sweeps_in(schedule._replace(rounds=0))) as draw:
+                sample.drop_every_other()
+                sample.fill(2 * schedule.thin, draw)
+        return self._posterior(sample, is_settled)
 
     def _start(self, earlier: Posterior | None) -> None:
         layout, estimator = self._design.layout, self._estimator
@@ -139,7 +145,7 @@ class Inference:
                 )
                 effects[levels[now]] = before[old_levels[then]]
 
-    def _warm_up(self, rounds: int, draw: Callable[[Chains[State], int], Floats]) -> None:
+    def _warm_up(self, rounds: int, draw: Draw) -> None:
         sweeps, state, estimator = self._sweeps, self._state, self._estimator
         chains = Chains(sweeps, self._rngs[:1], [state], workers=1)
         is_thorough = not self._is_new or sweeps.sweep_s < _QUICK_SWEEP_S
@@ -173,31 +179,27 @@ class Inference:
         self._design.base[count:] = (self._usual_base * self.reliefs[self._leaders])[count:]
         work_out(self._design, self._state)
 
-    def _sample(
-        self, schedule: Schedule, draw: Callable[[Chains[State], int], Floats]
-    ) -> Posterior:
-        """Each chain forks into two branches, for two cores. Joined at the fork, they are one."""
+    def _forked(self, draws: int) -> KeptDraws:
         states = [self._state, forked(self._design, self._state, new_stream(self._rngs[1]))]
         chains = Chains(self._sweeps, self._rngs, states, workers=self._workers)
         is_kept = np.array([factor.kept for factor in self._factors])
         levels = is_kept[self._design.layout.factor_of]
-        effects = np.empty((schedule.draws // LANES, levels.sum(), LANES), np.float32)
-        rows, coefficients = [], []
-        for kept in range(0, len(effects), _BRANCHES):
-            rows += [draw(chains, schedule.thin) for _ in range(_ROWS_PER_DRAW)]
-            effects[kept : kept + _BRANCHES] = [state.effects[levels] for state in states]
-            coefficients += [state.coefficients.copy() for state in states]
+        return KeptDraws(chains, draws, levels, len(self._sweeps.watched.totals))
+
+    def _posterior(self, sample: KeptDraws, is_settled: bool) -> Posterior:
+        is_kept = np.array([factor.kept for factor in self._factors])
+        effects = sample.effects.reshape(-1, *sample.effects.shape[2:])
         is_exact = effects.size <= _SMALL_CODES or len(self._sweeps.ridges.items.columns) > 0
         return Posterior(
             self._factors,
             offsets_of(np.diff(self._design.layout.first_level) * is_kept),
-            self._keys[levels],
+            self._keys[sample.levels],
             *_coded(effects, np.int16 if is_exact else np.int8),
-            np.hstack(coefficients),
+            np.hstack(sample.coefficients),
             self._estimator.variances,
             len(self._design.totals),
-            _diagnosed(np.concatenate(rows, axis=1), len(self._sweeps.watched.totals)),
-            self._estimator.is_settled(schedule.rounds),
+            sample.diagnostics(),
+            is_settled,
         )
 
 
@@ -214,20 +216,34 @@ def _verdict(found: Diagnostics) -> Verdict:
     return judge(Diagnostics(mcse, bulk, tail, r_hat, stuck), STANDARD, str)
 
 
+def _is_within_a_doubling(diagnostics: tuple[Diagnostics, Diagnostics]) -> bool:
+    verdicts = [_verdict(one) for one in diagnostics]
+    return not all(v.converged for v in verdicts) and all(v.shortfall <= 2 for v in verdicts)
+
+
+@contextmanager
+def _drawing(label: str, sweeps: int) -> Iterator[Draw]:
+    with progress_bar(label) as report:
+        done = 0
+
+        def draw(chains: Chains[State], thin: int) -> Floats:
+            nonlocal done
+            with showing_progress(False):
+                row = chains.draw(1, thin)
+            done += thin * len(chains.states)
+            report(min(done, sweeps), sweeps)
+            return row
+
+        yield draw
+
+
 def _sweeps_in(schedule: Schedule) -> int:
-    return CYCLE * schedule.rounds + schedule.draws // LANES * _ROWS_PER_DRAW * schedule.thin
+    return CYCLE * schedule.rounds + schedule.draws // LANES * ROWS_PER_DRAW * schedule.thin
 
 
 def _clear_tallies(state: State) -> None:
     for tally in state.tallies:
         tally[:] = 0
-
-
-def _diagnosed(rows: Floats, totals: int) -> tuple[Diagnostics, Diagnostics]:
-    """`rows` is (branch, draw, watched quantity and lane), and the watched totals come first."""
-    joined = np.concatenate([rows[0, ::-1], rows[1]])
-    draws = joined.reshape(len(joined), joined.shape[1] // LANES, LANES).transpose(2, 0, 1)
-    return diagnose(draws[..., :totals]), diagnose(draws[..., totals:])
 
 
 def _coded(effects: Floats, kind: type[np.signedinteger]) -> tuple[Ints, Floats, Floats]:
