@@ -65,6 +65,7 @@ def test_a_page_s_code_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ahc003", "experiments", "matching", "roads"])
+@pytest.mark.slow
 def test_a_page_s_commands_run(name, tmp_path):
     (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
     lines = re.sub(r"(?<= )\d+-\d+", "0-1", lines).replace("--trials 40", "--trials 2")
@@ -91,6 +92,7 @@ def test_the_docs_name_every_public_call_and_setting_and_their_links_lead_somewh
             assert (page.parent / target).exists(), (page, target)
 
 
+@pytest.mark.slow
 def test_the_demo_prints_three_scores_and_writes_both_pages(tmp_path):
     result = run_tadoru("demo", cwd=tmp_path)
     assert result.returncode == 0, result.stderr

@@ -19,6 +19,8 @@ from tadoru.ahc003.tune import tune
 from tadoru.cli.main import tadoru
 from tadoru.report.network_map import write_map
 
+pytestmark = pytest.mark.slow
+
 SLACK_S = 5  # a stop takes a fraction of a second, unless the machine is busy
 STRAIGHT_SOLVER = """
 for _ in range(1000):

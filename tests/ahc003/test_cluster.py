@@ -21,6 +21,8 @@ from tadoru.cluster.versions import run_if_same, tadoru_build
 from tadoru.compiled.sources import PACKAGE_ROOT
 from tadoru.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 PATIENT = ("--time-limit", "100")
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 HASTY_TADORU = (

@@ -171,6 +171,7 @@ def test_warming_leaves_nothing_to_compile(case_file, strategy):
     assert output.split() == ["0", "False"]
 
 
+@pytest.mark.slow
 def test_the_bundle_plays_as_solve_does_without_the_package(case, tmp_path):
     main = tmp_path / "Main.py"
     assert run_tadoru("ahc003", "bundle", "--out", main).returncode == 0

@@ -26,6 +26,7 @@ def run(main, *arguments):
     return subprocess.check_output([sys.executable, "-c", start], text=True, timeout=300)
 
 
+@pytest.mark.slow
 def test_the_balance_example_compiles_ahead_and_then_runs_as_it_does_unbundled(tmp_path):
     main = tmp_path / "Main.py"
     assert run_tadoru("bundle", BALANCE, "--out", main).returncode == 0

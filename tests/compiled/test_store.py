@@ -15,6 +15,8 @@ from tadoru.ahc003.results import read_results
 from tadoru.ahc003.strategies import strategy_command
 from tadoru.compiled import store
 
+pytestmark = pytest.mark.slow
+
 DAMAGE = {
     "emptied": lambda data: b"",
     "truncated": lambda data: data[:-1],
