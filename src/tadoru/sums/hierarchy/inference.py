@@ -64,6 +64,7 @@ class Inference:
             workers,
             generators(seed, BRANCHES),
         )
+        self._is_kept = np.array([factor.kept for factor in problem.factors])
         self._design, self._keys = build_design(problem.factors, problem.sums, problem.totals)
         self._estimator = Estimator(
             problem.factors, self._design, problem.noise, problem.coefficient_sds
@@ -182,17 +183,15 @@ class Inference:
     def _forked(self, draws: int) -> KeptDraws:
         states = [self._state, forked(self._design, self._state, new_stream(self._rngs[1]))]
         chains = Chains(self._sweeps, self._rngs, states, workers=self._workers)
-        is_kept = np.array([factor.kept for factor in self._factors])
-        levels = is_kept[self._design.layout.factor_of]
+        levels = self._is_kept[self._design.layout.factor_of]
         return KeptDraws(chains, draws, levels, len(self._sweeps.watched.totals))
 
     def _posterior(self, sample: KeptDraws, is_settled: bool) -> Posterior:
-        is_kept = np.array([factor.kept for factor in self._factors])
         effects = sample.effects.reshape(-1, *sample.effects.shape[2:])
         is_exact = effects.size <= _SMALL_CODES or len(self._sweeps.ridges.items.columns) > 0
         return Posterior(
             self._factors,
-            offsets_of(np.diff(self._design.layout.first_level) * is_kept),
+            offsets_of(np.diff(self._design.layout.first_level) * self._is_kept),
             self._keys[sample.levels],
             *_coded(effects, np.int16 if is_exact else np.int8),
             np.hstack(sample.coefficients),
