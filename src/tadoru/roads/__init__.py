@@ -2,8 +2,12 @@
 
 from tadoru.files.cells import Spelling
 from tadoru.files.lock import locked
+from tadoru.roads.answers.changes import changes
+from tadoru.roads.answers.exports.graphml import write_graphml
+from tadoru.roads.answers.exports.osrm import write_osrm
 from tadoru.roads.answers.learner import RouteLearner
 from tadoru.roads.answers.links import link_times, write_links
+from tadoru.roads.answers.matrix import matrix
 from tadoru.roads.answers.prediction import Evaluation, evaluate, predict
 from tadoru.roads.answers.routing import Route, route
 from tadoru.roads.model.convergence import Convergence, convergence
@@ -26,6 +30,7 @@ __all__ = [
     "RouteLearner",
     "Spelling",
     "Town",
+    "changes",
     "convergence",
     "evaluate",
     "fit",
@@ -34,6 +39,7 @@ __all__ = [
     "load",
     "locked",
     "match",
+    "matrix",
     "predict",
     "read_inputs",
     "read_network",
@@ -41,5 +47,7 @@ __all__ = [
     "route",
     "save",
     "update",
+    "write_graphml",
     "write_links",
+    "write_osrm",
 ]

@@ -125,7 +125,7 @@ class Timer:
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
         """Of the time to drive each link and leave it, in one set of conditions: (links, draws)."""
         structure, weights = self._structure, self.weights(conditions)
-        draws = weights[DRIVE, 0] * self._costs(DRIVE, links, 0 * links)
+        draws = weights[DRIVE, 0] * self.item_draws(DRIVE, links, 0 * links)
         if DELAY in structure.terms:
             offsets, onto, shares = exits_of(structure, links)
             rows = Rows(offsets, np.arange(len(onto)), shares)
@@ -135,7 +135,7 @@ class Timer:
             )
         for name, period in weights:
             if name == CONGESTION:
-                draws += weights[name, period] * self._costs(
+                draws += weights[name, period] * self.item_draws(
                     name, links, np.full_like(links, period)
                 )
         return draws * (self._unit * self.overhead)
@@ -145,7 +145,7 @@ class Timer:
         found, scale = np.empty((2, len(links))), self._usual_weights[name]
         for first in range(0, len(links), _ITEMS_AT_ONCE):
             chosen = slice(first, first + _ITEMS_AT_ONCE)
-            draws = self._costs(name, links[chosen], others[chosen]) * (scale / scale.mean())
+            draws = self.item_draws(name, links[chosen], others[chosen]) * (scale / scale.mean())
             found[:, chosen] = draws.mean(axis=1), draws.std(axis=1)
         return found
 
@@ -185,7 +185,8 @@ class Timer:
         means: Floats = np.maximum(driving + added, _LEAST_DRIVING * driving)
         return means
 
-    def _costs(self, name: str, links: Ints, others: Ints) -> Floats:
+    def item_draws(self, name: str, links: Ints, others: Ints) -> Floats:
+        """Of some items of a term, in typical trips and before `weights`: (items, draws)."""
         term, keys = self._structure.items(name, links, others, NO_ROWS)
         return self._predictive.costs(self._structure.terms.index(name), term, keys)
 

@@ -1,0 +1,12 @@
+"""The commands for real networks."""
+
+from tadoru.cli.roads.answers import evaluate, links, predict
+from tadoru.cli.roads.export import export
+from tadoru.cli.roads.fitting import fit, match, update, upgrade
+from tadoru.cli.roads.maps import network_map, route
+from tadoru.cli.roads.matrix import matrix
+
+COMMANDS = (
+    *(fit, match, update, upgrade),
+    *(predict, evaluate, links, route, matrix, network_map, export),
+)

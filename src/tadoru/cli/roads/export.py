@@ -1,0 +1,8 @@
+"""The `export` command."""
+
+import click
+
+
+@click.command()
+def export() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""The `matrix` command."""
+
+import click
+
+
+@click.command()
+def matrix() -> None:
+    raise NotImplementedError

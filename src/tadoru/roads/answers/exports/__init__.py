@@ -1,0 +1,1 @@
+"""A model's times, in the files that other tools read."""

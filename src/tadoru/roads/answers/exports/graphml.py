@@ -1,0 +1,5 @@
+"""For graphml."""
+
+
+def write_graphml() -> None:
+    raise NotImplementedError

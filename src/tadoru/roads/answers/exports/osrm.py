@@ -1,0 +1,5 @@
+"""For osrm."""
+
+
+def write_osrm() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The times between every pair of places."""
+
+
+def matrix() -> None:
+    raise NotImplementedError
