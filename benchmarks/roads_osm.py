@@ -11,7 +11,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
+from itertools import groupby, pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,36 +30,56 @@ FINE = "fine"
 class Osrm:
     """With its own profile for the mode."""
 
-    def __init__(self, extract, mode, folder):
+    def __init__(self, extract, mode, folder, algorithm="MLD"):
         import osrm
 
-        self._osrm, home = osrm, Path(osrm.__file__).parent
+        self._osrm, self._home = osrm, Path(osrm.__file__).parent
+        self._base, self._algorithm = folder / "map.osrm", algorithm
         copy = shutil.copyfile(extract, folder / f"map{''.join(extract.suffixes)}")
-        profile = home / "share" / "profiles" / f"{PROFILES[mode]}.lua"
-        for program, *arguments in (
-            ("extract", "-p", profile, copy),
-            ("partition", folder / "map.osrm"),
-            ("customize", folder / "map.osrm"),
-        ):
-            command = [home / "bin" / f"osrm-{program}", "-t", "1", *arguments]
-            subprocess.run(command, check=True, capture_output=True)
-        self._engine = osrm.OSRM(
-            storage_config=str(folder / "map.osrm"), algorithm="MLD", use_shared_memory=False
+        profile = self._home / "share" / "profiles" / f"{PROFILES[mode]}.lua"
+        self._run("extract", "-p", profile, copy)
+        if algorithm == "MLD":
+            self._run("partition", self._base)
+        self.apply()
+
+    def _run(self, program, *arguments):
+        command = [self._home / "bin" / f"osrm-{program}", "-t", "1", *arguments]
+        done = subprocess.run(command, check=True, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    def apply(self, speeds=None, turns=None):
+        """Start again with these files, over any earlier ones. Gives what OSRM said of them."""
+        options = ["--segment-speed-file", speeds] * bool(speeds)
+        options += ["--turn-penalty-file", turns] * bool(turns)
+        self._engine = None  # which maps the files that are about to change
+        program = "customize" if self._algorithm == "MLD" else "contract"
+        said = self._run(program, self._base, *options)
+        self._engine = self._osrm.OSRM(
+            storage_config=str(self._base), algorithm=self._algorithm, use_shared_memory=False
         )
+        return said
+
+    def seconds(self, points, bearings=()):
+        """Along the route through these points, or NaN."""
+        found = self._ask(points, bearings, overview="false")
+        return found["duration"] if found else np.nan
+
+    def _ask(self, points, bearings, **options):
+        asked = self._osrm.RouteParameters(
+            coordinates=[tuple(point) for point in points.tolist()],
+            continue_straight=True,
+            **({"bearings": [(int(b), 5) for b in bearings]} if len(bearings) else {}),
+            **options,
+        )
+        try:
+            return self._engine.Route(asked)["routes"][0]
+        except RuntimeError:
+            return None
 
     def route(self, points, bearings=()):
         """OSM's nodes along the route through these points, and its ways of going; or None."""
-        asked = self._osrm.RouteParameters(
-            coordinates=[tuple(point) for point in points.tolist()],
-            annotations=["nodes"],
-            steps=True,
-            continue_straight=True,
-            snapping="any",
-            **({"bearings": [(int(b), 5) for b in bearings]} if len(bearings) else {}),
-        )
-        try:
-            found = self._engine.Route(asked)["routes"][0]
-        except RuntimeError:
+        found = self._ask(points, bearings, annotations=["nodes"], steps=True, snapping="any")
+        if not found:
             return None
         nodes = [int(node) for leg in found["legs"] for node in leg["annotation"]["nodes"]]
         return nodes, {step["mode"] for leg in found["legs"] for step in leg["steps"]}
@@ -74,13 +94,15 @@ class Ours:
         banned = network.banned
         self._banned = {tuple(banned.row(k).tolist()) for k in range(len(banned.offsets) - 1)}
 
+    def links_along(self, nodes):
+        return np.array([k for k, _ in groupby(self._link[pair] for pair in pairwise(nodes))])
+
     def verdict(self, nodes):
         """On a route of OSRM's."""
-        links = []
         for pair in pairwise(nodes):
             if pair not in self._link:
                 return "wrong way" if pair[::-1] in self._link else "missing segment", pair
-            links += [self._link[pair]] * (links[-1:] != [self._link[pair]])
+        links = self.links_along(nodes).tolist()
         for length in {len(run) for run in self._banned}:
             for k in range(len(links)):
                 if (run := tuple(links[k : k + length])) in self._banned:
