@@ -153,7 +153,9 @@ def drives(osrm, network, number=60):
         ends = rng.choice(plain, 2, replace=False)
         points, bearings = map(np.array, zip(*map(ours.waypoint, ends), strict=True))
         if (found := osrm.route(points, bearings)) and ours.verdict(found[0])[0] == FINE:
-            yield ours.links_along(found[0]), osrm.seconds(points, bearings)
+            links = ours.links_along(found[0])
+            if (links[[0, -1]] == ends).all():  # or else OSRM has put an end on another road
+                yield links, osrm.seconds(points, bearings)
 
 
 def mean_along(model, links, at=None, by=None):
@@ -220,9 +222,10 @@ def test_osrm_takes_the_route_that_is_preferred(model, osrm, extract, tmp_path, 
 
 def test_routes_still_keep_off_a_street_that_is_for_access_only(model, osrm, tmp_path):
     apply(osrm, roads.write_osrm(model, tmp_path))
-    before, after = (model.network.osm_points(pd.Index([str(k)]))[0] for k in (13, 16))
-    nodes, _ = osrm.route(np.array([before, after]))
-    assert not set(LOCAL) <= set(nodes) or abs(np.subtract(*map(nodes.index, LOCAL))) > 5
+    network, ours = model.network, Ours(model.network)
+    ends = network.points[[network.node_number(node) for node in LOCAL]]
+    either_side = ends + np.outer([-1, 1], [0, BLOCK / 10])
+    assert not network.local_only[ours.links_along(osrm.route(either_side)[0])].any()
 
 
 def test_a_road_that_the_model_lacks_does_not_draw_routes_by_its_stock_speed(model, tmp_path):
