@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+BIOME := npx --yes @biomejs/biome@2.6.13
 
 .PHONY: demo test test-slow lint install-check atcoder-check
 
@@ -18,6 +19,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 install-check: $(VENV)/installed
 	bash .ci/install-check "$(abspath $(BIN))/python"

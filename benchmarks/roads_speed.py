@@ -35,6 +35,8 @@ def porto(scratch, *options):
     command("predict", model, folder / "trips_test.csv", "--out", scratch / "p.csv")
     command("links", model, "--out", scratch / "links.csv")
     command("route", model, "-8.61,41.15", "-8.65,41.17")
+    command("map", model, "--out", scratch / "map.html")
+    print(f"Its page is {(scratch / 'map.html').stat().st_size / 2**20:.1f} MiB")
     calls(model, test)
 
 

@@ -1,15 +1,14 @@
-import re
-
 import numpy as np
 import pytest
-from playwright.sync_api import expect
-from support import assert_refused, run_tadoru
+from selenium.webdriver import Keys
+from support import assert_refused, run_tadoru, wait_for
 
 from tadoru.ahc003.contest.rules import score
 from tadoru.ahc003.generator import generate, write_case
 from tadoru.ahc003.referee import Referee
 from tadoru.ahc003.replay import replay
 from tadoru.ahc003.strategies import STRATEGIES, make_solver
+from tadoru.report.game import write_game_page
 
 CASE = generate(1)[0]
 
@@ -22,7 +21,7 @@ def played(strategy):
     return solver, referee, paths
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def game():
     return played("best")
 
@@ -44,57 +43,76 @@ def test_a_replay_believes_what_the_solver_did(strategy):
     assert lengths == [turn.shortest for turn in CASE.turns]
 
 
-def test_every_control_changes_the_page(game, visit, picture, tmp_path):
+@pytest.fixture(scope="session")
+def short_game(game, tmp_path_factory):
+    path = tmp_path_factory.mktemp("game") / "page.html"
+    write_game_page(path, replay(CASE, [*game[2][:60], "?"], "best"))
+    return path
+
+
+def test_every_control_changes_the_page(game, browser, tmp_path):
     _, referee, paths = game
     assert view(tmp_path, paths, "--strategy", "best").returncode == 0
-    page = visit(tmp_path / "page.html")
-    expect(page.locator("header")).to_contain_text(f"{score(referee.ratios):,} · D = 696, M = 2")
+    page = browser.open(tmp_path / "page.html")
+    assert f"{score(referee.ratios):,} · D = 696, M = 2" in page.text("header")
 
     def error():
-        return int(page.inner_text("#layer-note").split()[-1].replace(",", ""))
+        return int(page.text("#layer-note").split()[-1].replace(",", ""))
 
-    first, early = picture(page, "#truth"), error()
-    page.fill("#query", "900")
+    first, early = page.picture("#truth"), error()
+    page.slide("#query", 900)
     page.click("#forth")
-    expect(page.locator("#status")).to_contain_text(f"shortest {CASE.turns[900].shortest:,}")
-    expect(page.locator("#status")).to_contain_text(f"ratio {referee.ratios[900]:.4f}")
-    assert picture(page, "#truth") != first
+    assert f"shortest {CASE.turns[900].shortest:,}" in page.text("#status")
+    assert f"ratio {referee.ratios[900]:.4f}" in page.text("#status")
+    assert page.picture("#truth") != first
     assert error() < 0.6 * early
 
     layers = set()
     for layer in ("estimate", "error", "uncertainty", "splits", "visits"):
-        page.select_option("#layer", layer)
-        layers.add(picture(page, "#belief"))
+        page.choose("#layer", layer)
+        layers.add(page.picture("#belief"))
     assert len(layers) == 5
-    page.hover("#truth")
-    expect(page.locator("#edge")).to_contain_text("believed")
+    page.towards("#truth").perform()
+    wait_for(lambda: "believed" in page.text("#edge"), patience_s=10)
 
-    page.click("#spread", position={"x": 60, "y": 50})
-    before = int(page.input_value("#query"))
+    page.click("#spread", 60 - page.box("#spread")["width"] / 2)
+    before = int(page.value("#query"))
     assert before < 100
     page.click("#play")
-    expect(page.locator("#query")).not_to_have_value(str(before))
+    wait_for(lambda: int(page.value("#query")) > before, patience_s=10)
     page.click("#play")
-    expect(page.locator("#play")).to_have_text("Play")
+    assert page.text("#play") == "Play"
 
-    light = picture(page, "#ratios")
-    page.emulate_media(color_scheme="dark")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
+    light = page.picture("#ratios")
     page.click("#theme")
-    assert picture(page, "#ratios") == light
-    page.click("#theme")
-    assert picture(page, "#ratios") != light
+    assert page.run("return getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 28)"
+    assert page.picture("#ratios") != light
 
 
-def test_a_failed_game_is_shown_as_far_as_it_went_and_its_words_stay_text(game, visit, tmp_path):
+def test_a_failed_game_is_shown_as_far_as_it_went_and_its_words_stay_text(game, browser, tmp_path):
     name, answer = "<img src=x onerror=alert(1)>{{7}}.txt", "</script><b>&amp;"
     assert view(tmp_path, [*game[2][:25], answer], name=name).returncode == 0
-    page = visit(tmp_path / "page.html")
-    expect(page.locator("h1")).to_have_text(f"AHC003: {name}")
-    expect(page.get_by_role("alert")).to_contain_text(f"query 26: '{answer}'")
-    expect(page.locator("#layer option")).to_have_count(1)
+    page = browser.open(tmp_path / "page.html")
+    assert page.text("h1") == f"AHC003: {name}"
+    assert f"query 26: '{answer}'" in page.text("[role=alert]")
+    assert page.run("return document.querySelector('#layer').length") == 1
     page.click("#play")
-    expect(page.locator("#status")).to_have_text(re.compile("^Query 25:"))
+    wait_for(lambda: page.text("#status").startswith("Query 25:"), patience_s=10)
+
+
+def test_after_back_the_controls_agree_with_the_picture(short_game, browser):
+    page = browser.open(short_game)
+    page.type("#query", Keys.RIGHT * 3)
+    page.choose("#layer", "visits")
+    page.leave_and_go_back(short_game.parent)
+    shown = page.text("#status"), page.picture("#belief")
+    page.slide("#query", page.value("#query"))
+    assert (page.text("#status"), page.picture("#belief")) == shown
+
+
+def test_a_hidden_frame_is_drawn_when_it_is_shown(short_game, browser):
+    page = browser.open_in_hidden_frame(short_game)
+    assert page.pixels("#truth", (213, 94, 0))  # the chosen path
 
 
 def test_paths_of_another_case_are_refused(game, tmp_path):

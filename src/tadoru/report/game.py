@@ -10,7 +10,8 @@ from tadoru.ahc003.contest.terrain import Parameters, estimate_parameters
 from tadoru.ahc003.replay import BELIEF_EVERY, Replay
 from tadoru.ahc003.solvers.belief import Belief
 from tadoru.arrays import interval_ends
-from tadoru.report.page import packed, write_page
+from tadoru.report.packing import packed
+from tadoru.report.page import write_page
 
 _FULL = 255  # a chance of 1, as a byte
 _INTERVAL = 0.9  # of D's credible interval
@@ -38,7 +39,14 @@ def write_game_page(
         "beliefs": _beliefs(game.beliefs) if game.beliefs else None,
     }
     write_page(
-        path, "game", ["game"], data, title=title, game=game, truth=truth, exact=bool(parameters)
+        path,
+        "game/game.html",
+        "game/main.js",
+        data,
+        title=title,
+        game=game,
+        truth=truth,
+        exact=bool(parameters),
     )
 
 

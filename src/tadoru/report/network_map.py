@@ -6,20 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats
 from tadoru.errors import InputError
 from tadoru.progress import announcing, long_call
-from tadoru.report.page import packed, write_page
-from tadoru.roads.answers.hours import hourly_times
+from tadoru.report.maps.geometry import geometry
+from tadoru.report.maps.moments import moments_of, timetable
+from tadoru.report.maps.route import timed_route
+from tadoru.report.packing import packed, packed_texts
+from tadoru.report.page import write_page
+from tadoru.roads.answers.changes import changes
+from tadoru.roads.answers.hours import has_hours
 from tadoru.roads.answers.links import link_times
 from tadoru.roads.answers.prediction import DEFAULT_INTERVAL, Evaluation
 from tadoru.roads.answers.routing import Route
 from tadoru.roads.model.convergence import convergence
-from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.fitted import By, Model
 from tadoru.roads.network.road_network import RoadNetwork
-from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, When, is_weekend, minute_of
+from tadoru.roads.trips.clock import When
+from tadoru.sums.hierarchy.inference import STANDARD
 
-MOST_LINKS = 1_000_000  # about 100 MB of page
+MOST_LINKS = 1_000_000  # about 60 MB of page
 _MOST_TRIPS_PLOTTED = 5000
 
 
@@ -33,76 +38,73 @@ def write_map(
     evaluation: Evaluation | None = None,
     route: Route | None = None,
     at: When = None,
+    by: By = None,
     interval: float = DEFAULT_INTERVAL,
     progress: bool = True,
 ) -> None:
     """The links on a map, if they have coordinates, with tables, charts and diagnostics.
 
-    The hour control starts `at` this time.
+    The page opens `at` this time. Its times, and the route's ETAs, are for the groups in `by`.
     """
     network = model.network
     if network.links > MOST_LINKS:
         raise InputError(f"a page holds up to {MOST_LINKS:,} links; write GeoJSON with `links`")
-    links, hours = link_times(model, interval=interval), hourly_times(model, interval)
-    times = links[["estimate", "low", "high"]].to_numpy(np.float32).T[None]
+    asked = model.conditions(at, by)
+    moments = moments_of(model, asked)
+    links = link_times(model, by=by, interval=interval)
     data = {
-        "ids": network.link_ids.tolist(),
-        "nodeIds": network.node_ids.tolist(),
-        "ends": packed(network.ends, np.uint32),
-        "points": _points(network),
-        "metric": network.geographic,
-        "directed": packed(network.directed, np.uint8),
-        "lengths": packed(network.length_m, np.float32) if network.has_lengths else None,
-        "classes": packed(network.classes.codes, np.uint32),
-        "classNames": network.classes.categories.tolist(),
-        "trips": packed(links["trips"], np.uint32),
-        "twins": packed(network.link_ids.get_indexer(pd.Index(links["same_trips_as"])), np.int32),
+        "route": route and timed_route(model, route, moments.minutes, by),
+        "links": _links(network, links),
+        "geometry": geometry(network),
+        "timetable": timetable(model, moments, asked, links, interval),
         "interval": interval,
-        "times": _on_log_scale(np.concatenate([times, hours.times]) if hours else times),
-        "hours": hours and {"periods": hours.periods.tolist(), "scales": hours.scales.tolist()},
-        "route": route
-        and network.link_ids.get_indexer(pd.Index(route.links, dtype="str")).tolist(),
-        "departure": hours and _departure(minute_of(at, model.timezone)),
+        "changes": _changes(model),
         "tested": evaluation and _tested(evaluation),
     }
     write_page(
         path,
-        "network",
-        ["links", "atlas", "network"],
+        "map/map.html",
+        "map/main.js",
         data,
         title=title,
         model=model,
+        groups={column: values.iloc[0] for column, values in asked.groups.items()},
         flags=links["flag"].value_counts().to_dict(),
-        has_hours=hours is not None,
+        has_hours=has_hours(model),
         convergence=convergence(model),
+        standard=STANDARD,
         evaluation=evaluation,
-        route=route,
     )
 
 
-def _departure(minute: int) -> tuple[str, int] | None:
-    if minute == NO_TIME:
-        return None
-    return "weekend" if is_weekend(np.array([minute]))[0] else "weekday", minute % DAY // HOUR
+def _links(network: RoadNetwork, table: pd.DataFrame) -> dict[str, Any]:
+    def labels(column: pd.Categorical) -> dict[str, Any]:
+        return {"codes": packed(column.codes, np.int32), "texts": packed_texts(column.categories)}
 
-
-def _points(network: RoadNetwork) -> dict[str, str] | None:
-    if not network.has_points:
-        return None
-    # From the corner, since single precision has no room for a projection's large offsets.
-    return packed(network.plane - np.nanmin(network.plane, axis=0), np.float32)
-
-
-def _on_log_scale(seconds: Floats) -> dict[str, Any]:
-    """Two bytes each, which is within 0.01% over a range of 1 to 100,000."""
-    logs = np.log(np.maximum(seconds, np.finfo(np.float32).tiny))
-    least = float(logs.min())
-    step = max(float(logs.max()) - least, 1.0) / (2**16 - 1)
     return {
-        "least": least,
-        "step": step,
-        "codes": packed(np.round((logs - least) / step), np.uint16),
+        "ids": packed_texts(network.link_names),
+        "nodeIds": packed_texts(network.node_names),
+        "ends": packed(network.ends, np.uint32),
+        "directed": packed(network.directed, np.uint8),
+        "lengths": packed(network.length_m, np.float32) if network.has_lengths else None,
+        "classes": labels(network.classes),
+        "streets": labels(network.names),
+        "trips": packed(table["trips"], np.uint32),
+        "twins": packed(network.link_ids.get_indexer(pd.Index(table["same_trips_as"])), np.int32),
     }
+
+
+def _changes(model: Model) -> list[list[dict[str, Any]]]:
+    """The rows of each group of links that cannot be told apart."""
+    found = changes(model)
+    rows = found[["before", "after", "probability"]].assign(
+        link=model.network.link_ids.get_indexer(pd.Index(found["link_id"], dtype="str")),
+        since=pd.to_datetime(found["since"]).dt.strftime("%Y-%m-%d"),
+    )
+    return [
+        [{str(name): value for name, value in row.items()} for row in group.to_dict("records")]
+        for _, group in rows.groupby(found["group"])
+    ]
 
 
 def _tested(evaluation: Evaluation) -> dict[str, Any]:

@@ -59,6 +59,7 @@ def route(
             title=model_file.name,
             route=found,
             at=options["depart"],
+            by=options["by"],
             interval=found.interval,
         )
         click.echo(f"Wrote {page}", err=True)
@@ -70,6 +71,8 @@ def route(
 @click.option(
     "--trips", "--test", type=TABLE, multiple=True, help="Test trips, to show error and coverage."
 )
+@click.option("--at", metavar="TIME", help="Open at 08:30 on a weekday, or at 2024-01-31T08:30.")
+@by_option
 @interval_option
 @most_skipped_option
 @spelling_options
@@ -80,6 +83,7 @@ def network_map(
     interval: float,
     most_skipped: float,
     spelling: Spelling,
+    **shown: Any,
 ) -> None:
     """Write a page with the network's map, its links and the fit's diagnostics."""
     refuse_overwriting(out, model_file, *files_in(*trips))
@@ -88,5 +92,5 @@ def network_map(
         reading = model.read(trips, spelling)
         account_for(reading, None, most_skipped)
         evaluation = roads.evaluate(model, reading, interval=interval, most_skipped=most_skipped)
-    write_map(out, model, title=model_file.name, evaluation=evaluation, interval=interval)
+    write_map(out, model, title=model_file.name, evaluation=evaluation, interval=interval, **shown)
     click.echo(f"Wrote {out}")

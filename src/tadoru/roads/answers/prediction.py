@@ -14,6 +14,8 @@ from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.spurs import SHARE_DRIVEN, without_spurs
 from tadoru.roads.model.times import Conditions, Times
 from tadoru.roads.trips.clock import period_of
+from tadoru.roads.trips.copies import copies
+from tadoru.roads.trips.overlap import _same_ends, _same_ids
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums
 
 DEFAULT_INTERVAL = 0.9
@@ -86,6 +88,16 @@ class Evaluation:
     trips: pd.DataFrame  # trip_id, total_s, estimate, low, high
     interval: float
     baseline: str
+    skipped: pd.DataFrame  # trip_id, reason and detail, of the trips that could not be used
+    learnt_from: int  # how many of `trips` the model was fitted to
+
+    @property
+    def caution(self) -> str:
+        """Blank, if the trips are all new to the model."""
+        if not self.learnt_from:
+            return ""
+        some = "all" if self.learnt_from == len(self.trips) else f"{self.learnt_from:,}"
+        return f"The model was fitted to {some} of these trips, so expect larger errors on others."
 
     def __repr__(self) -> str:
         labels = ["Tadoru", self.baseline, *(f"  fifth {k + 1}" for k in self.by_length.index)]
@@ -97,7 +109,8 @@ class Evaluation:
         ]
         title, covered = f"{len(self.trips):,} trips", f"in {100 * self.interval:g}% range"
         header = f"{title:<14}mean absolute error  relative error{covered:>14}"
-        return "\n".join([header, *rows[:2], "Tadoru, from the shortest routes up:", *rows[2:]])
+        lines = [header, *rows[:2], "Tadoru, from the shortest routes up:", *rows[2:], self.caution]
+        return "\n".join(filter(None, lines))
 
 
 @long_call
@@ -112,7 +125,8 @@ def evaluate(
 ) -> Evaluation:
     """Error and coverage on trips with known totals, beside those of one speed everywhere."""
     ends = interval_ends(interval)
-    tested = model.read(trips, spelling).checked(most_skipped)
+    reading = model.read(trips, spelling)
+    tested = reading.checked(most_skipped)
     ours = Times(*_times(model, tested, interval))
 
     sizes, learnt = (path_sums(t.paths, model.network.sizes) for t in (tested, model.trips))
@@ -133,4 +147,15 @@ def evaluate(
         pd.DataFrame({"trip_id": tested.ids, "total_s": tested.totals, **ours._asdict()}),
         interval,
         "One speed" if model.network.has_lengths else "One time per link",
+        reading.skipped,
+        _learnt_from(model, tested),
     )
+
+
+def _learnt_from(model: Model, trips: Trips) -> int:
+    """How many of these trips `update` would refuse, as the model has them already."""
+    own = model.trips
+    again = _same_ids(own, trips)
+    if not again and len(alike := np.flatnonzero(np.isin(own.totals, trips.totals))):
+        again = {*trips.ids[copies(own.take(alike).joined(trips))[len(alike) :]]}
+    return int(trips.ids.isin(again | _same_ends(model.network, own, trips)).sum())

@@ -1,5 +1,12 @@
 // The playback of one game. Edges are numbered along the rows, and then down the columns.
 
+import { Chart, shareAcross, surface } from "../shared/charts.js";
+import { colourScale } from "../shared/colours.js";
+import { DATA } from "../shared/data.js";
+import { byId } from "../shared/elements.js";
+import { number, percent, quantiles, range } from "../shared/numbers.js";
+import { keepDrawn, THEME } from "../shared/theme.js";
+
 const { size: SIZE, edges: EDGES, beliefs: BELIEFS } = DATA;
 const LINE = SIZE - 1;
 const QUERIES = DATA.queries.length;
@@ -14,7 +21,8 @@ const lengthOf = (path) => path.reduce((sum, edge) => sum + EDGES[edge], 0);
 
 // The latest belief from before this query's total.
 const frame = () => Math.min(Math.floor(turn() / BELIEFS.every), BELIEFS.count - 1);
-const believed = (name) => BELIEFS[name].subarray(frame() * EDGES.length, (frame() + 1) * EDGES.length);
+const believed = (name) =>
+  BELIEFS[name].subarray(frame() * EDGES.length, (frame() + 1) * EDGES.length);
 const errors = () => Array.from(believed("means"), (mean, edge) => mean - EDGES[edge]);
 
 function visits() {
@@ -30,7 +38,8 @@ const LAYERS = {
   uncertainty: { values: () => believed("sds"), scale: { low: 50, high: 2000, log: true } },
   // A split lies at the far end of an edge. A line's last entry is its chance of having none.
   splits: {
-    values: () => Array.from(believed("splits"), (byte, edge) => (edge % LINE < LINE - 1 ? byte / 255 : 0)),
+    values: () =>
+      Array.from(believed("splits"), (byte, edge) => (edge % LINE < LINE - 1 ? byte / 255 : 0)),
     scale: { low: 0.02, high: 1, log: true, format: percent },
     shift: 0.5,
     blankAtZero: true,
@@ -54,10 +63,12 @@ function drawBoard(name, { values, scale, shift = 0, blankAtZero = false }, with
     pen.stroke();
   };
   stroke(EDGES.keys(), THEME.rule, 0.06);
-  values().forEach((value, edge) => {
-    if (value || !blankAtZero) stroke([edge], colours.colour(value), 0.36, shift + 0.1, shift + 0.9);
+  const isDrawn = (value) => value || !blankAtZero;
+  const figures = values();
+  figures.forEach((value, edge) => {
+    if (isDrawn(value)) stroke([edge], colours.colour(value), 0.36, shift + 0.1, shift + 0.9);
   });
-  colours.showIn(byId(`${name}-legend`));
+  colours.showIn(byId(`${name}-legend`), figures.filter(isDrawn));
   if (!withPaths) return;
 
   const [chosen, shortest] = [DATA.chosen, DATA.shortest].map((paths) => pathOf(paths, turn()));
@@ -107,7 +118,9 @@ function drawCharts() {
 function describe() {
   const k = turn();
   const [si, sj, ti, tj] = DATA.queries[k];
-  const [chosen, shortest] = [DATA.chosen, DATA.shortest].map((paths) => number(lengthOf(pathOf(paths, k))));
+  const [chosen, shortest] = [DATA.chosen, DATA.shortest].map((paths) =>
+    number(lengthOf(pathOf(paths, k))),
+  );
   byId("status").textContent =
     `Query ${k + 1}: (${si}, ${sj}) to (${ti}, ${tj}) · chosen ${chosen}, reported as ` +
     `${number(DATA.totals[k])} · shortest ${shortest} · ratio ${DATA.ratios[k].toFixed(4)}`;
@@ -155,11 +168,17 @@ function play() {
 }
 
 function describeEdge(event) {
-  const [x, y] = [event.offsetX, event.offsetY].map((at) => (at * (SIZE + 0.5)) / event.target.clientWidth - 0.75);
-  const distances = EDGES.map((_, edge) => Math.hypot(onEdge(edge, 0.5)[0] - x, onEdge(edge, 0.5)[1] - y));
+  const [x, y] = [event.offsetX, event.offsetY].map(
+    (at) => (at * (SIZE + 0.5)) / event.target.clientWidth - 0.75,
+  );
+  const distances = EDGES.map((_, edge) =>
+    Math.hypot(onEdge(edge, 0.5)[0] - x, onEdge(edge, 0.5)[1] - y),
+  );
   const edge = distances.indexOf(Math.min(...distances));
   const [from, to] = [0, 1].map((end) => onEdge(edge, end).reverse().join(", "));
-  const belief = BELIEFS ? `, believed ${number(believed("means")[edge])} ± ${number(believed("sds")[edge])}` : "";
+  const belief = BELIEFS
+    ? `, believed ${number(believed("means")[edge])} ± ${number(believed("sds")[edge])}`
+    : "";
   byId("edge").textContent = `(${from})–(${to}): ${number(EDGES[edge])}${belief}`;
 }
 
@@ -171,7 +190,8 @@ byId("layer").addEventListener("change", draw);
 for (const canvas of document.querySelectorAll(".chart")) {
   canvas.addEventListener("click", (event) => goTo(Math.round(shareAcross(event) * QUERIES)));
 }
-for (const board of document.querySelectorAll(".board")) board.addEventListener("pointermove", describeEdge);
+for (const board of document.querySelectorAll(".board"))
+  board.addEventListener("pointermove", describeEdge);
 addEventListener("keydown", (event) => {
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (step && !event.target.matches("input, select")) goTo(turn() + 1 + step);

@@ -1,10 +1,14 @@
 // Small charts on a canvas.
 
+import { clamp, number, range } from "./numbers.js";
+import { THEME } from "./theme.js";
+
 // A cleared canvas, to be drawn on in CSS pixels.
-function surface(canvas) {
+export function surface(canvas) {
   const { clientWidth: width, clientHeight: height } = canvas;
   const [wide, high] = [width, height].map((side) => Math.round(side * devicePixelRatio));
-  if (canvas.width !== wide || canvas.height !== high) Object.assign(canvas, { width: wide, height: high });
+  if (canvas.width !== wide || canvas.height !== high)
+    Object.assign(canvas, { width: wide, height: high });
   const pen = canvas.getContext("2d");
   pen.reset();
   pen.scale(devicePixelRatio, devicePixelRatio);
@@ -12,7 +16,7 @@ function surface(canvas) {
   return { pen, width, height };
 }
 
-function roundTicks(low, high, log) {
+export function roundTicks(low, high, log) {
   if (log && high / low > 8) {
     const first = Math.floor(Math.log10(low));
     const decades = range(Math.ceil(Math.log10(high)) - first + 1).map((k) => 10 ** (first + k));
@@ -28,15 +32,19 @@ function roundTicks(low, high, log) {
 const MARGIN = { left: 54, right: 16, top: 8, bottom: 34 };
 
 // Each axis is { low, high, label }, and may have log, ticks and format.
-class Chart {
+export class Chart {
   constructor(canvas, across, up) {
     const { pen, width, height } = surface(canvas);
     const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
     const axis = ({ low, high, log, ticks, format = number }, from, to) => {
       if (!(high > low)) high = low + (Math.abs(low) || 1);
       const forth = log ? Math.log : (x) => x;
-      const place = (value) => from + ((to - from) * (forth(value) - forth(low))) / (forth(high) - forth(low));
-      return [place, (ticks ?? roundTicks(low, high, log)).map((tick) => [place(tick), format(tick)])];
+      const place = (value) =>
+        from + ((to - from) * (forth(value) - forth(low))) / (forth(high) - forth(low));
+      return [
+        place,
+        (ticks ?? roundTicks(low, high, log)).map((tick) => [place(tick), format(tick)]),
+      ];
     };
     const [x, xTicks] = axis(across, MARGIN.left, right);
     const [y, yTicks] = axis(up, bottom, MARGIN.top);
@@ -62,7 +70,7 @@ class Chart {
 
   #trace(xs, ys) {
     this.pen.beginPath();
-    xs.forEach((x, i) => this.pen.lineTo(this.x(x), this.y(ys[i])));
+    for (const [i, x] of xs.entries()) this.pen.lineTo(this.x(x), this.y(ys[i]));
   }
 
   line(xs, ys, colour, dotted = false) {
@@ -90,7 +98,12 @@ class Chart {
 
   bar(from, to, height, colour) {
     this.pen.fillStyle = colour;
-    this.pen.fillRect(this.x(from), this.y(height), this.x(to) - this.x(from) - 1, this.bottom - this.y(height));
+    this.pen.fillRect(
+      this.x(from),
+      this.y(height),
+      this.x(to) - this.x(from) - 1,
+      this.bottom - this.y(height),
+    );
   }
 
   level(value) {
@@ -103,6 +116,10 @@ class Chart {
 }
 
 // How far along a chart's horizontal axis a pointer is, from 0 to 1.
-function shareAcross(event) {
-  return clamp((event.offsetX - MARGIN.left) / (event.target.clientWidth - MARGIN.left - MARGIN.right), 0, 1);
+export function shareAcross(event) {
+  return clamp(
+    (event.offsetX - MARGIN.left) / (event.target.clientWidth - MARGIN.left - MARGIN.right),
+    0,
+    1,
+  );
 }
