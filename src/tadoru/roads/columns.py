@@ -1,4 +1,4 @@
-"""The names that the columns of links, nodes and trips go by, here and in other tools."""
+"""The names that the columns of links, nodes, trips and places go by, here and in other tools."""
 
 import difflib
 from collections.abc import Iterable
@@ -202,6 +202,18 @@ _UNMATCHED: Vocabulary = {
 }
 UNMATCHED_COLUMNS = tuple(_UNMATCHED)
 _TRIPS = {**_MATCHED, **_UNMATCHED}
+_PLACE = "place stop location site customer depot store address point poi station"
+_PLACES: Vocabulary = {
+    "place_id": (
+        *_names(_PLACE, "id no number code"),
+        *_names("id code"),
+        *_names(f". {_PLACE}", "name"),
+        *_names("place stop site customer depot label 名称 地点名"),
+    ),
+    "node_id": _names("node osmid junction_id vertex_id node_no"),
+    **{axis: (*_UNMATCHED[axis], *_names(_PLACE, words)) for axis, words in _AXES.items()},
+    "geometry": _UNMATCHED["geometry"][:-1],
+}
 _TRIP_MARKS = [
     [["links"], ["nodes"], ["path"], ["link_id", "trip_id"]],
     [["from_lon"], ["from_x"], ["time", "lon"], ["time", "x"], ["time", "geometry"]],
@@ -234,6 +246,7 @@ def _fitness(ours: str, match: Match, meanings: Meanings, cells: pd.Series) -> i
 
 LINKS, NODES = TableKind(_LINKS, _fitness, name="links"), TableKind(_NODES, name="nodes")
 TRIPS = TableKind(_TRIPS, _fitness, _TRIP_MARKS, "trips")
+PLACES = TableKind(_PLACES, name="places")
 
 
 def trips_by(by: list[str]) -> TableKind:
@@ -261,11 +274,13 @@ def read_columns(
     spelling: Spelling,
     most_rows: RowLimit = lambda names: MOST_ROWS,
 ) -> Table:
-    """A table of links, nodes or trips. One `spelling` serves all three.
+    """A table of links, nodes, trips or places. One `spelling` serves them all.
 
     A column that it names as `trips.lon` or `nodes.lon` is that table's alone.
     """
-    known, kinds = [*_LINKS, *_NODES, *_TRIPS], {one.name: one for one in (LINKS, NODES, TRIPS)}
+    # Places are read on their own, so a name that is given with them is meant for them.
+    kinds = {one.name: one for one in ([PLACES] if kind is PLACES else [LINKS, NODES, TRIPS])}
+    known = [ours for one in kinds.values() for ours in one.vocabulary]
     for_any, for_this = {}, {}
     for name, theirs in spelling.columns.items():
         whose, _, ours = str(name).rpartition(".")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tadoru.mcmc.verdict import ConvergenceWarning
+from tadoru.roads.answers.matrix import matrix
 from tadoru.roads.answers.routing import route
 from tadoru.roads.model.fitting import fit
 from tadoru.roads.network.detect import read_network
@@ -19,6 +20,7 @@ def warm_roads() -> None:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for trips in (town.fixes(5), town.end_points(), town.trips):
             model = fit(network, trips, effort=1e-6, most_skipped=1)
+        matrix(model, network.points)
         for kind in (np.int8, np.int16):  # a large model keeps its draws in the first
             posterior = model.posterior._replace(codes=model.posterior.codes.astype(kind))
             route(

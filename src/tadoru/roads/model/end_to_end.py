@@ -7,7 +7,9 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from tadoru.arrays import Flags, Floats, Rows, interval_ends, take_rows
+from tadoru.arrays import Flags, Floats, Ints, Rows, interval_ends, join_rows, take_rows
+from tadoru.cluster import open_workers
+from tadoru.cores import usable_cores
 from tadoru.roads.model.detours import detours, distance_log_likelihood, is_blind
 from tadoru.roads.model.hops import SHORTEST_SHARE, Hops, hops_among
 from tadoru.roads.model.times import Conditions, Timer, Times
@@ -20,12 +22,14 @@ lazy from tadoru.roads.trips.matching.blurred import blurred_paths
 
 _DRIVERS = 16  # the same for every trip, so that its answer does not depend on the others
 _SAMPLE = 3000  # of the model's own journeys
+_DRAWN_SAMPLE = 500  # with no path or distance seen, misses differ little, and so few will do
 _POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
 _CHANCES = (np.arange(_POINTS) + 0.5) / _POINTS
 # Before any journey is seen, the log of a detour is exponential. That counts for so many journeys,
 # since routes that were learnt from a few paths follow those too well.
 _PRIOR_MEAN, _PRIOR_COUNT = 0.2, 20
 _TRIPS_AT_ONCE = 4096
+_TRIPS_FOR_A_THREAD = 64, 512  # the least and the most at once
 
 
 class EndToEnd:
@@ -42,9 +46,16 @@ class EndToEnd:
         self._timer, self._movements, self._choice = timer, movements, choice
         self._network, self._trips, self._detour = movements.network, trips, detour
         self._proposals, rng = Proposals(movements, choice.costs), np.random.default_rng(0)
-        self._tastes = [self._proposals.tastes(rng) for _ in range(_DRIVERS)]
+        self._link_tastes = [self._proposals.link_tastes(rng) for _ in range(_DRIVERS)]
+        self._tastes = list(map(self._proposals.step_costs, self._link_tastes))
         self._misses: dict[tuple[bool, bool], tuple[Floats, Floats]] = {}
         self._hops: dict[bool, Hops] = {}
+
+    @cached_property
+    def drivers(self) -> tuple[Floats, Floats]:
+        """Their costs for links, (links, drivers); and what each step costs them all besides."""
+        besides = self._proposals.step_costs(np.zeros(self._network.links))
+        return np.ascontiguousarray(np.transpose(self._link_tastes), np.float32), besides
 
     def times(self, trips: Trips, interval: float) -> Floats:
         """(3, trips), as in Times. Their paths give only their ends."""
@@ -52,21 +63,32 @@ class EndToEnd:
         along = np.log(self._timer.trip_times(trips.paths, conditions, interval, are_given=False))
         expected = self._expected(trips)
         shift = expected - self._log_means(trips, trips.paths)
-        found, (offsets, _, weights) = np.empty_like(along), trips.paths
+        offsets, _, weights = trips.paths
         is_placed = (weights[offsets[:-1]] < 1) | (weights[offsets[1:] - 1] < 1)
-        for first in range(0, len(trips), _TRIPS_AT_ONCE):
-            own = slice(first, first + _TRIPS_AT_ONCE)
-            misses = self._misses_of(expected[own], np.isfinite(trips.metres[own]), is_placed[own])
-            found[:, own] = _convolved(Times(*along[:, own]), misses, interval)
-        times: Floats = np.exp(found + shift)
-        for measured in np.unique(is_measured := np.isfinite(trips.metres)).tolist():
-            if measured not in self._hops:
-                self._hops[measured] = self._measure_hops(measured)
+        is_measured = np.isfinite(trips.metres)
+        times = np.exp(self.with_misses(along, expected, is_measured, is_placed, interval) + shift)
+        for measured in np.unique(is_measured).tolist():
             own = is_measured == measured
-            times[:, own] = self._hops[measured].applied(
+            times[:, own] = self.hops(measured).applied(
                 times[:, own], np.exp(expected[own]), interval
             )
         return times
+
+    def with_misses(
+        self, along: Floats, expected: Floats, is_measured: Flags, is_placed: Flags, interval: float
+    ) -> Floats:
+        """Logs of Times along routes, moved and widened for not knowing that those are driven."""
+        found = np.empty_like(along)
+        for first in range(0, len(expected), _TRIPS_AT_ONCE):
+            own = slice(first, first + _TRIPS_AT_ONCE)
+            misses = self._misses_of(expected[own], is_measured[own], is_placed[own])
+            found[:, own] = _convolved(Times(*along[:, own]), misses, interval)
+        return found
+
+    def hops(self, is_measured: bool) -> Hops:
+        if is_measured not in self._hops:
+            self._hops[is_measured] = self._measure_hops(is_measured)
+        return self._hops[is_measured]
 
     def _measure_hops(self, is_measured: bool) -> Hops:
         trips, blind = self._trips, np.flatnonzero(is_blind(self._trips))
@@ -93,13 +115,23 @@ class EndToEnd:
 
     def _expected(self, trips: Trips) -> Floats:
         """The mean log time over the drivers' routes, given any distance."""
-        network, options = self._network, self._proposals.routes(trips.paths, self._tastes)
-        logs = [
-            self._log_means(trips, paths) + np.log(detours(network, trips, paths, 1.0))
-            for paths in options
-        ]
-        chances = softmax([distance_log_likelihood(network, trips, paths) for paths in options], 0)
-        expected: Floats = (chances * logs).sum(axis=0)
+        expected = np.empty(len(trips))
+
+        def fill(own: Ints) -> None:
+            expected[own] = self._over_drivers(trips.take(own))
+
+        size = np.clip(-(-len(trips) // usable_cores()), *_TRIPS_FOR_A_THREAD)
+        batches = np.split(np.arange(len(trips)), range(size, len(trips), size))
+        with open_workers(None, None, threads=True) as crew:
+            list(crew.map(fill, batches))
+        return expected
+
+    def _over_drivers(self, trips: Trips) -> Floats:
+        network, paths = self._network, join_rows(self._proposals.routes(trips.paths, self._tastes))
+        trips = trips.take(np.tile(np.arange(len(trips)), _DRIVERS))
+        logs = self._log_means(trips, paths) + np.log(detours(network, trips, paths, 1.0))
+        chances = softmax(distance_log_likelihood(network, trips, paths).reshape(_DRIVERS, -1), 0)
+        expected: Floats = (chances * logs.reshape(_DRIVERS, -1)).sum(axis=0)
         return expected
 
     def _misses_of(self, expected: Floats, is_measured: Flags, is_placed: Flags) -> Floats:
@@ -136,7 +168,8 @@ class EndToEnd:
         """Some journeys as if only their ends and distances were known; and their log times."""
         trips, network = self._trips, self._network
         usable = np.unique(trips.journeys[is_blind(trips) != self._choice.is_learnt])
-        chosen = np.random.default_rng(0).permutation(usable)[:_SAMPLE]
+        is_seen = self._choice.is_learnt or np.isfinite(trips.metres).any()
+        chosen = np.random.default_rng(0).permutation(usable)[: _SAMPLE if is_seen else _DRAWN_SAMPLE]
         rows = np.flatnonzero(np.isin(trips.journeys, chosen))
         trips = trips.take(rows[np.argsort(trips.minutes[rows], kind="stable")])
         driven = ends = trips.paths

@@ -1,5 +1,7 @@
 """What a whole trip may take besides its links, and what its noise may depend on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
@@ -14,31 +16,49 @@ OFFSETS = {"first link": 0.3, "last link": 0.3, "starting and stopping": 0.3, "t
 _ROUND_TRIP = 0.5  # directness, below which a trip has probably called somewhere
 
 
+class Outlines(NamedTuple):
+    """All that matters of some paths' shapes."""
+
+    links: Ints  # (2, paths): the first and the last
+    shares: Floats  # (2, paths): of those, that are driven
+    counts: Ints | Floats  # of their links
+    sizes: Floats
+    chords: Floats  # summed along them
+
+
+def _outlines(network: RoadNetwork, scales: Scales, paths: Rows) -> Outlines:
+    entries = np.array([paths.offsets[:-1], paths.offsets[1:] - 1])
+    sizes = path_sums(paths, network.sizes)
+    chords = path_sums(paths, network.chords) if scales.cell else sizes
+    return Outlines(
+        paths.columns[entries], paths.weights[entries], np.diff(paths.offsets), sizes, chords
+    )
+
+
 class Shape:
     """Of some paths."""
 
-    def __init__(self, network: RoadNetwork, scales: Scales, paths: Rows) -> None:
-        self._network, self._scales, self._paths = network, scales, paths
-        self._size = path_sums(paths, network.sizes)
-        self._entries = np.array([paths.offsets[:-1], paths.offsets[1:] - 1])
-        self._links, self._directness = paths.columns[self._entries], np.ones(len(self._size))
+    def __init__(self, network: RoadNetwork, scales: Scales, paths: Rows | Outlines) -> None:
+        self._network, self._scales = network, scales
+        outlines = paths if isinstance(paths, Outlines) else _outlines(network, scales, paths)
+        self._links, self._shares, self._counts, self._size, chords = outlines
+        self._directness = np.ones(len(self._size))
         if scales.cell:
             first, last = self._links
             across = network.plane[network.ends[1, last]] - network.plane[network.ends[0, first]]
-            along = path_sums(paths, network.chords) + 1e-9 * scales.cell
-            self._directness = np.fmin(np.hypot(*across.T) / along, 1)
+            self._directness = np.fmin(np.hypot(*across.T) / (chords + 1e-9 * scales.cell), 1)
 
     def offsets(self) -> Floats:
         """In the order of OFFSETS. A trip that gives its end links' fractions has exact ends."""
-        is_vague = (self._paths.weights[self._entries] == 1).all(axis=0)
+        is_vague = (self._shares == 1).all(axis=0)
         end_links = self._network.first_guess[self._links] / self._scales.guess
         detour = np.maximum(_ROUND_TRIP - self._directness, 0) * self._size / self._scales.size
         return np.vstack([end_links * is_vague, is_vague, detour])
 
     def covariates(self) -> list[Floats]:
         """Each is near 0 for a usual trip."""
-        ends = self._network.sizes[self._links] * self._paths.weights[self._entries]
-        spacing = self._size / np.diff(self._paths.offsets) / self._scales.spacing
+        ends = self._network.sizes[self._links] * self._shares
+        spacing = self._size / self._counts / self._scales.spacing
         usual_share = min(2 * self._scales.spacing / self._scales.size, 1)
         found = [
             2 * (np.minimum(ends.sum(axis=0) / self._size, 1) - usual_share),

@@ -29,9 +29,9 @@ class Hops(NamedTuple):
         first = (self.routed.searchsorted(routed[short]) - count // 2).clip(
             0, len(self.routed) - count
         )
-        nearest = sliding_window_view(self.excess, count)[first]
-        found = np.quantile(nearest, [0.5, interval_ends(interval)[1]], axis=1)
-        times[::2, short] = np.maximum(times[::2, short], routed[short] + found)
+        windows = sliding_window_view(self.excess, count)
+        found = np.quantile(windows, [0.5, interval_ends(interval)[1]], axis=1)
+        times[::2, short] = np.maximum(times[::2, short], routed[short] + found[:, first])
         return times
 
 

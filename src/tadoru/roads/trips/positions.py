@@ -1,11 +1,12 @@
-"""Read the coordinates in a table of trips, and put them in a network's."""
+"""Read the coordinates in a table of trips or places, and put them in a network's."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints
 from tadoru.errors import InputError
 from tadoru.files.table import Table
 from tadoru.roads.network.crs import CoordinateSystem
@@ -24,6 +25,7 @@ class Positions(NamedTuple):
     points: Floats  # (rows, 2), as written; NaN for none
     columns: tuple[str, ...]  # ours: two axes, or one of geometries
     crs: str | None = None  # that the table itself states
+    table: str = "trips"  # as --column names its kind
 
     @property
     def are_degrees(self) -> bool:
@@ -93,6 +95,16 @@ def placed_on(network: RoadNetwork, table: Table, found: Positions) -> Floats:
     return in_degrees(found.points, crs) if network.geographic else found.points
 
 
+def nodes_named(network: RoadNetwork, ids: pd.Series) -> tuple[Ints, Floats]:
+    """Each one's node, or -1; and its point, for a node of OpenStreetMap's that is inside a link."""
+    # pandas makes 14.0 of a whole number with a gap beside it.
+    ids = ids.where(ids.isin(network.node_ids), ids.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True))
+    nodes, points = network.node_ids.get_indexer(pd.Index(ids)), np.full((len(ids), 2), np.nan)
+    if (unknown := nodes < 0).any() and len(network.osm_nodes):
+        points[unknown] = network.osm_points(pd.Index(ids[unknown]))
+    return nodes, points
+
+
 def in_degrees(points: Floats, crs: CoordinateSystem | None) -> Floats:
     """NaN for a point that is nowhere on the Earth."""
     points = crs.degrees(points) if crs else points
@@ -113,7 +125,7 @@ def crs_of(table: Table, found: Positions, default: str | None) -> CoordinateSys
         if swapped_could_be:
             raise _swapped(table, found, "no latitude is over 90")
         axes = (found.columns[0].removesuffix("lon") + axis for axis in "xy")
-        renaming = " ".join(f"--column trips.{a}={b}" for a, b in zip(axes, theirs, strict=True))
+        renaming = " ".join(f"--column {found.table}.{a}={b}" for a, b in zip(axes, theirs, strict=True))
         raise InputError(
             f"{table.name}: {names} are not degrees; if projected, give their --crs, and {renaming}"
         )
@@ -152,7 +164,7 @@ def _swapped(table: Table, found: Positions, evidence: str) -> InputError:
             f"{evidence}; write it with the longitude or easting first"
         )
     # The nodes' columns have the same names as the fixes'.
-    ours = [column if "_" in column else f"trips.{column}" for column in found.columns]
+    ours = [column if "_" in column else f"{found.table}.{column}" for column in found.columns]
     first, second = map(table.theirs, found.columns)
     both = ", and likewise for the other end" * ("_" in ours[0])
     return InputError(

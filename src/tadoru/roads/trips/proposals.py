@@ -38,8 +38,13 @@ class Proposals:
 
     def tastes(self, rng: np.random.Generator) -> Floats:
         """One driver's cost for each step."""
-        links = self._links * rng.lognormal(0, _TASTE_SD, len(self._links))
-        return self._movements.step_costs(links, self._turns, self._ban)
+        return self.step_costs(self.link_tastes(rng))
+
+    def link_tastes(self, rng: np.random.Generator) -> Floats:
+        return self._links * rng.lognormal(0, _TASTE_SD, len(self._links))
+
+    def step_costs(self, link_tastes: Floats) -> Floats:
+        return self._movements.step_costs(link_tastes, self._turns, self._ban)
 
     def routes(self, paths: Rows, tastes: list[Floats]) -> list[Rows]:
         """For each driver, a path in the place of each of these, between the same two spots."""

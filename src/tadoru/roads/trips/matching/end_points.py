@@ -68,6 +68,20 @@ def route_ends(atlas: Atlas, kerbs: Kerbs, batch: tuple[int, Floats, Ints]) -> t
     return Marked(out.links[:links].astype(np.int32), out.marks[:marks]), outcomes
 
 
+def spots_of(atlas: Atlas, kerbs: Kerbs, points: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    """Where trips from or to these points may be: each spot's point, state, share and misfit.
+
+    The misfit is in metres of route.
+    """
+    lattice, found, done = new_lattice(atlas), [], 0
+    while done < len(points):
+        done, count = _near_points(atlas, lattice, kerbs, points, done)
+        found.append(lattice.tokens[:count].copy())
+    tokens = np.concatenate(found)
+    point, state = tokens["fix"].astype(np.int64), tokens["state"].astype(np.int64)
+    return point, state, tokens["share"], _SCALE_M * tokens["misfit"]
+
+
 @hot_kernel
 def _at_node(lattice: Lattice, kerbs: Kerbs, node: int, fix: int, first: int) -> int:
     """Candidates at the start of the links that leave a node, or the end of those that enter it."""
@@ -98,6 +112,17 @@ def _near_point(
         if kerbs.is_connected[atlas.grid.segments[spots[k]["segment"]]["link"]]:
             radius = min(radius, distance + _NEAR_M)
     return add_candidates(atlas, lattice, count, fix, NOISE_M, first)
+
+
+@kernel
+def _near_points(
+    atlas: Atlas, lattice: Lattice, kerbs: Kerbs, points: Floats, fix: int
+) -> tuple[int, int]:
+    """From this one on, while there is room. Returns the next, and the count of candidates."""
+    count = ZERO
+    while fix < len(points) and count + MOST_CANDIDATES <= len(lattice.tokens):
+        count, fix = _near_point(atlas, lattice, kerbs, points, fix, count), fix + 1
+    return fix, count
 
 
 @kernel

@@ -23,7 +23,7 @@ MARK = np.dtype(
     ]
 )
 
-_NEGLIGIBLE = 1e-6  # of a link
+NEGLIGIBLE = 1e-6  # of a link
 
 
 class Marked(NamedTuple):
@@ -92,9 +92,9 @@ def paths_between(marked: Marked, first: Ints, last: Ints) -> Rows:
     (start, stop), (begun, done) = (
         marked.marks[name][[first, last]] for name in ("entry", "share")
     )
-    is_spent = (begun > 1 - _NEGLIGIBLE) & (start < stop)
+    is_spent = (begun > 1 - NEGLIGIBLE) & (start < stop)
     start, begun = start + is_spent, np.where(is_spent, 0.0, begun)
-    is_untouched = (done < _NEGLIGIBLE) & (start < stop)
+    is_untouched = (done < NEGLIGIBLE) & (start < stop)
     stop, done = stop - is_untouched, np.where(is_untouched, 1.0, done)
     offsets = offsets_of(stop - start + 1)
     entries = np.repeat(start - offsets[:-1], np.diff(offsets))

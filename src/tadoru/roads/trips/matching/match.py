@@ -25,7 +25,7 @@ from tadoru.roads.trips.matching.results import from_end_points, from_fixes
 from tadoru.roads.trips.matching.stops import cut_at_stops
 from tadoru.roads.trips.traces import NO_NODE, Matched, Traces
 
-__all__ = ["default_costs", "match_traces"]
+__all__ = ["default_costs", "match_traces", "on_plane"]
 
 
 _BATCH_FIXES, _BATCH_TRIPS = 20_000, 2000  # a fraction of a second's work, so Ctrl-C is prompt
@@ -68,6 +68,11 @@ def _points(network: RoadNetwork, plane: Plane, traces: Traces) -> Floats:
         )
     points: Floats = traces.points.astype(np.float64)
     points[is_node] = network.points[traces.nodes[is_node]]
+    return on_plane(network, plane, points)
+
+
+def on_plane(network: RoadNetwork, plane: Plane, points: Floats) -> Floats:
+    """In metres, or NaN."""
     with np.errstate(invalid="ignore", over="ignore"):
         points = network.flattened(points) * plane.unit_m
     points[~(abs(points) < _FARTHEST_M).all(axis=1)] = np.nan

@@ -13,7 +13,8 @@ from tadoru.roads.trips.problems import Problems
 from tadoru.roads.trips.records import OFF_NETWORK, STANDING, Trips
 from tadoru.roads.trips.traces import NO_NODE, Matched, Traces
 
-_ONE_SPOT_M = 10.0
+ONE_SPOT_M = 10.0
+
 _LEAST_TRIP_M = 40.0
 _LEAST_PART_M = 150.0  # of a stint that strays; less may be a road that was only crossed
 _UNMATCHED_S = 30.0  # of a stint, beyond which it has strayed from the network
@@ -26,7 +27,7 @@ def from_end_points(
     are_nodes = (origins != NO_NODE) & (destinations != NO_NODE)
     routed, metres = np.flatnonzero(outcomes == ROUTED), np.full(len(traces), np.nan)
     metres[routed] = marked.marks["metres"][1::2]
-    is_still = np.where(are_nodes, origins == destinations, np.fmin(chords, metres) < _ONE_SPOT_M)
+    is_still = np.where(are_nodes, origins == destinations, np.fmin(chords, metres) < ONE_SPOT_M)
     far = f"is over {radius:.0f} m from any link"
     for found, reason, detail in (
         ((outcomes == FAR_ORIGIN) & (origins == NO_NODE), OFF_NETWORK, f"its start {far}"),

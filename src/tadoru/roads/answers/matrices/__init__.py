@@ -1,0 +1,1 @@
+"""How a matrix is worked out: `stops` and `steps` give a graph, `sums` and `quantiles` times."""

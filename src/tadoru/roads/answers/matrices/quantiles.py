@@ -1,0 +1,113 @@
+"""The median and interval of very many trips that leave together.
+
+Those depend on a route through three numbers only. So the model's own predictive distribution is
+worked out on a lattice of the three, and interpolated.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from tadoru.arrays import Flags, Floats, interval_ends, take_rows
+from tadoru.roads.answers.matrices.lattice import interpolated
+from tadoru.roads.model.end_to_end import EndToEnd
+from tadoru.roads.model.ends import Outlines, Shape
+from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.times import Conditions
+from tadoru.sums.hierarchy.noise import FIRST_SLOPE
+from tadoru.sums.hierarchy.predictive import Predictive
+
+_SPACING = np.array([[0.125], [0.2], [0.25]], np.float32)  # which keeps widths within 1%
+_LEAST_VARIANCE = 1e-8  # of a log time; the least noise has a hundred times this
+_LEAST_WIDTH = 1e-9
+_PROBE_INTERVAL, _PROBE_ROUNDS = 0.9, 4
+
+
+class Summary(NamedTuple):
+    """Of some routes."""
+
+    figures: Floats  # (3, routes): logs of the mean, of a factor on the noise, and of that log's sd
+    is_placed: Flags  # whether either end is along a link
+
+
+class Quantiles:
+    """In one set of conditions. Means are in typical trips."""
+
+    def __init__(self, model: Model, conditions: Conditions) -> None:
+        self._structure, self._timer = model.structure, model.timer
+        self._predictive = Predictive(model.posterior)
+        self._slopes = model.posterior.variances.noise.scale[FIRST_SLOPE:]
+        self._log_unit = np.log(model.structure.scales.total)
+
+        paths = model.timer.sample.paths
+        probe = take_rows(paths, np.diff(paths.offsets).argmax(keepdims=True))
+        offsets, covariates = model.structure.offsets_and_covariates(probe, conditions.minutes)
+        self._has_shapes, self._covariates = len(offsets) > 0, covariates[:, 0]
+        self._shift, self._variance = self._common_part(
+            np.log(model.timer.trip_draws(probe, conditions), dtype=np.float64) - self._log_unit,
+            np.log(model.timer.trip_times(probe, conditions, _PROBE_INTERVAL, are_given=False))
+            - self._log_unit,
+        )
+
+    def _common_part(self, draws: Floats, times: Floats) -> tuple[float, float]:
+        """What the timer adds to every trip's log mean and its variance, as one trip shows.
+
+        That is for a journey's luck, and for a start or a group that is not given.
+        """
+        middle, sd, shift = draws.mean(axis=1), draws.std(axis=1, ddof=1), 0.0
+        for _ in range(_PROBE_ROUNDS):
+            own = np.log(
+                self._predictive.quantiles(
+                    middle + shift, sd, self._covariates[:, None], _PROBE_INTERVAL
+                )
+            )
+            shift += (times[0] - own[0]).item()
+        excess = ((times[0] - times[1]) ** 2 - (own[0] - own[1]) ** 2).item()
+        return shift, max(excess, 0) / ndtri(interval_ends(_PROBE_INTERVAL)[1]) ** 2
+
+    def summary(self, driving: Floats, outlines: Outlines, doubts: Floats | float) -> Summary:
+        """`driving` has draws of the links' and turns' part of each route's mean, and is used up."""
+        structure, figures = self._structure, np.empty((3, len(driving)), np.float32)
+        figures[1] = self._slopes @ self._covariates
+        if self._has_shapes:
+            shape = Shape(structure.network, structure.scales, outlines)
+            for slope, usual, own in zip(self._slopes, self._covariates, shape.covariates(), strict=False):
+                figures[1] += slope * (own - usual)
+            offsets = shape.offsets()
+            some = np.flatnonzero(offsets.any(axis=0))
+            driving[some] = self._timer._with_offsets(driving[some], offsets[:, some])
+        logs = np.log(driving)
+        figures[0] = logs.mean(axis=1)
+        logs -= figures[0, :, None]
+        variance = np.einsum("ij,ij->i", logs, logs) / (logs.shape[1] - 1)
+        figures[2] = np.log(variance + doubts + self._variance + _LEAST_VARIANCE) / 2
+        return Summary(figures, (outlines.shares < 1).any(axis=0))
+
+    def times(self, summary: Summary, interval: float, unknown: EndToEnd | None) -> Floats:
+        """(3, routes), as in Times. `unknown` allows for a driver's choosing the route."""
+        figures, found = summary.figures, np.empty_like(summary.figures)
+        is_placed = summary.is_placed & (unknown is not None)
+        for placed in (False, True):
+            if (own := is_placed == placed).any():
+                function = partial(self._at_corners, interval, unknown, placed)
+                found[:, own] = interpolated(function, figures.compress(own, axis=1) / _SPACING)
+        routed = figures[0] + self._log_unit
+        median, (below, above) = routed + found[0], np.exp(found[1:])
+        times: Floats = np.exp([median, median - below, median + above])
+        return unknown.hops(False).applied(times, np.exp(routed), interval) if unknown else times
+
+    def _at_corners(
+        self, interval: float, unknown: EndToEnd | None, is_placed: bool, corners: Floats
+    ) -> Floats:
+        """The median's log over the mean's, and the logs of its distances to the interval's ends."""
+        means, noise, sds = corners * _SPACING.astype(np.float64)
+        covariates = np.linalg.pinv(self._slopes[None]) * noise  # any that give this noise
+        logs = np.log(
+            self._predictive.quantiles(means + self._shift, np.exp(sds), covariates, interval)
+        )
+        if unknown:
+            no = np.zeros(len(means), bool)
+            logs = unknown.with_misses(logs, means + self._log_unit, no, no | is_placed, interval)
+        return np.vstack([logs[0] - means, np.log(abs(logs[1:] - logs[0]) + _LEAST_WIDTH)])

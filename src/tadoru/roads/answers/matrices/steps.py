@@ -1,0 +1,136 @@
+"""The line graph, with a node for each place, so that one search from an origin serves them all.
+
+Its nodes are the line graph's states, the destinations, the ends of the arcs that origins are on,
+and the origins.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints, offsets_of, row_numbers
+from tadoru.graph.network import Network
+from tadoru.roads.answers.matrices.stops import Stops
+from tadoru.roads.network.movements import IMPOSSIBLE, NO_ARC, Movements
+from tadoru.roads.trips.traces import NO_NODE
+
+
+class Prices(NamedTuple):
+    """What routes are chosen by."""
+
+    steps: Floats
+    links: Floats  # of which a share is saved by stopping along one
+    metre: float  # of ordinary road
+    besides_links: Floats  # for each step: a driver's cost, but for the link that it enters
+
+
+class Steps(NamedTuple):
+    """Each makes a turn, and then drives a share of a link. Either may be nothing."""
+
+    tail: Ints
+    head: Ints
+    arc: Ints  # or NO_ARC
+    link: Ints
+    share: Floats
+    turn: Ints  # a movement; or then, the end of a trip after each link; or IMPOSSIBLE
+    cost: Floats
+    besides_link: Floats
+
+    def take(self, chosen: Ints) -> Steps:
+        return Steps(*(figure[chosen] for figure in self))  # type: ignore[arg-type]
+
+
+class StepGraph:
+    """For one set of destinations, and any origins."""
+
+    def __init__(self, movements: Movements, prices: Prices, stops: Stops, count: int) -> None:
+        self._movements, self._prices, self._stops = movements, prices, stops
+        line, states = movements.line_graph, len(movements.place)
+        self.destinations = states, states + count
+        step = line.arc_link
+        self._line = Steps(
+            row_numbers(line.first_arc),
+            line.arc_head,
+            movements.arc[line.arc_head],
+            movements.step_link[step],
+            np.ones(len(step)),
+            movements.step_movement[step],
+            prices.steps[step],
+            prices.besides_links[step],
+        )
+        ending = len(movements) + movements.network.graph.arc_link[movements.arc].astype(np.int64)
+        ending[movements.arc == NO_ARC] = IMPOSSIBLE
+        at_nodes = self._to_nodes(np.arange(states), movements.place, ending)
+        self._shared = _in_order(self._line, self._to_arcs(self._line), at_nodes)
+
+    def leaving(self, stops: Stops, origins: range) -> tuple[Network, Steps, Ints]:
+        """The graph for some origins, whose arcs are the steps; and those origins' nodes."""
+        graph, prices = self._movements.network.graph, self._prices
+        stops = stops.take(slice(*stops.place.searchsorted([origins.start, origins.stop])))
+        is_along = stops.arc != NO_ARC
+        arcs, first = stops.arc[is_along], self.destinations[1]
+        sources = first + len(arcs) + np.arange(len(origins))
+        link, share = graph.arc_link[stops.arc], (1 - stops.share) * is_along
+        misfit = prices.metre * stops.misfit
+        starts = Steps(
+            sources[stops.place - origins.start],
+            np.where(is_along, first + np.cumsum(is_along) - 1, len(graph.arc_head) + stops.node),
+            stops.arc,
+            link,
+            share,
+            np.full(len(link), IMPOSSIBLE),
+            misfit + share * prices.links[link],
+            misfit,
+        )
+        # The end of an origin's arc is a state of its own, since a route may come round to the arc.
+        entry, along = _matches(arcs, self._line.tail)
+        onward = self._line.take(entry)._replace(tail=first + along)
+        ends = first + np.arange(len(arcs))
+        at_nodes = self._to_nodes(ends, graph.arc_head[arcs], np.full(len(arcs), IMPOSSIBLE))
+        own = _in_order(starts, onward, self._to_arcs(starts), self._to_arcs(onward), at_nodes)
+        steps = _joined(self._shared, own)
+        first_arc = offsets_of(np.bincount(steps.tail, minlength=sources[-1] + 1))
+        numbers = np.arange(len(steps.tail), dtype=np.uint32)
+        network = Network(
+            first_arc.astype(np.uint32), steps.head.astype(np.uint32), numbers, len(numbers)
+        )
+        return network, steps, sources
+
+    def _to_arcs(self, steps: Steps) -> Steps:
+        """Those that pass a destination, cut short there."""
+        stop, step = _matches(steps.arc, self._stops.arc)
+        steps, stops = steps.take(step), self._stops.take(stop)
+        saved, misfit = 1 - stops.share, self._prices.metre * stops.misfit
+        cut = steps._replace(
+            head=self.destinations[0] + stops.place,
+            share=steps.share - saved,
+            cost=(steps.cost - saved * self._prices.links[steps.link]).clip(0) + misfit,
+            besides_link=steps.besides_link + misfit,
+        )
+        return cut.take(np.flatnonzero(cut.share >= 0))
+
+    def _to_nodes(self, tails: Ints, nodes: Ints, turns: Ints) -> Steps:
+        """From states that are at these nodes, to the destinations there."""
+        stops, arrivals = self._stops, self._movements.network.arrivals
+        stop, state = _matches(nodes, np.where(stops.node == NO_NODE, NO_NODE, arrivals[stops.node]))
+        misfit, heads = self._prices.metre * stops.misfit[stop], self.destinations[0] + stops.place[stop]
+        none = np.zeros(len(stop), np.int64)
+        return Steps(tails[state], heads, none + NO_ARC, none, 0.0 * none, turns[state], misfit, misfit)
+
+
+def _matches(keys: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """Every pair of places, in `others` and in `keys`, that hold one number that is not negative."""
+    order = np.argsort(others, kind="stable")
+    first, end = (others.searchsorted(keys, side, order) for side in ("left", "right"))
+    offsets = offsets_of((end - first) * (keys >= 0))
+    key = row_numbers(offsets)
+    return order[np.arange(len(key)) + (first - offsets[:-1])[key]], key
+
+
+def _joined(*parts: Steps) -> Steps:
+    return Steps(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _in_order(*parts: Steps) -> Steps:
+    steps = _joined(*parts)
+    return steps.take(np.argsort(steps.tail, kind="stable"))
