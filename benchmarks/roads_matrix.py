@@ -80,7 +80,13 @@ def speed(file=None):
                 ("OSRM's table", engine.Table, asked, {}),
                 ("First call on a model", roads.matrix, model, places, {"depart": RUSH}),
                 ("A later call, at another time", roads.matrix, model, places, {"depart": hour}),
-                ("Fastest routes", roads.matrix, model, places, {"depart": hour, "prefer": "fastest"}),
+                (
+                    "Fastest routes",
+                    roads.matrix,
+                    model,
+                    places,
+                    {"depart": hour, "prefer": "fastest"},
+                ),
             ):
                 runs.setdefault(label, []).append(seconds(*call, **options))
         for label, each in runs.items():
@@ -93,7 +99,9 @@ def speed(file=None):
 
 def twice(model, places, depart):
     for label in ("first call", "later call"):
-        show(f"{len(places):,} places, {label}", seconds(roads.matrix, model, places, depart=depart))
+        show(
+            f"{len(places):,} places, {label}", seconds(roads.matrix, model, places, depart=depart)
+        )
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB")
 
 
@@ -185,7 +193,10 @@ def towns():
     network, rng = roads.read_network(town.links, town.nodes), np.random.default_rng(0)
     sums = [town.truth[np.array(links.split(), int)].sum() for links in town.trips["links"]]
     precise = town.trips.assign(total_s=sums * rng.lognormal(0, 0.005, len(sums)))
-    for label, own, count in (("Precise", town._replace(trips=precise), 2500), ("Scarce", town, 30)):
+    for label, own, count in (
+        ("Precise", town._replace(trips=precise), 2500),
+        ("Scarce", town, 30),
+    ):
         print(label)
         trips = own.end_points(noise_m=8).drop(columns="distance_m")[2500:]
         check(roads.fit(network, own.trips[:count]), trips, "2024-04-09T08:30", 1000)

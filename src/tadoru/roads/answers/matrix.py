@@ -134,8 +134,13 @@ def _times(
 ) -> Floats:
     """(3, origins, destinations)."""
     movements, (streets, items) = model.route_costs.movements, _kept_for(model)
-    shape, unknown = (len(origins.ids), len(ends.ids)), model.end_to_end if prefer == "usual" else None
-    size = max(min(_MOST_ORIGINS, _PAIRS_AT_ONCE // shape[1], _STATES_AT_ONCE // len(movements.place)), 1)
+    shape, unknown = (
+        (len(origins.ids), len(ends.ids)),
+        model.end_to_end if prefer == "usual" else None,
+    )
+    size = max(
+        min(_MOST_ORIGINS, _PAIRS_AT_ONCE // shape[1], _STATES_AT_ONCE // len(movements.place)), 1
+    )
     batches = [range(first, min(first + size, shape[0])) for first in range(0, shape[0], size)]
     parts: dict[int, Sums] = {}
     with open_workers(None, None, threads=True) as crew:
@@ -191,7 +196,9 @@ def _on_places(places: Located) -> list[str]:
     lines += [f"  and {len(faults) - len(lines):,} more"] * (len(faults) > len(lines))
     if len(faults) == count:
         advice = "Check that the model's network covers them, and their --crs."
-        raise InputError("\n".join([f"none of the places in {places.name} is on the network", *lines, advice]))
+        raise InputError(
+            "\n".join([f"none of the places in {places.name} is on the network", *lines, advice])
+        )
     said = f"{len(faults):,} of {count:,} places are not on the network, so their times are blank"
     return ["\n".join([said, *lines])] * bool(lines)
 
@@ -213,7 +220,9 @@ def _on_pairs(origins: Located, ends: Located, is_blank: Flags) -> list[str]:
             entering[column], is_blank[:, column] = 0, False
         lines.append(f"  {way}")
     lines += [f"  and {leaving.sum():,} more"] * bool(leaving.any())
-    return ["\n".join([f"no route joins {count:,} of the pairs, which are blank", *lines])] * bool(count)
+    return ["\n".join([f"no route joins {count:,} of the pairs, which are blank", *lines])] * bool(
+        count
+    )
 
 
 def _some(ids: pd.Index) -> str:

@@ -169,7 +169,9 @@ class EndToEnd:
         trips, network = self._trips, self._network
         usable = np.unique(trips.journeys[is_blind(trips) != self._choice.is_learnt])
         is_seen = self._choice.is_learnt or np.isfinite(trips.metres).any()
-        chosen = np.random.default_rng(0).permutation(usable)[: _SAMPLE if is_seen else _DRAWN_SAMPLE]
+        chosen = np.random.default_rng(0).permutation(usable)[
+            : _SAMPLE if is_seen else _DRAWN_SAMPLE
+        ]
         rows = np.flatnonzero(np.isin(trips.journeys, chosen))
         trips = trips.take(rows[np.argsort(trips.minutes[rows], kind="stable")])
         driven = ends = trips.paths

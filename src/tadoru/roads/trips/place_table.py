@@ -36,20 +36,31 @@ class Places(NamedTuple):
 
 def read_places(source: PlacesSource, network: RoadNetwork, spelling: Spelling) -> Places:
     """Coordinates are used if there are any, since a solver's own stops are often called nodes."""
-    table = read_columns(_as_table(source, network, spelling), PLACES, spelling, lambda _: MOST_PLACES)
+    table = read_columns(
+        _as_table(source, network, spelling), PLACES, spelling, lambda _: MOST_PLACES
+    )
     if not len(table):
         raise InputError(f"{table.name} has no places")
     table = table.without_footers(*table.frame.columns.drop("place_id", errors="ignore"))
     named = table.find("place_id") or table.find("node_id")
     if found := positions_in(table, "", "geometry"):
         points = placed_on(network, table, found._replace(table=PLACES.name))
-        nodes, columns = np.full(len(table), NO_NODE), " and ".join(map(table.theirs, found.columns))
+        nodes, columns = (
+            np.full(len(table), NO_NODE),
+            " and ".join(map(table.theirs, found.columns)),
+        )
         faults = pd.Series(f"has no position in {columns}", range(len(table)))
     else:
         nodes, points, faults = _at_nodes(table, network)
     ids = table.ids(named) if named else pd.RangeIndex(1, len(table) + 1).astype(str)
     log(account_for(table).notes)
-    return Places(table.name, pd.Index(ids), nodes, points, faults[(nodes == NO_NODE) & np.isnan(points[:, 0])])
+    return Places(
+        table.name,
+        pd.Index(ids),
+        nodes,
+        points,
+        faults[(nodes == NO_NODE) & np.isnan(points[:, 0])],
+    )
 
 
 def _at_nodes(table: Table, network: RoadNetwork) -> tuple[Ints, Floats, pd.Series]:
@@ -70,11 +81,12 @@ def _as_table(source: PlacesSource, network: RoadNetwork, spelling: Spelling) ->
     if not isinstance(source, list | tuple) or not source:
         return source  # type: ignore[return-value]
     if all(isinstance(one, Integral) for one in source) or (
-        all(isinstance(one, str) for one in source)
-        and network.node_ids.isin(source).any()
+        all(isinstance(one, str) for one in source) and network.node_ids.isin(source).any()
     ):
         return pd.DataFrame({"node_id": list(map(str, source))})
-    if not all(isinstance(one, Sequence | np.ndarray) and not isinstance(one, str) for one in source):
+    if not all(
+        isinstance(one, Sequence | np.ndarray) and not isinstance(one, str) for one in source
+    ):
         return source  # type: ignore[return-value]
     if any(len(one) != 2 for one in source):
         raise InputError("an array of places has a row for each, of lon,lat or x,y")

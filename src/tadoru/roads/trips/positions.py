@@ -98,7 +98,9 @@ def placed_on(network: RoadNetwork, table: Table, found: Positions) -> Floats:
 def nodes_named(network: RoadNetwork, ids: pd.Series) -> tuple[Ints, Floats]:
     """Each one's node, or -1; and its point, for a node of OpenStreetMap's that is inside a link."""
     # pandas makes 14.0 of a whole number with a gap beside it.
-    ids = ids.where(ids.isin(network.node_ids), ids.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True))
+    ids = ids.where(
+        ids.isin(network.node_ids), ids.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    )
     nodes, points = network.node_ids.get_indexer(pd.Index(ids)), np.full((len(ids), 2), np.nan)
     if (unknown := nodes < 0).any() and len(network.osm_nodes):
         points[unknown] = network.osm_points(pd.Index(ids[unknown]))
@@ -125,7 +127,9 @@ def crs_of(table: Table, found: Positions, default: str | None) -> CoordinateSys
         if swapped_could_be:
             raise _swapped(table, found, "no latitude is over 90")
         axes = (found.columns[0].removesuffix("lon") + axis for axis in "xy")
-        renaming = " ".join(f"--column {found.table}.{a}={b}" for a, b in zip(axes, theirs, strict=True))
+        renaming = " ".join(
+            f"--column {found.table}.{a}={b}" for a, b in zip(axes, theirs, strict=True)
+        )
         raise InputError(
             f"{table.name}: {names} are not degrees; if projected, give their --crs, and {renaming}"
         )

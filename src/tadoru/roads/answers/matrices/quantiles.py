@@ -10,7 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from tadoru.arrays import Flags, Floats, interval_ends, take_rows
+from tadoru.arrays import Flags, Floats, Ints, interval_ends, take_rows
+from tadoru.compiled.kernels import kernel
+from tadoru.compiled.lanes import LANES, LaneArray, load, store
+from tadoru.mcmc.lanes import at_least, log
 from tadoru.roads.answers.matrices.lattice import interpolated
 from tadoru.roads.model.end_to_end import EndToEnd
 from tadoru.roads.model.ends import Outlines, Shape
@@ -21,8 +24,17 @@ from tadoru.sums.hierarchy.predictive import Predictive
 
 _SPACING = np.array([[0.125], [0.2], [0.25]], np.float32)  # which keeps widths within 1%
 _LEAST_VARIANCE = 1e-8  # of a log time; the least noise has a hundred times this
-_LEAST_WIDTH = 1e-9
+_LEAST_WIDTH = _LEAST_TIME = 1e-9
 _PROBE_INTERVAL, _PROBE_ROUNDS = 0.9, 4
+
+
+class Driving(NamedTuple):
+    """The part of some routes' means that their links and turns make."""
+
+    sums: LaneArray  # whose rows start with draws, and are written over
+    rows: Ints  # each route's
+    shifts: Floats  # to add to the draws' logs
+    doubts: Floats  # to add to their variance
 
 
 class Summary(NamedTuple):
@@ -37,7 +49,7 @@ class Quantiles:
 
     def __init__(self, model: Model, conditions: Conditions) -> None:
         self._structure, self._timer = model.structure, model.timer
-        self._predictive = Predictive(model.posterior)
+        self._predictive, self._draws = Predictive(model.posterior), model.posterior.draws
         self._slopes = model.posterior.variances.noise.scale[FIRST_SLOPE:]
         self._log_unit = np.log(model.structure.scales.total)
 
@@ -67,22 +79,25 @@ class Quantiles:
         excess = ((times[0] - times[1]) ** 2 - (own[0] - own[1]) ** 2).item()
         return shift, max(excess, 0) / ndtri(interval_ends(_PROBE_INTERVAL)[1]) ** 2
 
-    def summary(self, driving: Floats, outlines: Outlines, doubts: Floats | float) -> Summary:
-        """`driving` has draws of the links' and turns' part of each route's mean, and is used up."""
-        structure, figures = self._structure, np.empty((3, len(driving)), np.float32)
-        figures[1] = self._slopes @ self._covariates
+    def summary(self, driving: Driving, outlines: Outlines) -> Summary:
+        structure, (sums, rows, shifts, doubts) = self._structure, driving
+        noise = np.full(len(rows), self._slopes @ self._covariates)
         if self._has_shapes:
             shape = Shape(structure.network, structure.scales, outlines)
-            for slope, usual, own in zip(self._slopes, self._covariates, shape.covariates(), strict=False):
-                figures[1] += slope * (own - usual)
+            own = np.array(shape.covariates())
+            noise += np.einsum(
+                "i,ij", self._slopes[: len(own)], own - self._covariates[: len(own), None]
+            )
             offsets = shape.offsets()
-            some = np.flatnonzero(offsets.any(axis=0))
-            driving[some] = self._timer._with_offsets(driving[some], offsets[:, some])
-        logs = np.log(driving)
-        figures[0] = logs.mean(axis=1)
-        logs -= figures[0, :, None]
-        variance = np.einsum("ij,ij->i", logs, logs) / (logs.shape[1] - 1)
-        figures[2] = np.log(variance + doubts + self._variance + _LEAST_VARIANCE) / 2
+            has_any = offsets.any(axis=0)
+            draws = sums[rows[has_any], : self._draws] * np.exp(shifts[has_any, None])
+            sums[rows[has_any], : self._draws] = self._timer._with_offsets(
+                draws, offsets[:, has_any]
+            )
+            shifts = shifts * ~has_any
+        means, variances = _log_moments(sums, rows, self._draws)
+        sds = np.log(variances + doubts + self._variance + _LEAST_VARIANCE) / 2
+        figures = np.array([means + shifts, noise, sds], np.float32)
         return Summary(figures, (outlines.shares < 1).any(axis=0))
 
     def times(self, summary: Summary, interval: float, unknown: EndToEnd | None) -> Floats:
@@ -111,3 +126,21 @@ class Quantiles:
             no = np.zeros(len(means), bool)
             logs = unknown.with_misses(logs, means + self._log_unit, no, no | is_placed, interval)
         return np.vstack([logs[0] - means, np.log(abs(logs[1:] - logs[0]) + _LEAST_WIDTH)])
+
+
+@kernel
+def _log_moments(sums: LaneArray, rows: Ints, draws: int) -> tuple[Floats, Floats]:
+    """The mean and variance of the logs of each row's first few figures."""
+    means, variances = np.empty(len(rows)), np.empty(len(rows))
+    width, logs = sums.shape[1] // LANES, np.empty(sums.shape[1], np.float32)
+    for n in range(len(rows)):
+        for k in range(width):
+            store(logs, k, log(at_least(load(sums, rows[n] * width + k), _LEAST_TIME)))
+        mean = squares = np.float32(0.0)
+        for draw in range(draws):
+            mean += logs[draw]
+        mean /= np.float32(draws)
+        for draw in range(draws):
+            squares += (logs[draw] - mean) * (logs[draw] - mean)
+        means[n], variances[n] = mean, squares / (draws - 1)
+    return means, variances

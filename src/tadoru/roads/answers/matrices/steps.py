@@ -46,7 +46,7 @@ class StepGraph:
     def __init__(self, movements: Movements, prices: Prices, stops: Stops, count: int) -> None:
         self._movements, self._prices, self._stops = movements, prices, stops
         line, states = movements.line_graph, len(movements.place)
-        self.destinations = states, states + count
+        self.destinations = states, count  # the first one's node, and how many they are
         step = line.arc_link
         self._line = Steps(
             row_numbers(line.first_arc),
@@ -68,7 +68,7 @@ class StepGraph:
         graph, prices = self._movements.network.graph, self._prices
         stops = stops.take(slice(*stops.place.searchsorted([origins.start, origins.stop])))
         is_along = stops.arc != NO_ARC
-        arcs, first = stops.arc[is_along], self.destinations[1]
+        arcs, first = stops.arc[is_along], sum(self.destinations)
         sources = first + len(arcs) + np.arange(len(origins))
         link, share = graph.arc_link[stops.arc], (1 - stops.share) * is_along
         misfit = prices.metre * stops.misfit
@@ -112,10 +112,17 @@ class StepGraph:
     def _to_nodes(self, tails: Ints, nodes: Ints, turns: Ints) -> Steps:
         """From states that are at these nodes, to the destinations there."""
         stops, arrivals = self._stops, self._movements.network.arrivals
-        stop, state = _matches(nodes, np.where(stops.node == NO_NODE, NO_NODE, arrivals[stops.node]))
-        misfit, heads = self._prices.metre * stops.misfit[stop], self.destinations[0] + stops.place[stop]
+        stop, state = _matches(
+            nodes, np.where(stops.node == NO_NODE, NO_NODE, arrivals[stops.node])
+        )
+        misfit, heads = (
+            self._prices.metre * stops.misfit[stop],
+            self.destinations[0] + stops.place[stop],
+        )
         none = np.zeros(len(stop), np.int64)
-        return Steps(tails[state], heads, none + NO_ARC, none, 0.0 * none, turns[state], misfit, misfit)
+        return Steps(
+            tails[state], heads, none + NO_ARC, none, 0.0 * none, turns[state], misfit, misfit
+        )
 
 
 def _matches(keys: Ints, others: Ints) -> tuple[Ints, Ints]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints
 from tadoru.compiled.lanes import LaneArray
-from tadoru.graph.trees import NO_ARC, Found, Rivals, Terms, grow_trees
-from tadoru.roads.answers.matrices.quantiles import Quantiles, Summary
+from tadoru.graph.trees import ARC, Found, Terms, grow_trees
+from tadoru.roads.answers.matrices.quantiles import Driving, Quantiles, Summary
 from tadoru.roads.answers.matrices.steps import StepGraph, Steps
 from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.answers.matrices.tables import CHORD, DOUBT, MEAN, SIZE, TURNS, Tables
@@ -37,24 +38,28 @@ class Summer:
 
     def sums(self, origins: range) -> Sums:
         network, steps, sources = self.graph.leaving(self.origins, origins)
-        links, turns, link_means, turn_means, _ = self.tables
-        share, turn = steps.share.astype(np.float32), steps.turn % len(turns)
-        terms = Terms(share, steps.link, turn, links, turns)
-        means = share * link_means[steps.link] + turn_means[turn]
-        rivals = Rivals(self.tastes, steps.besides_link.astype(np.float32), means)
-        found = grow_trees(network, steps.cost, sources, self.graph.destinations, terms, rivals)
+        terms = Terms(self._arcs(steps), self.tables.turns, self.tables.links, self.tastes)
+        found = grow_trees(network, steps.cost, terms, sources, *self.graph.destinations)
         sizes = np.where(found.is_reached, found.sums[:, SIZE], np.nan)
-        if not (moves := found.ends[:, 0] != NO_ARC).all():
-            found = Found(*(figure[moves] for figure in found))
-        return Sums(sizes, self._summary(found, steps))
+        return Sums(sizes, self._summary(found, steps, np.flatnonzero(sizes > 0)))
 
-    def _summary(self, found: Found, steps: Steps) -> Summary:
-        sums, ends = found.sums, found.ends.T
+    def _arcs(self, steps: Steps) -> NDArray[np.void]:
+        tables, arcs = self.tables, np.empty(len(steps.link), ARC)
+        is_movement = (steps.turn >= 0) & (steps.turn < len(tables.turns) - len(tables.links) - 1)
+        arcs["share"], arcs["part"] = steps.share, steps.share - is_movement
+        arcs["item"], arcs["row"] = steps.link, steps.turn % len(tables.turns)
+        arcs["value"] = steps.share * tables.link_means[steps.link] + tables.turn_means[steps.turn]
+        arcs["fixed"] = steps.besides_link
+        return arcs
+
+    def _summary(self, found: Found, steps: Steps, pairs: Ints) -> Summary:
+        sums, ends = found.sums[pairs, MEAN:], found.ends[pairs].T
         links, counts = steps.link[ends], sums[:, TURNS] + 1
         outlines = Outlines(links, steps.share[ends], counts, sums[:, SIZE], sums[:, CHORD])
-        draws = sums[:, : self.tables.draws]
-        if self.tastes.shape[1]:
-            ratios = (found.rivals / sums[:, MEAN, None]).clip(_LEAST_RATIO)
-            draws = draws * np.exp(np.log(ratios).mean(axis=1, keepdims=True))
-            return self.quantiles.summary(draws, outlines, 0.0)
-        return self.quantiles.summary(draws, outlines, (sums[:, DOUBT] + self.doubts[links[1]]) / counts)
+        shifts, doubts = np.zeros((2, len(pairs)), np.float32)
+        if drivers := self.tastes.shape[1]:
+            ratios = np.maximum(found.rivals[pairs] / sums[:, MEAN, None], _LEAST_RATIO)
+            shifts = np.einsum("ij->i", np.log(ratios)) / drivers
+        else:
+            doubts = (sums[:, DOUBT] + self.doubts[links[1]]) / counts
+        return self.quantiles.summary(Driving(found.sums, pairs, shifts, doubts), outlines)

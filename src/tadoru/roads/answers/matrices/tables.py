@@ -27,16 +27,19 @@ class Tables(NamedTuple):
     """In one set of conditions, and in typical trips. A row starts with its draws."""
 
     links: LaneArray
-    turns: LaneArray  # for each `Steps.turn`; the last row is for none
+    # For each `Steps.turn`, and then for none. A movement's row has all of the link that it enters.
+    turns: LaneArray
     link_means: Floats
-    turn_means: Floats
+    turn_means: Floats  # of the turn alone
     draws: int
 
 
 class Items:
     """A model's links and turns. A town's draws are kept for the next call."""
 
-    def __init__(self, structure: Structure, timer: Timer, movements: Movements, draws: int) -> None:
+    def __init__(
+        self, structure: Structure, timer: Timer, movements: Movements, draws: int
+    ) -> None:
         self._structure, self._timer, self._draws = structure, timer, draws
         self._links, self._movements = np.arange(structure.network.links), movements
         self._before = np.append(movements.link, self._links)
@@ -65,7 +68,11 @@ class Items:
         list(crew.map(lambda block: self._fill(*block), blocks))
         links[:, SIZE], links[:, CHORD] = network.sizes, network.chords
         turns[:count, TURNS], turns[:count, DOUBT] = 1, self.doubts[self._movements.link]
-        return Tables(links, turns, links[:, MEAN].copy(), turns[:, MEAN].copy(), self._draws)
+        means = links[:, MEAN].copy(), turns[:, MEAN].copy()
+        for first in range(0, count, _ITEMS_AT_ONCE):
+            own = slice(first, min(first + _ITEMS_AT_ONCE, count))
+            turns[own] += links[self._movements.onto[own]]
+        return Tables(links, turns, *means, self._draws)
 
     def _fill(self, table: LaneArray, weights: Weights, first: int) -> None:
         own = slice(first, first + _ITEMS_AT_ONCE)
