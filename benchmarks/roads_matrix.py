@@ -167,7 +167,8 @@ def scores(model, trips):
         fifths = " ".join(f"{part.mean():.0%}" for part in np.array_split(inside[order], 5))
         print(
             f"  {label:<8} on {len(usable):,} trips: error {abs(estimate - totals).mean():.1f} s, "
-            f"actual / ETA {np.median(totals / estimate):.3f}, covering {inside.mean():.1%} ({fifths})"
+            f"actual / ETA {np.median(totals / estimate):.3f}, "
+            f"covering {inside.mean():.1%} ({fifths})"
         )
 
 

@@ -223,7 +223,7 @@ def test_the_command_writes_every_pair_with_its_ids_as_text(ring, tmp_path, monk
         "=1+1",
     ]
     result = CliRunner().invoke(tadoru, "matrix m depots.csv --to shops.csv --out shops.csv")
-    assert "also an input" in result.stderr
+    assert "also an input" in str(result.exception)
 
 
 def test_interpolation_is_exact_for_a_trilinear_function():

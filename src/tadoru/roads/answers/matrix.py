@@ -101,7 +101,7 @@ def matrix(
     if len(read[0].ids) * len(read[-1].ids) > MOST_PAIRS:
         raise InputError(
             f"{len(read[0].ids):,} by {len(read[-1].ids):,} places are too many: the limit is "
-            f"{MOST_PAIRS:,} pairs. Give some of the origins at a time, with --to for all the places"
+            f"{MOST_PAIRS:,} pairs. Give some origins at a time, with --to for all the places"
         )
     located = list(map(streets.locate, read))
     origins, ends = located[0], located[-1]

@@ -87,7 +87,7 @@ def _as_table(source: PlacesSource, network: RoadNetwork, spelling: Spelling) ->
     if not all(
         isinstance(one, Sequence | np.ndarray) and not isinstance(one, str) for one in source
     ):
-        return source  # type: ignore[return-value]
+        return source
     if any(len(one) != 2 for one in source):
         raise InputError("an array of places has a row for each, of lon,lat or x,y")
     are_degrees = network.geographic and not spelling.crs

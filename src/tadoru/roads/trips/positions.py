@@ -96,7 +96,7 @@ def placed_on(network: RoadNetwork, table: Table, found: Positions) -> Floats:
 
 
 def nodes_named(network: RoadNetwork, ids: pd.Series) -> tuple[Ints, Floats]:
-    """Each one's node, or -1; and its point, for a node of OpenStreetMap's that is inside a link."""
+    """Each one's node, or -1; and its point, for an OpenStreetMap node inside a link."""
     # pandas makes 14.0 of a whole number with a gap beside it.
     ids = ids.where(
         ids.isin(network.node_ids), ids.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)

@@ -24,7 +24,7 @@ def interpolated(function: Callable[[Floats], Floats], points: Floats) -> Floats
     for corner in product((0, 1), repeat=AXES):
         is_used[*(cells + corner).T] = True
     values = np.zeros((*is_used.shape, 3))
-    values[is_used] = function((np.argwhere(is_used) + least).T).T
+    values[is_used] = function((np.argwhere(is_used) + least).T.astype(np.float64)).T
     return _trilinear(points, least, values)
 
 

@@ -116,8 +116,8 @@ class Quantiles:
     def _at_corners(
         self, interval: float, unknown: EndToEnd | None, is_placed: bool, corners: Floats
     ) -> Floats:
-        """The median's log over the mean's, and the logs of its distances to the interval's ends."""
-        means, noise, sds = corners * _SPACING.astype(np.float64)
+        """The log median less the log mean; and the logs of its distances to the two ends."""
+        means, noise, sds = corners * _SPACING
         covariates = np.linalg.pinv(self._slopes[None]) * noise  # any that give this noise
         logs = np.log(
             self._predictive.quantiles(means + self._shift, np.exp(sds), covariates, interval)

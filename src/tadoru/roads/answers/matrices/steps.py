@@ -14,6 +14,9 @@ from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.network.movements import IMPOSSIBLE, NO_ARC, Movements
 from tadoru.roads.trips.traces import NO_NODE
 
+# Added to every way into a destination, so that drivers' other ways are found before it is settled.
+_WAIT_M = 1000.0
+
 
 class Prices(NamedTuple):
     """What routes are chosen by."""
@@ -47,7 +50,7 @@ class StepGraph:
         self._movements, self._prices, self._stops = movements, prices, stops
         line, states = movements.line_graph, len(movements.place)
         self.destinations = states, count  # the first one's node, and how many they are
-        step = line.arc_link
+        step, self._wait = line.arc_link, prices.metre * _WAIT_M
         self._line = Steps(
             row_numbers(line.first_arc),
             line.arc_head,
@@ -104,7 +107,9 @@ class StepGraph:
         cut = steps._replace(
             head=self.destinations[0] + stops.place,
             share=steps.share - saved,
-            cost=(steps.cost - saved * self._prices.links[steps.link]).clip(0) + misfit,
+            cost=(steps.cost - saved * self._prices.links[steps.link]).clip(0)
+            + misfit
+            + self._wait,
             besides_link=steps.besides_link + misfit,
         )
         return cut.take(np.flatnonzero(cut.share >= 0))
@@ -121,12 +126,19 @@ class StepGraph:
         )
         none = np.zeros(len(stop), np.int64)
         return Steps(
-            tails[state], heads, none + NO_ARC, none, 0.0 * none, turns[state], misfit, misfit
+            tails[state],
+            heads,
+            none + NO_ARC,
+            none,
+            0.0 * none,
+            turns[state],
+            misfit + self._wait,
+            misfit,
         )
 
 
 def _matches(keys: Ints, others: Ints) -> tuple[Ints, Ints]:
-    """Every pair of places, in `others` and in `keys`, that hold one number that is not negative."""
+    """Every pair of entries, of `others` and of `keys`, that are equal and not negative."""
     order = np.argsort(others, kind="stable")
     first, end = (others.searchsorted(keys, side, order) for side in ("left", "right"))
     offsets = offsets_of((end - first) * (keys >= 0))
