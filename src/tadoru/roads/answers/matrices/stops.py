@@ -64,7 +64,7 @@ class Streets:
         points, faults = places.points, places.faults
         if np.isfinite(points).any():
             points = on_plane(self._movements.network, self.plane, points)
-            stops = Stops(*map(np.concatenate, zip(stops, self._near(points), strict=True)))
+            stops = Stops._make(map(np.concatenate, zip(stops, self._near(points), strict=True)))
             far = np.setdiff1d(np.arange(len(points)), np.append(stops.place, faults.index))
             fault = f"is over {self._map[1].radius:.0f} m from any link"
             faults = pd.concat([faults, pd.Series(fault, far, dtype=str)]).sort_index()
