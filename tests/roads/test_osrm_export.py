@@ -189,6 +189,7 @@ def test_with_no_extract_only_a_few_seconds_at_signs_are_left_over(model, osrm, 
     assert WITHIN_S < np.median(misses(osrm, model)) < 5
 
 
+@pytest.mark.slow
 def test_with_no_extract_signals_away_from_junctions_are_still_taken_off(tmp_path):
     extract = write_town(
         tmp_path / "town.osm", blocks=[PLAIN, PLAIN, SIGNAL, PLAIN, PLAIN, PLAIN, PLAIN]
@@ -198,7 +199,7 @@ def test_with_no_extract_signals_away_from_junctions_are_still_taken_off(tmp_pat
     assert np.mean(abs(misses(osrm, model)) < WITHIN_S) > 0.9
 
 
-@pytest.mark.parametrize("algorithm", ["MLD", "CH"])
+@pytest.mark.parametrize("algorithm", ["MLD", pytest.param("CH", marks=pytest.mark.slow)])
 def test_a_second_set_of_files_replaces_the_first(model, extract, tmp_path, algorithm):
     osrm, typical = Osrm(extract, "car", tmp_path, algorithm), []
     for conditions in ({"at": "08:30", "by": "van"}, {"at": "10:30", "by": "car"}):
@@ -237,6 +238,7 @@ def test_a_road_that_the_model_lacks_does_not_draw_routes_by_its_stock_speed(mod
     assert 900 not in osrm.route(corners)[0]
 
 
+@pytest.mark.slow
 def test_etas_are_the_median_of_trips_whose_drivers_wander(extract, osrm, tmp_path):
     network = roads.read_network(extract)
     trips = made_up_trips(network, 900, wandering=1.0)
@@ -269,6 +271,7 @@ def test_the_factor_is_from_whole_journeys_however_they_are_cut(model):
     assert factor_of(model, pieces) == pytest.approx(factor_of(model, trips), rel=0.02)
 
 
+@pytest.mark.slow
 def test_round_trips_say_nothing_of_the_factor(extract):
     network = roads.read_network(extract)
     trips = made_up_trips(network, 40)
@@ -280,6 +283,7 @@ def test_round_trips_say_nothing_of_the_factor(extract):
     assert factor_of(model, model.trips) == (1, 0)
 
 
+@pytest.mark.slow
 def test_an_absurd_delay_is_cut_to_what_osrm_can_hold(extract, osrm, tmp_path):
     network = roads.read_network(extract)
     trips = made_up_trips(network, 40).eval("total_s = total_s * 1000")
@@ -304,7 +308,8 @@ def test_osrm_s_times_are_the_model_s_on_a_real_map(shared, tmp_path):
     model, osrm = fitted(extract), Osrm(extract, "car", tmp_path)
     apply(osrm, roads.write_osrm(model, tmp_path, extract=extract, calibrate=False))
     errors = [s / mean_along(model, links) - 1 for links, s in drives(osrm, model.network, 200)]
-    assert np.quantile(np.abs(errors), 0.9) < 0.005
+    assert len(errors) > 150
+    assert np.abs(errors).max() < 0.002
 
 
 def test_the_command_writes_both_files_and_says_what_it_did(model, extract, tmp_path):
