@@ -95,7 +95,7 @@ def _edges(network: RoadNetwork, times: pd.DataFrame, links: Ints) -> pd.DataFra
     """The attributes of every link, and then of those that are also driven backwards."""
     is_back = np.arange(len(links)) >= network.links
     own, suffix = times.iloc[links].reset_index(drop=True), _REVERSED
-    while (own["link_id"][is_back] + suffix).isin(network.link_ids).any():
+    while (network.link_ids.get_indexer(pd.Index(own["link_id"][is_back] + suffix)) >= 0).any():
         suffix += _REVERSED
     table = pd.DataFrame(
         {
