@@ -398,13 +398,13 @@ def test_changes_are_on_the_map_in_a_list_and_in_the_details(model, page, show, 
     assert page.pixels("#atlas", CHANGED_COLOUR)
     one, two = page.texts("#changes li")
     assert one.split("\n") == ["Row 0", "34 → 101 s since 2024-04-15 · over 99% likely"]
-    assert two.startswith("At least one of 2 links: Row 2\n")
+    assert two.startswith("At least one of 2 links: Row 2\nTogether 30 → 70 s since")
     page.click("#changes li + li button")
     assert "12: 20 → 40 s" in details(page)["Changed"]
     find(page, "7")
     assert [details(page)[name] for name in ("Changed", "Probability", "Same group")] == [
-        "10 → 30 s since 2024-04-15",
-        "80%",
+        "10 → 30 s since 2024-04-15, as its share",
+        "80%, for the group",
         "12",
     ]
 

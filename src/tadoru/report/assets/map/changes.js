@@ -1,8 +1,9 @@
-// The links whose time has changed. Of a group that cannot be told apart, at least one has.
+// The links whose time has changed. Of a group that cannot be told apart, at least one has,
+// and the change is shared among them.
 
 import { DATA } from "../shared/data.js";
 import { button, byId, element, note } from "../shared/elements.js";
-import { number } from "../shared/numbers.js";
+import { number, sumOf } from "../shared/numbers.js";
 import { nameOf, streetOf } from "./links.js";
 import { visit } from "./selection.js";
 
@@ -26,8 +27,9 @@ function itemOf(group) {
       ? nameOf(links[0])
       : `At least one of ${group.length} links${streets && `: ${streets}`}`;
   const [first] = group;
-  const what = group.length === 1 ? stepOf(first) : `since ${first.since}`;
-  const summary = note(`${what} · ${chanceOf(first)} likely`);
+  const [before, after] = ["before", "after"].map((key) => sumOf(group, (change) => change[key]));
+  const step = stepOf({ ...first, before, after });
+  const summary = note(`${group.length === 1 ? step : `Together ${step}`} · ${chanceOf(first)} likely`);
   return element(
     "li",
     button(() => visit(links, title), element("span", title), summary),

@@ -24,9 +24,10 @@ function factsOfChange(link) {
   const change = changeOf(link);
   if (!change) return [];
   const others = change.group.map((one) => one.link).filter((other) => other !== link);
+  const [share, whole] = others.length ? [", as its share", ", for the group"] : ["", ""];
   return [
-    ["Changed", stepOf(change)],
-    ["Probability", chanceOf(change)],
+    ["Changed", stepOf(change) + share],
+    ["Probability", chanceOf(change) + whole],
     ["Same group", buttonsFor(others)],
   ];
 }
