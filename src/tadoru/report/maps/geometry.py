@@ -11,7 +11,7 @@ from tadoru.report.packing import packed, packed_rows
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.shapes import Shapes
 
-_CURVE_POINTS = 13
+_CURVE_POINTS = 25
 _BOW = 0.18  # the depth of an arc, as a share of its chord
 _LOOP_RADIUS = 0.2  # of a usual link's span
 _STEPS_IN_A_LINK, _MOST_STEPS = 1000, 2**29

@@ -29,7 +29,9 @@ function itemOf(group) {
   const [first] = group;
   const [before, after] = ["before", "after"].map((key) => sumOf(group, (change) => change[key]));
   const step = stepOf({ ...first, before, after });
-  const summary = note(`${group.length === 1 ? step : `Together ${step}`} · ${chanceOf(first)} likely`);
+  const summary = note(
+    `${group.length === 1 ? step : `Together ${step}`} · ${chanceOf(first)} likely`,
+  );
   return element(
     "li",
     button(() => visit(links, title), element("span", title), summary),

@@ -2,7 +2,7 @@
 
 import { DATA } from "../shared/data.js";
 import { number, percent } from "../shared/numbers.js";
-import { classOf, headOf, LINKS, lengthOf, nameOf, tailOf } from "./links.js";
+import { classOf, HAS_STREETS, headOf, LINKS, lengthOf, nameOf, tailOf } from "./links.js";
 import { MEASURES } from "./measures.js";
 import { FIGURE, seconds } from "./moments.js";
 
@@ -15,7 +15,6 @@ function intervalOf(link, moment) {
   return `${timed(seconds(link, moment, FIGURE.low), moment)} to ${number(seconds(link, moment, FIGURE.high))}`;
 }
 
-const HAS_STREETS = LINKS.streets.texts.some(Boolean);
 const ID = { name: "Link", isText: true, of: (link) => LINKS.ids[link] };
 
 // Only those that this network has. The first names the link.

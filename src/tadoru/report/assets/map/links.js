@@ -6,6 +6,7 @@ import { range } from "../shared/numbers.js";
 export const LINKS = DATA.links;
 export const EVERY_LINK = range(LINKS.ids.length);
 export const SEEN_LINKS = EVERY_LINK.filter((link) => LINKS.trips[link]);
+export const HAS_STREETS = LINKS.streets.texts.some(Boolean);
 
 const labelIn = ({ codes, texts }, link) => texts[codes[link]] ?? "";
 

@@ -3,15 +3,17 @@
 import { DATA } from "../shared/data.js";
 import { button, byId, element, note } from "../shared/elements.js";
 import { counted, distance, duration, percent, sumOf } from "../shared/numbers.js";
-import { classOf, LINKS, lengthOf, streetOf } from "./links.js";
+import { classOf, HAS_STREETS, LINKS, lengthOf, streetOf } from "./links.js";
 import { FIRST_MOMENT, MOMENTS } from "./moments.js";
 import { visit } from "./selection.js";
 
 export const ROUTE = DATA.route;
 export const etaAt = (moment) => ROUTE.etas[MOMENTS.indexOf(moment)];
 
-const roadOf = (link) =>
-  streetOf(link) || (classOf(link) ? `unnamed (${classOf(link)})` : "unnamed");
+function roadOf(link) {
+  const kind = classOf(link).replaceAll("_", " ");
+  return streetOf(link) || (HAS_STREETS || !kind ? `unnamed ${kind || "road"}` : kind);
+}
 
 function sizeOf(links) {
   const metres = sumOf(links, lengthOf);
