@@ -179,7 +179,7 @@ def test_an_hour_with_no_trips_does_not_look_measured(page):
     assert page.text("#guess-key") == "no trips"
 
 
-def test_a_large_network_marks_the_hours_that_it_scales(model, show, monkeypatch):
+def test_a_large_network_marks_the_hours_that_it_blends(model, show, monkeypatch):
     monkeypatch.setattr(hours, "_MOST_LINK_SLOTS", 1)
     is_exact = hours.hourly_times(model, model.conditions(None), 0.9).is_exact[:24]
     page = show(model)

@@ -32,20 +32,17 @@ def moments_of(model: Model, asked: Conditions) -> Moments:
 def timetable(
     model: Model, moments: Moments, asked: Conditions, all_day: pd.DataFrame, interval: float
 ) -> dict[str, Any]:
-    """Each moment says which row of which table has its links' times, and by what to scale it."""
+    """Each moment says which rows of which table sum to its links' times, with their weights."""
     tables = [_logs(all_day[["estimate", "low", "high"]].to_numpy().T[None], _FINE)]
-    whole = {"row": 0, "scale": 1, "isExact": True}
+    whole: dict[str, Any] = {"rows": [(0, 1.0)], "isExact": True}
     listed = [whole | {"table": 0, "name": "any time", "slot": None, "trips": len(model.trips)}]
     if has_hours(model):
         hours, trips = hourly_times(model, asked, interval), trips_by_slot(model).tolist()
         tables.append(_logs(hours.times, _HOURLY))
         for minute, slot in zip(moments.minutes[1:], slots_of(moments.minutes[1:]), strict=True):
             if minute == SLOTS[slot]:
-                source = {"table": 1, "row": int(hours.sources[slot])}
-                source |= {
-                    "scale": hours.scales[slot].item(),
-                    "isExact": hours.is_exact[slot].item(),
-                }
+                rows = [(row, w) for row, w in enumerate(hours.blends[slot].tolist()) if w]
+                source = {"table": 1, "rows": rows, "isExact": hours.is_exact[slot].item()}
             else:
                 source = whole | {"table": len(tables)}
                 tables.append(_logs(np.array([times_at(model, asked, interval)]), _FINE))

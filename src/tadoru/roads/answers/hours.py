@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 from tadoru.arrays import Flags, Floats, Ints
 from tadoru.cluster import open_workers
@@ -10,28 +11,27 @@ from tadoru.progress import progress_bar
 from tadoru.roads.answers.links import times_at
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.times import Conditions
-from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, is_weekend, usual_minute
+from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, is_weekend, period_of, usual_minute
 
 _FIRST_HALF_HOURS = usual_minute(0.5), usual_minute(0.5, True), usual_minute(0.5, True) + DAY
 # A *slot* is half past an hour, on a usual Tuesday, Saturday or Sunday.
 SLOTS: Ints = np.add.outer(_FIRST_HALF_HOURS, np.arange(0, DAY, HOUR)).ravel()
 
-_SUNDAY = 6
+_SUNDAY, _PERIODS = 6, period_of(SLOTS)
 # An interval's ends follow no simpler rule than the draws themselves, so each exact slot costs a
 # pass over them. These bound that work, and the size of the result.
-_MOST_LINK_SLOTS, _FEWEST_EXACT = 2_000_000, 12
+_MOST_LINK_SLOTS, _FEWEST_EXACT = 2_000_000, 18
 _LINKS_COMPARED = 300
 
 
 class Hours(NamedTuple):
-    """Slot k has the times `scales[k] * times[sources[k]]`.
+    """Slot k's times are the sum of `times` with the weights `blends[k]`.
 
-    On a large network only some slots are exact, and each other is scaled from the most alike.
+    On a large network only some slots are exact, and each other is a blend of those.
     """
 
     times: Floats  # (exact slots, 3, links): estimate, low and high
-    sources: Ints
-    scales: Floats
+    blends: Floats  # (slots, exact slots)
     is_exact: Flags
 
 
@@ -57,12 +57,12 @@ def hourly_times(model: Model, conditions: Conditions, interval: float) -> Hours
     """In the groups of these `conditions`."""
     slots = [conditions._replace(minutes=minute[None]) for minute in SLOTS]
     count = max(_MOST_LINK_SLOTS // model.network.links, _FEWEST_EXACT)
-    every = np.arange(len(slots))
-    exact, sources, scales = (
-        _representatives(_log_means(model, slots), count)
-        if count < len(slots)
-        else (every, every, np.ones(len(slots)))
-    )
+    exact: Ints = np.arange(len(slots))
+    blends: Floats = np.eye(len(slots))
+    if count < len(slots):
+        means = _means(model, slots)
+        exact = _extremes(means, count)
+        blends = _blends(means, exact)
     times = np.empty((len(exact), 3, model.network.links), np.float32)
 
     def work_out(k: int) -> None:
@@ -71,28 +71,36 @@ def hourly_times(model: Model, conditions: Conditions, interval: float) -> Hours
     with progress_bar("Hours") as progress, open_workers(None, None, threads=True) as workers:
         for done, _ in enumerate(workers.map(work_out, range(len(exact))), 1):
             progress(done, len(exact))
-    return Hours(times, sources, scales, np.isin(every, exact))
+    return Hours(times, blends, np.isin(np.arange(len(slots)), exact))
 
 
-def _log_means(model: Model, slots: list[Conditions]) -> Floats:
+def _means(model: Model, slots: list[Conditions]) -> Floats:
     """Of a few used links' times: (slots, links)."""
     used = np.flatnonzero(model.structure.features.passes)
     few = used[:: len(used) // _LINKS_COMPARED + 1]
-    logs: Floats = np.log([model.timer.link_draws(few, slot).mean(axis=1) for slot in slots])
-    return logs
+    return np.array([model.timer.link_draws(few, slot).mean(axis=1) for slot in slots], np.float64)
 
 
-def _representatives(logs: Floats, count: int) -> tuple[Ints, Ints, Floats]:
-    """`count` rows; and for every row, which of those is the most alike, and by what factor.
-
-    Each is the row that those before it fit worst (farthest-first traversal; Gonzalez, 1985).
-    """
-    gaps = logs[:, None] - logs[None]
-    unlikeness = gaps.std(axis=2)
-    np.fill_diagonal(unlikeness, -1)  # so that a row is chosen once, and stands for itself
-    chosen = [int(unlikeness.mean(axis=1).argmin())]
+def _extremes(means: Floats, count: int) -> Ints:
+    """`count` slots: each period's quickest and slowest, and then whichever is blended worst."""
+    congestion = np.log(means).mean(axis=1)
+    periods = (np.flatnonzero(period == _PERIODS) for period in np.unique(_PERIODS))
+    chosen = np.unique([own[congestion[own].argsort()[[0, -1]]] for own in periods])
     while len(chosen) < count:
-        chosen.append(int(unlikeness[:, chosen].min(axis=1).argmax()))
-    rows = np.sort(chosen)
-    nearest = unlikeness[:, rows].argmin(axis=1)
-    return rows, nearest, np.exp(gaps[np.arange(len(logs)), rows[nearest]].mean(axis=1))
+        errors = (_blends(means, chosen) @ means[chosen] / means).std(axis=1)
+        errors[chosen] = -1
+        chosen = np.sort(np.append(chosen, errors.argmax()))
+    return chosen
+
+
+def _blends(means: Floats, exact: Ints) -> Floats:
+    """Weights that give each slot from the exact ones of its period, with least relative error.
+
+    Within a period a link's mean is a weighted sum of the same few terms, so this nearly holds.
+    """
+    weights: Floats = np.eye(len(SLOTS))[:, exact]
+    for slot in np.setdiff1d(np.arange(len(SLOTS)), exact):
+        alike = _PERIODS[exact] == _PERIODS[slot]
+        ratios = means[exact[alike]] / means[slot]
+        weights[slot, alike] = nnls(ratios.T, np.ones(means.shape[1]))[0]
+    return weights

@@ -18,7 +18,11 @@ const [day, hour] = [byId("day"), byId("hour")];
 
 export function seconds(link, moment, figure = FIGURE.estimate) {
   const logs = DATA.timetable.tables[moment.table];
-  return moment.scale * Math.exp(logs[(3 * moment.row + figure) * EVERY_LINK.length + link]);
+  let sum = 0;
+  for (const [row, weight] of moment.rows) {
+    sum += weight * Math.exp(logs[(3 * row + figure) * EVERY_LINK.length + link]);
+  }
+  return sum;
 }
 
 export function chosenMoment() {
@@ -40,7 +44,7 @@ function evidenceFor({ trips, isExact }) {
   const evidence = trips
     ? `${counted(trips, "trip")} in this hour`
     : "No trips in this hour: times are guesses";
-  return isExact ? evidence : `${evidence} · ≈ is scaled from a like hour`;
+  return isExact ? evidence : `${evidence} · ≈ is from other hours`;
 }
 
 export function describeMoment() {
