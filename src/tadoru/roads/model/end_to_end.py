@@ -9,7 +9,9 @@ from scipy.special import ndtri, softmax
 
 from tadoru.arrays import Flags, Floats, Ints, Rows, interval_ends, join_rows, take_rows
 from tadoru.cluster import open_workers
+from tadoru.compiled.lanes import LANES, lane_array
 from tadoru.cores import usable_cores
+from tadoru.graph.trees import RIVALS
 from tadoru.roads.model.detours import detours, distance_log_likelihood, is_blind
 from tadoru.roads.model.hops import SHORTEST_SHARE, Hops, hops_among
 from tadoru.roads.model.times import Conditions, Timer, Times
@@ -20,7 +22,7 @@ from tadoru.roads.trips.proposals import Proposals
 from tadoru.roads.trips.records import Trips, path_sums
 lazy from tadoru.roads.trips.matching.blurred import blurred_paths
 
-_DRIVERS = 16  # the same for every trip, so that its answer does not depend on the others
+_DRIVERS = RIVALS  # the same for every trip, so that its answer does not depend on the others
 _SAMPLE = 3000  # of the model's own journeys
 _DRAWN_SAMPLE = 500  # with no path or distance seen, misses differ little, and so few will do
 _POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
@@ -55,7 +57,9 @@ class EndToEnd:
     def drivers(self) -> tuple[Floats, Floats]:
         """Their costs for links, (links, drivers); and what each step costs them all besides."""
         besides = self._proposals.step_costs(np.zeros(self._network.links))
-        return np.ascontiguousarray(np.transpose(self._link_tastes), np.float32), besides
+        tastes = lane_array(self._network.links * _DRIVERS // LANES).reshape(-1, _DRIVERS)
+        tastes[:] = np.transpose(self._link_tastes)
+        return tastes, besides
 
     def times(self, trips: Trips, interval: float) -> Floats:
         """(3, trips), as in Times. Their paths give only their ends."""

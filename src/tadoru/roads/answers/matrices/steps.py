@@ -1,7 +1,7 @@
 """The line graph, with a node for each place, so that one search from an origin serves them all.
 
-Its nodes are the line graph's states, the destinations, the ends of the arcs that origins are on,
-and the origins.
+Its nodes are the line graph's states, the destinations, a state for each stop of an origin, and
+the origins.
 """
 
 from typing import NamedTuple
@@ -61,36 +61,29 @@ class StepGraph:
             prices.steps[step],
             prices.besides_links[step],
         )
-        ending = len(movements) + movements.network.graph.arc_link[movements.arc].astype(np.int64)
-        ending[movements.arc == NO_ARC] = IMPOSSIBLE
-        at_nodes = self._to_nodes(np.arange(states), movements.place, ending)
-        self._shared = _in_order(self._line, self._to_arcs(self._line), at_nodes)
+        driven = np.flatnonzero(movements.arc != NO_ARC)
+        ending = len(movements) + movements.network.graph.arc_link[movements.arc[driven]]
+        at_nodes = self._to_nodes(driven, movements.place[driven], ending.astype(np.int64))
+        turns = self._line.take(np.flatnonzero(self._line.turn != IMPOSSIBLE))
+        self._shared = _in_order(turns, self._to_arcs(turns), at_nodes)
 
     def leaving(self, stops: Stops, origins: range) -> tuple[Network, Steps, Ints]:
         """The graph for some origins, whose arcs are the steps; and those origins' nodes."""
-        graph, prices = self._movements.network.graph, self._prices
+        movements, graph, prices = self._movements, self._movements.network.graph, self._prices
         stops = stops.take(slice(*stops.place.searchsorted([origins.start, origins.stop])))
-        is_along = stops.arc != NO_ARC
-        arcs, first = stops.arc[is_along], sum(self.destinations)
-        sources = first + len(arcs) + np.arange(len(origins))
+        is_along, none = stops.arc != NO_ARC, np.full(len(stops.arc), IMPOSSIBLE)
+        # Each stop leads to its own copy of a state, since a route may come round to that state.
+        states = np.where(is_along, stops.arc, len(graph.arc_head) + stops.node)
+        copies = sum(self.destinations) + np.arange(len(states))
+        sources = sum(self.destinations) + len(states) + np.arange(len(origins))
         link, share = graph.arc_link[stops.arc], (1 - stops.share) * is_along
-        misfit = prices.metre * stops.misfit
-        starts = Steps(
-            sources[stops.place - origins.start],
-            np.where(is_along, first + np.cumsum(is_along) - 1, len(graph.arc_head) + stops.node),
-            stops.arc,
-            link,
-            share,
-            np.full(len(link), IMPOSSIBLE),
-            misfit + share * prices.links[link],
-            misfit,
-        )
-        # The end of an origin's arc is a state of its own, since a route may come round to the arc.
-        entry, along = _matches(arcs, self._line.tail)
-        onward = self._line.take(entry)._replace(tail=first + along)
-        ends = first + np.arange(len(arcs))
-        at_nodes = self._to_nodes(ends, graph.arc_head[arcs], np.full(len(arcs), IMPOSSIBLE))
-        own = _in_order(starts, onward, self._to_arcs(starts), self._to_arcs(onward), at_nodes)
+        tails, misfit = sources[stops.place - origins.start], prices.metre * stops.misfit
+        costs = misfit + share * prices.links[link]
+        starts = Steps(tails, copies, stops.arc, link, share, none, costs, misfit)
+        entry, stop = _runs(*movements.line_graph.first_arc[[states, states + 1]].astype(np.int64))
+        onward = self._line.take(entry)._replace(tail=copies[stop])
+        at_nodes = self._to_nodes(copies, movements.place[states], none)
+        own = _in_order(starts, onward, self._to_arcs(_joined(starts, onward)), at_nodes)
         steps = _joined(self._shared, own)
         first_arc = offsets_of(np.bincount(steps.tail, minlength=sources[-1] + 1))
         numbers = np.arange(len(steps.tail), dtype=np.uint32)
@@ -141,9 +134,15 @@ def _matches(keys: Ints, others: Ints) -> tuple[Ints, Ints]:
     """Every pair of entries, of `others` and of `keys`, that are equal and not negative."""
     order = np.argsort(others, kind="stable")
     first, end = (others.searchsorted(keys, side, order) for side in ("left", "right"))
-    offsets = offsets_of((end - first) * (keys >= 0))
-    key = row_numbers(offsets)
-    return order[np.arange(len(key)) + (first - offsets[:-1])[key]], key
+    entry, key = _runs(first, np.where(keys >= 0, end, first))
+    return order[entry], key
+
+
+def _runs(first: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """All the numbers from each first up to its end, and which run each of those is in."""
+    offsets = offsets_of(end - first)
+    run = row_numbers(offsets)
+    return np.arange(len(run)) + (first - offsets[:-1])[run], run
 
 
 def _joined(*parts: Steps) -> Steps:
