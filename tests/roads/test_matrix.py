@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from tadoru import InputError, roads
 from tadoru.arrays import whole_paths
 from tadoru.cli.main import tadoru
+from tadoru.cluster import open_workers
 from tadoru.roads.answers.matrices.lattice import interpolated
 
 FIGURES = ["estimate", "low", "high"]
@@ -232,4 +233,5 @@ def test_interpolation_is_exact_for_a_trilinear_function():
         return np.array([x * y * z, x - 2 * y + 3 * z, y * z + 1])
 
     points = np.random.default_rng(0).uniform(-4, 4, (3, 200)).astype(np.float32)
-    assert interpolated(function, points) == pytest.approx(function(points), abs=1e-4)
+    with open_workers(2, None, threads=True) as crew:
+        assert interpolated(function, points, crew) == pytest.approx(function(points), abs=1e-4)

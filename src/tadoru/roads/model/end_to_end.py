@@ -23,6 +23,7 @@ from tadoru.roads.trips.records import Trips, path_sums
 lazy from tadoru.roads.trips.matching.blurred import blurred_paths
 
 _DRIVERS = RIVALS  # the same for every trip, so that its answer does not depend on the others
+_HOP_DRIVERS = 2  # the shortest trips leave little choice of route
 _SAMPLE = 3000  # of the model's own journeys
 _DRAWN_SAMPLE = 500  # with no path or distance seen, misses differ little, and so few will do
 _POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
@@ -31,7 +32,7 @@ _CHANCES = (np.arange(_POINTS) + 0.5) / _POINTS
 # since routes that were learnt from a few paths follow those too well.
 _PRIOR_MEAN, _PRIOR_COUNT = 0.2, 20
 _TRIPS_AT_ONCE = 4096
-_TRIPS_FOR_A_THREAD = 64, 512  # the least and the most at once
+_ROUTES_AT_ONCE = 2**10, 2**13  # the least and the most, on a thread
 
 
 class EndToEnd:
@@ -110,32 +111,37 @@ class EndToEnd:
             return Hops(np.empty(0), np.empty(0))
         trips = trips.take(chosen)
         trips = trips if is_measured else replace(trips, metres=np.full(len(trips), np.nan))
-        return hops_among(np.exp(self._expected(trips)), took[chosen], 0.5)
+        routed = self._expected(trips, _DRIVERS if is_measured else _HOP_DRIVERS)
+        return hops_among(np.exp(routed), took[chosen], 0.5)
 
     def _log_means(self, trips: Trips, paths: Rows) -> Floats:
         draws = self._timer.rough.trip_draws(paths, Conditions(trips.minutes, trips.groups))
         logs: Floats = np.log(draws.mean(axis=1, dtype=np.float64))
         return logs
 
-    def _expected(self, trips: Trips) -> Floats:
+    def _expected(self, trips: Trips, drivers: int = _DRIVERS) -> Floats:
         """The mean log time over the drivers' routes, given any distance."""
         expected = np.empty(len(trips))
 
         def fill(own: Ints) -> None:
-            expected[own] = self._over_drivers(trips.take(own))
+            expected[own] = self._over_drivers(trips.take(own), drivers)
 
-        size = np.clip(-(-len(trips) // usable_cores()), *_TRIPS_FOR_A_THREAD)
+        least, most = (routes // drivers for routes in _ROUTES_AT_ONCE)
+        size = min(max(-(-len(trips) // usable_cores()), least), most)
         batches = np.split(np.arange(len(trips)), range(size, len(trips), size))
         with open_workers(None, None, threads=True) as crew:
             list(crew.map(fill, batches))
         return expected
 
-    def _over_drivers(self, trips: Trips) -> Floats:
-        network, paths = self._network, join_rows(self._proposals.routes(trips.paths, self._tastes))
-        trips = trips.take(np.tile(np.arange(len(trips)), _DRIVERS))
+    def _over_drivers(self, trips: Trips, drivers: int) -> Floats:
+        network, paths = (
+            self._network,
+            join_rows(self._proposals.routes(trips.paths, self._tastes[:drivers])),
+        )
+        trips = trips.take(np.tile(np.arange(len(trips)), drivers))
         logs = self._log_means(trips, paths) + np.log(detours(network, trips, paths, 1.0))
-        chances = softmax(distance_log_likelihood(network, trips, paths).reshape(_DRIVERS, -1), 0)
-        expected: Floats = (chances * logs.reshape(_DRIVERS, -1)).sum(axis=0)
+        chances = softmax(distance_log_likelihood(network, trips, paths).reshape(drivers, -1), 0)
+        expected: Floats = (chances * logs.reshape(drivers, -1)).sum(axis=0)
         return expected
 
     def _misses_of(self, expected: Floats, is_measured: Flags, is_placed: Flags) -> Floats:

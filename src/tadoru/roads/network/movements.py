@@ -129,6 +129,19 @@ class Movements:
         enters = local[self.onto] & ~local[self.link]
         return np.flatnonzero(np.append(enters | self._needless_u_turns(), local))
 
+    @cached_property
+    def avoidable_resorts(self) -> Ints:
+        """Those of the `last_resorts` that some detour, with no other in it, can always replace."""
+        if not len(self.last_resorts):
+            return self.last_resorts
+        line = self.lawful
+        tails, is_free = row_numbers(line.first_arc), ~np.isin(line.arc_link, self.last_resorts)
+        free = build_network(line.nodes, tails[is_free], line.arc_head[is_free])
+        labels = components(free, strong=True)
+        return np.setdiff1d(
+            self.last_resorts, line.arc_link[labels[tails] != labels[line.arc_head]]
+        )
+
     def _needless_u_turns(self) -> Flags:
         """Those with another way on. Only OpenStreetMap tells them from a hairpin bend."""
         nodes, offsets = self.network.osm_nodes, self.network.shapes.offsets

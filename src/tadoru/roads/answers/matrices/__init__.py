@@ -1,1 +1,1 @@
-"""How a matrix is worked out: `stops` and `steps` give a graph, `sums` and `quantiles` times."""
+"""How `pairs` works out a matrix: `stops` and `steps` give a graph, and the rest its times."""

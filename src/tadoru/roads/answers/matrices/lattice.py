@@ -10,21 +10,28 @@ from itertools import product
 import numpy as np
 
 from tadoru.arrays import Flags, Floats, Ints
+from tadoru.cluster import Workers
 from tadoru.compiled.kernels import hot_kernel, kernel
 
 AXES = 3
 
+_CORNERS_AT_ONCE = 512
 
-def interpolated(function: Callable[[Floats], Floats], points: Floats) -> Floats:
+
+def interpolated(function: Callable[[Floats], Floats], points: Floats, crew: Workers) -> Floats:
     """Trilinearly. Points are (AXES, count), and values (3, count), for it and for `function`."""
     least = np.floor(points.min(axis=1)).astype(np.int64)
     is_used = np.zeros(np.floor(points.max(axis=1)).astype(np.int64) - least + 2, bool)
     _mark_cells(points, least, is_used)
-    cells = np.argwhere(is_used)
+    cells, values = np.argwhere(is_used), np.zeros((*is_used.shape, 3))
     for corner in product((0, 1), repeat=AXES):
         is_used[*(cells + corner).T] = True
-    values = np.zeros((*is_used.shape, 3))
-    values[is_used] = function((np.argwhere(is_used) + least).T.astype(np.float64)).T
+
+    def fill(corners: Ints) -> None:
+        values[*corners.T] = function((corners + least).T.astype(np.float64)).T
+
+    corners = np.argwhere(is_used)
+    list(crew.map(fill, np.split(corners, range(_CORNERS_AT_ONCE, len(corners), _CORNERS_AT_ONCE))))
     return _trilinear(points, least, values)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tadoru.arrays import Flags, Floats, Ints, interval_ends, take_rows
+from tadoru.cluster import Workers
 from tadoru.compiled.kernels import kernel
 from tadoru.compiled.lanes import LANES, LaneArray, load, store
 from tadoru.mcmc.lanes import at_least, log
@@ -100,14 +101,17 @@ class Quantiles:
         figures = np.array([means + shifts, noise, sds], np.float32)
         return Summary(figures, (outlines.shares < 1).any(axis=0))
 
-    def times(self, summary: Summary, interval: float, unknown: EndToEnd | None) -> Floats:
+    def times(
+        self, summary: Summary, interval: float, unknown: EndToEnd | None, crew: Workers
+    ) -> Floats:
         """(3, routes), as in Times. `unknown` allows for a driver's choosing the route."""
         figures, found = summary.figures, np.empty_like(summary.figures)
         is_placed = summary.is_placed & (unknown is not None)
         for placed in (False, True):
-            if (own := is_placed == placed).any():
+            if len(own := np.flatnonzero(is_placed == placed)):
                 function = partial(self._at_corners, interval, unknown, placed)
-                found[:, own] = interpolated(function, figures.compress(own, axis=1) / _SPACING)
+                function(np.zeros((3, 1)))  # which may measure detours, and so must see Ctrl-C
+                found[:, own] = interpolated(function, figures.take(own, axis=1) / _SPACING, crew)
         routed = figures[0] + self._log_unit
         median, (below, above) = routed + found[0], np.exp(found[1:])
         times: Floats = np.exp([median, median - below, median + above])
