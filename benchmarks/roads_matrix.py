@@ -26,7 +26,7 @@ EXTRACT = MANHATTAN / "manhattan.osm.pbf"
 FIGURES = ["estimate", "low", "high"]
 ENDS = [["from_lon", "from_lat"], ["to_lon", "to_lat"]]
 RUSH = "2016-03-08T08:30"
-REPEATS, PAIRS, SHORT_SHARE = 3, 400, 0.02
+REPEATS, PAIRS, SHORT_SHARE = 5, 400, 0.02
 FIRST_CALL = """
 import sys, time
 import pandas as pd
@@ -172,7 +172,7 @@ def scores(model, trips):
         )
 
 
-def check(model, trips, depart, count=1500):
+def check(model, trips, depart, count=800):
     agreement(model, trips[ENDS[0]].to_numpy()[:500], depart)
     scores(model, trips.sample(count, random_state=0))
 

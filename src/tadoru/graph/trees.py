@@ -50,13 +50,13 @@ class _Entries(NamedTuple):
 
     first: Ints
     tail: Ints
-    figures: LaneArray  # (arcs, 4): as in ARC, from `share` to `item`
+    figures: LaneArray  # (arcs, 4): share, fixed, value and item, which float32 holds exactly
 
 
 class _Work(NamedTuple):
     order: Ints  # the nodes, as they were settled
     rank: Ints  # each node's place in that, from 1; or 0
-    labels: LaneArray  # by rank: the rivals' costs, and then their values
+    labels: LaneArray  # four rows of lanes for each rank: two of costs, and two of values
     mark: Ints  # each node's row of `fork_sums`, once it has one
     branch: Ints  # the nodes from a target back to a fork
     fork_sums: LaneArray
@@ -109,11 +109,9 @@ def _offer(
     best: tuple[Lanes, Lanes], labels: LaneArray, row: int, cost: Lanes, value: float
 ) -> tuple[Lanes, Lanes]:
     """Half of the rivals' costs and values, after the offer of a way on from a row of labels."""
-    total = load(labels, row) + cost
-    is_better = total < best[0]
-    return where(is_better, total, best[0]), where(
-        is_better, load(labels, row + 2) + value, best[1]
-    )
+    costs, values = load(labels, row) + cost, load(labels, row + 2) + value
+    is_better = costs < best[0]
+    return where(is_better, costs, best[0]), where(is_better, values, best[1])
 
 
 @hot_kernel
@@ -122,18 +120,14 @@ def _route_rivals(entries: _Entries, tastes: LaneArray, work: _Work, count: int)
 
     Those are Dial's efficient paths (1971), so one pass in the order of settling finds them all.
     """
-    labels, figures = work.labels, entries.figures
+    labels, figures, no_way = work.labels, entries.figures, (filled(np.inf), filled(0.0))
     for k in range(8):  # rank 0 is for no way in, and 1 is the source
         store(labels, k, filled(np.inf if k < 2 else 0.0))
     for rank in range(2, count + 1):
         prefetch(figures, entries.first[work.order[min(rank + 2 * _AHEAD, count)]] // 2)
         soon = entries.first[work.order[min(rank + _AHEAD, count)]]
         prefetch(tastes, 2 * int(figures[soon, 3]))
-        node, low, high = (
-            work.order[rank],
-            (filled(np.inf), filled(0.0)),
-            (filled(np.inf), filled(0.0)),
-        )
+        node, low, high = work.order[rank], no_way, no_way
         for entry in range(entries.first[node], entries.first[node + 1]):
             share, fixed, value = figures[entry, 0], figures[entry, 1], figures[entry, 2]
             before, item = work.rank[entries.tail[entry]], 2 * int(figures[entry, 3])
@@ -219,7 +213,7 @@ def grow_trees(
             _route_rivals(entries, terms.tastes, work, settled)
         _mark_forks(search.tree, targets, work)
         for target in targets:
-            pair, rank = number * count + target - first_target, np.int64(work.rank[target])
+            pair, rank = number * count + target - first_target, int(work.rank[target])
             if rank:
                 forks = _sum_branch(search.tree, terms, target, work, forks, pair, found)
                 _copy_row(work.labels, 2 * rank + 1, found.rivals, pair, rivals // LANES)
