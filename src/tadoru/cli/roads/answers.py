@@ -86,3 +86,16 @@ def links(model_file: Path, out: Path, **options: Any) -> None:
     table = roads.write_links(load_model(model_file), out, **options)
     flags = "".join(f", {n:,} {flag}" for flag, n in table["flag"].value_counts().items() if flag)
     click.echo(f"Wrote {out}: {len(table):,} links{flags}")
+
+
+@click.command()
+@model_argument
+@click.option("--out", type=FILE, required=True, help="A .csv, .csv.gz, .parquet or .xlsx file.")
+def changes(model_file: Path, out: Path) -> None:
+    """Write the links whose time has probably changed, and since when."""
+    refuse_overwriting(out, model_file)
+    table = roads.changes(model := load_model(model_file))
+    write_table(out, table.assign(since=table["since"].dt.date))
+    click.echo(f"Wrote {out}: {len(table):,} links, in {table['group'].nunique():,} groups")
+    if "times" not in model.structure.facts:
+        click.echo("Note: the model's trips had no start times, so no change can show", err=True)

@@ -49,6 +49,10 @@ def _save(model: Model, out: Path) -> None:
     roads.save(model, out)
     trips = model.trips.journeys.max() + 1  # whole ones, where the model holds their pieces
     click.echo(f"Wrote {out}: {model.network.links:,} links, {trips:,} trips\n{report}")
+    if model.pending:
+        click.echo("The newest trips move the day's traffic, and say little of any one link")
+    if groups := len(set(model.changes.findings.groups.tolist())):
+        click.echo(f"Changes in links' times: {groups:,}. To list them: tadoru changes")
 
 
 def _check_outputs(out: Path, skipped: Path | None, network: Path, *tables: Path | None) -> None:
@@ -152,6 +156,7 @@ def match(
 @model_argument
 @trips_argument
 @click.option("--out", type=FILE, help="Write the new model here, and leave MODEL as it is.")
+@click.option("--full", is_flag=True, help="Sample the links again, however few the trips.")
 @skipped_option
 @most_skipped_option
 @_workers
@@ -167,7 +172,7 @@ def update(
     spelling: Spelling,
     **options: Any,
 ) -> None:
-    """Add trips to a model, from a warm start. TRIPS is as for fit."""
+    """Add trips to a model, and follow today's traffic. TRIPS is as for fit."""
     refuse_overwriting(out, *files_in(*trips))
     refuse_overwriting(skipped, model_file, out, *files_in(*trips))
     check_writable(out := out or model_file)

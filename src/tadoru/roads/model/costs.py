@@ -58,7 +58,7 @@ class RouteCosts:
             means, sds = self._moments_of(*part)
             costs = turns if part[0] == DELAY else links
             costs += float(weight.mean()) * (means + caution * sds if caution else means)
-        return links, turns
+        return links.clip(0), turns  # a change may take from a delay, which is the turn's
 
     def penalty(self, links: Ints) -> float:
         """For a route's shunned links and turns."""

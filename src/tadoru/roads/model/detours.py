@@ -36,6 +36,11 @@ def detours(network: RoadNetwork, trips: Trips, paths: Rows, usual: Floats | flo
     return np.where(np.isnan(misses), found, measured.clip(_LEAST_DETOUR, _MOST_DETOUR))
 
 
+def direct_totals(network: RoadNetwork, trips: Trips, usual: float) -> Floats:
+    """The seconds that each trip's path took. Only blind trips have the `usual` detour."""
+    return trips.totals / detours(network, trips, trips.paths, usual ** is_blind(trips))
+
+
 def distance_log_likelihood(network: RoadNetwork, trips: Trips, paths: Rows) -> Floats:
     """Of each trip's driven distance, had it taken this path; 0 if it has none."""
     misses, sds = _misses(network, trips, paths)

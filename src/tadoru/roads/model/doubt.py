@@ -16,16 +16,17 @@ _LINK_SD, _PATH_SD = 0.2, 0.06  # of a log time
 
 def link_doubts(features: Features) -> Floats:
     """The further sd of each link's log time."""
-    return _LINK_SD * np.sqrt(_shares(features, slice(None)))
+    return _LINK_SD * np.sqrt(doubt_shares(features, slice(None)))
 
 
 def path_doubts(features: Features, paths: Rows) -> Floats:
     """Likewise for each of some paths that are given."""
-    summed = np.add.reduceat(_shares(features, paths.columns), paths.offsets[:-1])
+    summed = np.add.reduceat(doubt_shares(features, paths.columns), paths.offsets[:-1])
     return _PATH_SD * np.sqrt(summed / np.diff(paths.offsets))
 
 
-def _shares(features: Features, links: Ints | slice) -> Floats:
+def doubt_shares(features: Features, links: Ints | slice) -> Floats:
+    """From 0, if a link's passes were all seen, to 1."""
     shares: Floats = features.doubtful[links] / features.passes[links].clip(1) / _FULL_DOUBT
     return shares.clip(max=1)
 

@@ -64,6 +64,8 @@ _BETWEEN_PARTS_OF_DAY, _BETWEEN_KINDS_OF_DAY, _UNSEEN_HOUR = 0.18, 0.15, 0.12
 # Of a link's log time in its avoidance: half of that in made-up towns whose drivers know the times.
 _USUAL_SLOPE = 0.07
 PART_OF_DAY = "3 hours of the day"
+# These keep the day's traffic out of the other effects. Answers take it from dated/traffic.py.
+DATE, PART_OF_DATE = "date", "3 hours of a date"
 
 EFFECTS = (
     Effect("class", DRIVE, 0.3, "kinds", lambda items: items.road_class),
@@ -104,6 +106,6 @@ EFFECTS = (
     _of_time("kind of day", TRIP, _BETWEEN_KINDS_OF_DAY, is_weekend, learnt=False),
     _of_time("hour", TRIP, 0.08, _time_of_day(HOUR), unseen_sd=_UNSEEN_HOUR),
     _of_time("20 minutes", TRIP, 0.03, _time_of_day(20)),
-    _of_time("date", TRIP, 0.06, lambda starts: starts // DAY),
-    _of_time("3 hours of a date", TRIP, 0.04, lambda starts: starts // (3 * HOUR)),
+    _of_time(DATE, TRIP, 0.06, lambda starts: starts // DAY),
+    _of_time(PART_OF_DATE, TRIP, 0.04, lambda starts: starts // (3 * HOUR)),
 )

@@ -12,6 +12,8 @@ from tadoru.files.cells import Spelling
 from tadoru.files.names import plain_name
 from tadoru.files.parts import Source
 from tadoru.roads.model.costs import RouteCosts
+from tadoru.roads.model.dated.changes import Changes
+from tadoru.roads.model.dated.traffic import Traffic, no_traffic
 from tadoru.roads.model.end_to_end import EndToEnd
 from tadoru.roads.model.structure import Structure
 from tadoru.roads.model.times import Conditions, Timer
@@ -39,10 +41,12 @@ class Model:
     """Made by `fit`, `update` or `load`, and never changed."""
 
     structure: Structure
-    trips: Trips  # all that it has learnt from
+    trips: Trips  # all that it has learnt from; the posterior is of the first so many
     posterior: Posterior
     choice: Choice | None  # of routes, if the network has nodes
     timezone: str | None
+    changes: Changes
+    traffic: Traffic | None = None  # only until the fit is done
     skipped: pd.DataFrame | None = None  # by the call that made it
 
     def __repr__(self) -> str:
@@ -58,7 +62,22 @@ class Model:
 
     @cached_property
     def timer(self) -> Timer:
-        return Timer(self.structure, self.posterior, self.trips)
+        return Timer(self.structure, self.posterior, self._sampled, self.traffic, self.changes)
+
+    @cached_property
+    def usual_timer(self) -> Timer:
+        """As if the traffic were the same on every date."""
+        traffic = no_traffic(self.posterior.draws)
+        return Timer(self.structure, self.posterior, self._sampled, traffic, self.changes)
+
+    @property
+    def pending(self) -> int:
+        """How many of its trips came after the last sampling, and moved only the day's traffic."""
+        return len(self.trips) - self.posterior.totals
+
+    @cached_property
+    def _sampled(self) -> Trips:
+        return self.trips.first(self.posterior.totals)
 
     @cached_property
     def route_costs(self) -> RouteCosts:
@@ -70,7 +89,7 @@ class Model:
     def end_to_end(self) -> EndToEnd:
         movements, detour = self.route_costs.movements, self.structure.scales.detour
         assert self.choice
-        return EndToEnd(self.timer, movements, self.choice, self.trips, detour)
+        return EndToEnd(self.timer, movements, self.choice, self._sampled, detour)
 
     def conditions(self, when: When, by: By = None, count: int = 1) -> Conditions:
         """For `count` trips that all leave at one time, in the same groups."""

@@ -11,6 +11,7 @@ from tadoru.files.names import listed
 from tadoru.files.parts import Source
 from tadoru.progress import announcing, long_call
 from tadoru.roads.model.convergence import warn_if_unconverged
+from tadoru.roads.model.dated.pending import may_wait, with_pending
 from tadoru.roads.model.detours import is_blind
 from tadoru.roads.model.features import scales_of
 from tadoru.roads.model.fitted import Model
@@ -81,20 +82,30 @@ def update(
     *,
     spelling: Spelling | None = None,
     most_skipped: float = DEFAULT_MOST_SKIPPED,
+    full: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Model:
-    """A new model that has also learnt from these trips, starting from the old one's draws."""
+    """A new model that has also learnt from these trips.
+
+    A few trips that say little of any link move only the day's traffic, which is quick. Otherwise,
+    or if `full`, the links are sampled again from the old model's draws.
+    """
     whole_number(seed, "the seed", 0)
     reading = model.read(trips, spelling, workers=workers, scheduler=scheduler)
     added = _to_learn_from(reading, most_skipped)
     every = model.trips.joined(added)
     refuse_overlap(model.network, model.trips, added, every)
-    earlier = model if len(added) <= _FEW_MORE * len(model.trips) else None
-    newer = fitted(model.network, every, reading.timezone, Effort(1.0, workers, seed), earlier)
-    newer.skipped = reading.skipped
+    effort, newer = Effort(1.0, workers, seed), None
+    if not full and may_wait(model, every):
+        drawn = _continued(model, every, model.timezone, model.choice, effort, len(model.trips))
+        newer = with_pending(model, drawn.trips)
+    if not newer:
+        is_near = len(every) <= (1 + _FEW_MORE) * model.posterior.totals
+        newer = fitted(model.network, every, reading.timezone, effort, model if is_near else None)
+    newer.timezone, newer.skipped = reading.timezone, reading.skipped
     warn_if_unconverged(newer)
     return newer
 
@@ -115,14 +126,9 @@ def fitted(
     check_memory(network, trips)
     choice = _learnt_choice(network, trips, effort.seed, earlier)
     if earlier:
-        scales, features = earlier.structure.scales, earlier.structure.features
-        evidence = Evidence(
-            network, trips, timezone, scales, choice or earlier.choice, features.doubtful
-        )
-        if trips.is_open[(first := len(earlier.trips)) :].any():
-            movements, rng = earlier.route_costs.movements, np.random.default_rng(effort.seed)
-            evidence = redrawn(evidence, earlier.timer, movements, first, rng, effort.workers)
-        model = converged_model(evidence, effort, earlier.posterior, is_warm=True)
+        choice, first = choice or earlier.choice, earlier.posterior.totals
+        evidence = _continued(earlier, trips, timezone, choice, effort, first)
+        model = converged_model(evidence, effort, earlier, is_warm=True)
     else:
         scales = scales_of(network, trips)
         evidence = Evidence(network, trips, timezone, scales, choice, np.zeros(network.links))
@@ -130,6 +136,23 @@ def fitted(
         model = converged_model(rough[0], effort, rough[1], is_warm=False)
     log(_remarks(model))
     return model
+
+
+def _continued(
+    earlier: Model,
+    trips: Trips,
+    timezone: str | None,
+    choice: Choice | None,
+    effort: Effort,
+    first: int,
+) -> Evidence:
+    """With the open paths drawn, from the `first` trip on."""
+    scales, doubtful = earlier.structure.scales, earlier.structure.features.doubtful
+    evidence = Evidence(earlier.network, trips, timezone, scales, choice, doubtful)
+    if not trips.is_open[first:].any():
+        return evidence
+    movements, rng = earlier.route_costs.movements, np.random.default_rng(effort.seed)
+    return redrawn(evidence, earlier.timer, movements, first, rng, effort.workers)
 
 
 def _remarks(model: Model) -> tuple[str, ...]:
@@ -162,7 +185,7 @@ def _learnt_choice(
     if not network.has_nodes or len(seen) < min(_ENOUGH_SEEN, _ENOUGH_SEEN_SHARE * len(trips)):
         return None
     before = earlier.choice if earlier and earlier.choice and earlier.choice.is_learnt else None
-    if earlier and before and not len(seen := seen[seen >= len(earlier.trips)]):
+    if earlier and before and not len(seen := seen[seen >= earlier.posterior.totals]):
         return None
     if trips.journeys.max() + 1 < len(trips):
         seen = seen[np.lexsort((trips.minutes[seen], trips.journeys[seen]))]

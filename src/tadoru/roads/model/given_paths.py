@@ -9,7 +9,8 @@ import pandas as pd
 
 from tadoru.arrays import Floats
 from tadoru.progress import announcing
-from tadoru.roads.model.detours import detours, is_blind
+from tadoru.roads.model.dated.review import Unusual, nothing_unusual, reviewed
+from tadoru.roads.model.detours import direct_totals
 from tadoru.roads.model.features import Scales, features_of
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.problem import problem_of
@@ -17,6 +18,7 @@ from tadoru.roads.model.structure import Structure, facts_of
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.avoidance import avoidance
 from tadoru.roads.trips.choice import Choice
+from tadoru.roads.trips.clock import NO_TIME
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.inference import Inference, Schedule
 from tadoru.sums.hierarchy.model import Posterior
@@ -26,7 +28,9 @@ _USUAL, _LEAN = Schedule(rounds=24, thin=3), Schedule(rounds=20, thin=2)
 _ROUGH = Schedule(rounds=8, thin=1, draws=16)
 _LONG_SWEEP_S, _BRIEF_SWEEP_S, _MOST_BONUS = 0.1, 2.5e-3, 4.0
 _BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
-_REWARMING = 0.3  # of a warm-up, after a few more trips
+_REWARMING, _AFTER_ROUGH = 0.3, 0.67  # of a warm-up: after a few more trips; or after another fit
+_MANY_PASSES = 300_000  # with more, a rough fit first costs less than the risk of a second full one
+_MOST_FITS = 4
 
 
 class Evidence(NamedTuple):
@@ -47,28 +51,47 @@ class Effort(NamedTuple):
 
 
 def rough_model(evidence: Evidence, effort: Effort, start: Posterior | None) -> Model:
-    """From a short run, which is enough to draw paths by."""
-    structure, inference = _prepared(evidence, effort, start)
+    """From a short run, which is enough to draw paths by, or to look for changes."""
+    unusual = nothing_unusual(len(evidence.trips))
+    structure, inference = _prepared(evidence, effort, start, unusual)
     schedule = _ROUGH._replace(rounds=math.ceil(_ROUGH.rounds * min(effort.scale, 1)))
-    return _model(evidence, structure, inference, inference.run(schedule))
+    return _model(evidence, structure, inference, inference.run(schedule), unusual)
 
 
 def converged_model(
-    evidence: Evidence, effort: Effort, start: Posterior | None, *, is_warm: bool
+    evidence: Evidence, effort: Effort, earlier: Model | None, *, is_warm: bool
 ) -> Model:
-    """If it `is_warm`, the start's hyperparameters are already near those of these trips."""
-    structure, inference = _prepared(evidence, effort, start)
+    """Alternate sampling with looking for changes and disruptions, until those stay as they are.
+
+    If it `is_warm`, the earlier model's hyperparameters are already near those of these trips.
+    """
+    trips, warming = evidence.trips, _REWARMING if is_warm else 1.0
+    if not earlier and len(trips.paths.columns) > _MANY_PASSES and (trips.minutes != NO_TIME).any():
+        earlier, warming = rough_model(evidence, effort, None), _AFTER_ROUGH
+    unusual = reviewed(earlier, trips, effort.seed)[1] if earlier else nothing_unusual(len(trips))
+    for _ in range(_MOST_FITS):
+        model = _sampled(evidence, effort, earlier and earlier.posterior, unusual, warming)
+        model.traffic, found = reviewed(model, trips, effort.seed)
+        if found.is_like(unusual):
+            break
+        earlier, unusual, warming = model, found, _AFTER_ROUGH
+    return model
+
+
+def _sampled(
+    evidence: Evidence, effort: Effort, start: Posterior | None, unusual: Unusual, warming: float
+) -> Model:
+    structure, inference = _prepared(evidence, effort, start, unusual)
     length = effort.scale * min(max(_BRIEF_SWEEP_S / inference.sweep_s, 1), _MOST_BONUS)
     rounds, thin, _ = _USUAL if inference.sweep_s < _LONG_SWEEP_S else _LEAN
-    warming = length * (_REWARMING if is_warm else 1)
-    schedule = Schedule(math.ceil(rounds * warming), math.ceil(thin * length))
+    schedule = Schedule(math.ceil(rounds * length * warming), math.ceil(thin * length))
     posterior = inference.converge(schedule, effort.scale * _BUDGET_S)
-    return _model(evidence, structure, inference, posterior)
+    return _model(evidence, structure, inference, posterior, unusual)
 
 
 @announcing("Indexing the trips")
 def _prepared(
-    evidence: Evidence, effort: Effort, start: Posterior | None
+    evidence: Evidence, effort: Effort, start: Posterior | None, unusual: Unusual
 ) -> tuple[Structure, Inference]:
     network, trips, _, scales, choice, doubtful = evidence
     avoided = avoidance(choice) if choice else np.zeros(network.links)
@@ -76,15 +99,20 @@ def _prepared(
     groups = {column: pd.Index(values.unique()) for column, values in trips.groups.items()}
     facts = facts_of(network, trips, scales, bool(choice and choice.is_learnt))
     structure = Structure(network, scales, features, facts, groups)
-    factors = detours(network, trips, trips.paths, scales.detour ** is_blind(trips))
-    direct = replace(trips, totals=trips.totals / factors)
-    return structure, Inference(problem_of(structure, direct), effort.seed, effort.workers, start)
+    factors = np.exp(unusual.changed + unusual.disrupted)
+    usual = replace(trips, totals=direct_totals(network, trips, scales.detour) / factors)
+    return structure, Inference(problem_of(structure, usual), effort.seed, effort.workers, start)
 
 
 def _model(
-    evidence: Evidence, before: Structure, inference: Inference, posterior: Posterior
+    evidence: Evidence,
+    before: Structure,
+    inference: Inference,
+    posterior: Posterior,
+    unusual: Unusual,
 ) -> Model:
     features = before.features
     features.reliefs[features.passes > 0] = inference.reliefs
     structure = Structure(before.network, before.scales, features, before.facts, before.groups)
-    return Model(structure, evidence.trips, posterior, evidence.choice, evidence.timezone)
+    changes = unusual.changes.last_draws(posterior.draws)
+    return Model(structure, evidence.trips, posterior, evidence.choice, evidence.timezone, changes)

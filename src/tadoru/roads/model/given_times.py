@@ -20,17 +20,14 @@ from tadoru.roads.model.given_paths import Effort, Evidence, rough_model
 from tadoru.roads.model.times import Conditions, Timer
 from tadoru.roads.network.movements import Movements
 from tadoru.roads.trips.choice import assumed_choice
-from tadoru.roads.trips.clock import NO_TIME
 from tadoru.roads.trips.proposals import Proposals, replaced, unshared
 from tadoru.roads.trips.records import Trips
-from tadoru.sums.hierarchy.model import Posterior
 
 _ROUNDS, _FRESH = 5, 3  # and routes for each trip, in each
 _MOST_IN_ROUNDS = 100_000  # trips; the rest have their paths drawn just once, at the end
 _BATCH, _LEAST_DRIVERS = 4096, 32  # trips that are timed together; and that many tastes in each
 _STEPS_PER_TRIP = 2000  # whose tastes take as long to draw as one route takes to find
 _AMPLE_DOUBT = 0.1  # where routes differ less than this, there is little room for detours
-_LINKS_AT_ONCE = 2**15
 
 
 class _Drawn(NamedTuple):
@@ -39,8 +36,8 @@ class _Drawn(NamedTuple):
     residuals: Floats  # log time, over that of the fresh draws
 
 
-def with_paths_drawn(evidence: Evidence, effort: Effort) -> tuple[Evidence, Posterior]:
-    """And a rough posterior, from which to start."""
+def with_paths_drawn(evidence: Evidence, effort: Effort) -> tuple[Evidence, Model]:
+    """And a rough model, from which to start."""
     movements, every = Movements(evidence.network), evidence.trips
     some = evidence._replace(trips=_some_journeys(every))
     rounds, posterior = math.ceil(_ROUNDS * min(effort.scale, 4)), None
@@ -49,14 +46,13 @@ def with_paths_drawn(evidence: Evidence, effort: Effort) -> tuple[Evidence, Post
             with showing_progress(done == rounds - 1 and some.trips is not every):
                 model = rough_model(some, effort._replace(seed=effort.seed + done), posterior)
                 if not (some.choice and some.choice.is_learnt):
-                    some = some._replace(choice=assumed_choice(movements, _mean_times(model)))
+                    some = some._replace(choice=assumed_choice(movements, model.timer.link_means()))
                 if done == rounds - 1 and len(some.trips) < len(every):
                     some = some._replace(trips=every)
                 rng, posterior = np.random.default_rng([effort.seed, done]), model.posterior
                 some = redrawn(some, model.timer, movements, 0, rng, effort.workers)
             report(done + 1, rounds)
-    assert posterior
-    return some, posterior
+    return some, model
 
 
 def redrawn(
@@ -137,9 +133,3 @@ def _some_journeys(trips: Trips) -> Trips:
     is_kept = np.random.default_rng(0).random(len(trips)) < _MOST_IN_ROUNDS / len(trips)
     is_kept[trips.journeys[trips.is_open.argmax()]] = True
     return trips.take(np.flatnonzero(is_kept[trips.journeys]))
-
-
-def _mean_times(model: Model) -> Floats:
-    links, any_time = np.arange(model.network.links), Conditions(np.full(1, NO_TIME), {})
-    parts = np.array_split(links, len(links) // _LINKS_AT_ONCE + 1)
-    return np.concatenate([model.timer.link_draws(own, any_time).mean(axis=1) for own in parts])

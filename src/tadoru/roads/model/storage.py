@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import NO_ROWS, Rows, as_floats, as_indices, as_rows
+from tadoru.arrays import NO_ROWS, Rows, as_floats, as_indices, as_rows, whole_number
 from tadoru.compiled.lanes import LANES
 from tadoru.errors import InputError
 from tadoru.files.archive import reading_archive, write_archive
 from tadoru.files.lock import locked
 from tadoru.mcmc.diagnostics import Diagnostics
 from tadoru.progress import announcing, long_call
+from tadoru.roads.model.dated.changes import no_changes
+from tadoru.roads.model.dated.storage import dated_arrays, with_dated, with_traffic
 from tadoru.roads.model.features import Features, Scales
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.fitting import fitted
@@ -28,7 +30,7 @@ from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.model import Noise, Posterior, Variances
 from tadoru.sums.hierarchy.noise import COMPONENTS, FIRST_SLOPE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KIND = "network model"
 _NETWORK_ARRAYS = ("ends", "directed", "length_m", "free_flow", "points", "zones")
 _OSM_ARRAYS = ("signals", "local_only", "osm_nodes")
@@ -62,6 +64,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "factors": [factor.name for factor in posterior.factors],
         "settled": posterior.is_settled,
         "stuck": [found.stuck for found in posterior.diagnostics],
+        "pending": model.pending,
     }
     partial = np.flatnonzero(trips.paths.weights != 1)
     groups = [
@@ -89,6 +92,7 @@ def save(model: Model, path: str | PathLike[str], *, progress: bool = True) -> N
         "outlying": posterior.variances.outlying,
         **_prefixed("noise", posterior.variances.noise),
         **{name: found[:4] for name, found in zip(_WATCHED, posterior.diagnostics, strict=True)},
+        **dated_arrays(model),
     }
     with locked(path):
         write_archive(Path(path), _KIND, FORMAT_VERSION, header, arrays)
@@ -107,7 +111,9 @@ def load(path: str | PathLike[str], *, progress: bool = True) -> Model:
             if not is_old:
                 structure = _structure(header, stored, network)
                 posterior = _posterior(header, stored, structure, trips)
-                return Model(structure, trips, posterior, _choice(stored, network), timezone)
+                fitted_parts = structure, trips, posterior, _choice(stored, network), timezone
+                model = Model(*fitted_parts, no_changes(posterior.draws))
+                return with_traffic(model) if header["version"] == 2 else with_dated(model, stored)
         except InputError as error:
             raise ValueError(error) from None
     log(
@@ -275,7 +281,7 @@ def _posterior(header: Any, stored: Any, structure: Structure, trips: Trips) -> 
             as_floats(stored["outlying"], "outlying", factors),
             noise,
         ),
-        len(trips),
+        len(trips) - whole_number(header.get("pending", 0), "pending", 0, len(trips) - 1),
         (on_trips, on_links),
         bool(header["settled"]),
     )

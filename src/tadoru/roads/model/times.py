@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, offsets_of, take_rows
+from tadoru.roads.model.dated.changes import CHANGE, Changes
+from tadoru.roads.model.dated.traffic import Traffic
 from tadoru.roads.model.doubt import path_doubts
+from tadoru.roads.model.effects import DATE, PART_OF_DATE
 from tadoru.roads.model.features import NO_LINK
 from tadoru.roads.model.items import CONGESTION, DELAY, DRIVE
 from tadoru.roads.model.structure import BY, JOURNEY, Structure
@@ -19,7 +22,7 @@ from tadoru.sums.hierarchy.noise import log_density
 from tadoru.sums.hierarchy.predictive import Predictive
 
 _SAMPLE_TRIPS = 1000  # stand for all, where something is averaged over the trips
-_LEAST_DRIVING = 0.2  # of its links' time, below which no offset takes a trip
+_LEAST_DRIVING = 0.2  # of its links' time, below which no offset or change takes a trip
 _LEAST_BLANKS = 0.1  # of the trips, for a blank to be a group rather than a gap
 _MOST_SHARED_OUT = 1.1  # beyond this, time besides the links is plainly not theirs
 _CLOSED = 1e-5  # no coefficient that is in use stays under this
@@ -41,6 +44,9 @@ class Conditions(NamedTuple):
     groups: Mapping[str, pd.Series]  # blank where not known; a column may be left out
 
 
+ANY_TIME = Conditions(np.full(1, NO_TIME), {})
+
+
 def exits_of(structure: Structure, links: Ints) -> Rows:
     """For each link, the links that trips went on to, and in what shares; or else NO_LINK."""
     features, count = structure.features, structure.network.links
@@ -58,10 +64,26 @@ def exits_of(structure: Structure, links: Ints) -> Rows:
     )
 
 
-class Timer:
-    """All in seconds. Draws are joint, along the last axis."""
+def _changed(draws: Floats, added: Floats) -> Floats:
+    found: Floats = np.maximum(draws + added, _LEAST_DRIVING * draws)
+    return found
 
-    def __init__(self, structure: Structure, posterior: Posterior, trips: Trips) -> None:
+
+class Timer:
+    """All in seconds. Draws are joint, along the last axis.
+
+    With no `traffic`, as in the course of a fit, the posterior's effects of each date stand for it.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        posterior: Posterior,
+        trips: Trips,
+        traffic: Traffic | None,
+        changes: Changes,
+    ) -> None:
+        self.draws, self._traffic, self._changes = posterior.draws, traffic, changes
         self._structure, self._predictive, self._trips = structure, Predictive(posterior), trips
         self.sample, self._unit = trips.sample(_SAMPLE_TRIPS), np.float32(structure.scales.total)
         self._is_doubtful = structure.features.doubtful.any()
@@ -88,9 +110,7 @@ class Timer:
             logs.mean(axis=1, dtype=np.float64),
             logs.var(axis=1, ddof=1) + self._unknown(conditions),
         )
-        if JOURNEY in self._structure.numbers:  # every trip is a new journey
-            luck = self._predictive.posterior.variances.sds[self._structure.numbers[JOURNEY]] ** 2
-            middle, variance = middle - luck / 2, variance + luck
+        middle, variance = middle - self.luck**2 / 2, variance + self.luck**2  # a new journey's
         middle -= self._unknown(conditions) / 2
         if are_given and self._is_doubtful:
             variance += path_doubts(self._structure.features, paths) ** 2
@@ -98,6 +118,18 @@ class Timer:
             *self._unit
             * self._predictive.quantiles(middle, np.sqrt(variance), covariates, interval)
         )
+
+    def quartiles(self, paths: Rows, minutes: Ints, means: Floats, log_sds: Floats) -> Times:
+        """Of trips with these means, which are known within those sds."""
+        _, covariates = self._structure.offsets_and_covariates(paths, minutes)
+        logs = np.log(means / self._unit)
+        return Times(*self._unit * self._predictive.quantiles(logs, log_sds, covariates, 0.5))
+
+    @property
+    def luck(self) -> float:
+        """The sd of the log factor that the pieces of a journey share; 0 if trips are whole."""
+        factor = self._structure.numbers.get(JOURNEY)
+        return 0.0 if factor is None else float(self._predictive.posterior.variances.sds[factor])
 
     def trip_draws(self, paths: Rows, conditions: Conditions) -> Floats:
         """Of each trip's mean, barring a long stop: (trips, draws)."""
@@ -120,7 +152,9 @@ class Timer:
             codes=whole.codes[:, -_ROUGH_DRAWS:].copy(),
             coefficients=whole.coefficients[:, -_ROUGH_DRAWS:].copy(),
         )
-        return Timer(self._structure, few, self._trips)
+        traffic = self._traffic and self._traffic.last_draws(_ROUGH_DRAWS)
+        changes = self._changes.last_draws(_ROUGH_DRAWS)
+        return Timer(self._structure, few, self._trips, traffic, changes)
 
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
         """Of the time to drive each link and leave it, in one set of conditions: (links, draws)."""
@@ -133,16 +167,28 @@ class Timer:
             draws += weights[DELAY, 0] * self._predictive.sums(
                 structure.terms.index(DELAY), *delays
             )
-        for name, period in weights:
-            if name == CONGESTION:
-                draws += weights[name, period] * self.item_draws(
-                    name, links, np.full_like(links, period)
-                )
+        for (name, other), weight in weights.items():
+            if name in (CONGESTION, CHANGE):
+                added = weight * self.item_draws(name, links, np.full_like(links, other))
+                draws = _changed(draws, added / self.overhead) if name == CHANGE else draws + added
         return draws * (self._unit * self.overhead)
+
+    def link_means(self) -> Floats:
+        """Of every link, at any time."""
+        links = np.arange(self._structure.network.links)
+        parts = np.array_split(links, len(links) // _ITEMS_AT_ONCE + 1)
+        return np.concatenate([self.link_draws(own, ANY_TIME).mean(axis=1) for own in parts])
+
+    def paces(self, conditions: Conditions) -> Floats:
+        """What multiplies a change in each: it is slowed as driving is."""
+        is_timed = conditions.minutes[:, None] != NO_TIME
+        by_time = np.where(is_timed, self._by_time(conditions.minutes)[0], self._any_time[DRIVE, 0])
+        paces: Floats = (by_time * self._by_groups(conditions) / self._usual_pace).mean(axis=1)
+        return paces
 
     def moments(self, name: str, links: Ints, others: Ints) -> Floats:
         """The mean and sd of some items of a term, in typical trips: (2, items)."""
-        found, scale = np.empty((2, len(links))), self._usual_weights[name]
+        found, scale = np.empty((2, len(links))), self._usual_weights.get(name, np.ones(1))
         for first in range(0, len(links), _ITEMS_AT_ONCE):
             chosen = slice(first, first + _ITEMS_AT_ONCE)
             draws = self.item_draws(name, links[chosen], others[chosen]) * (scale / scale.mean())
@@ -150,19 +196,23 @@ class Timer:
         return found
 
     def weights(self, conditions: Conditions) -> dict[tuple[str, int], Floats]:
-        """In one set of conditions, draws of what multiplies each term, in each period."""
+        """In one set of conditions, draws of what multiplies each term, in each period.
+
+        If any link has changed, the last is for CHANGE, with a day in place of a period.
+        """
         terms, (minute,) = self._structure.terms, conditions.minutes
+        found = self._any_time
+        if minute != NO_TIME and CONGESTION in terms:
+            period = int(period_of(conditions.minutes)[0])
+            found = {
+                (name, period * (name == CONGESTION)): weight
+                for name, weight in zip(terms, self._by_time(conditions.minutes)[:, 0], strict=True)
+            }
+        if self._changes:
+            pace = found[DRIVE, 0] / self._usual_pace
+            found = found | {(CHANGE, self._changes.day_of(minute)): pace}
         by_groups = self._by_groups(conditions)[0]
-        if minute == NO_TIME or CONGESTION not in terms:
-            return {part: by_groups * weight for part, weight in self._any_time.items()}
-        by_time = self._predictive.multipliers(self._structure.time_keys(conditions.minutes), 1)[
-            :, 0
-        ]
-        period = int(period_of(conditions.minutes)[0])
-        return {
-            (name, period * (name == CONGESTION)): by_groups * weight
-            for name, weight in zip(terms, by_time, strict=True)
-        }
+        return {part: by_groups * weight for part, weight in found.items()}
 
     @cached_property
     def besides_links(self) -> float:
@@ -181,12 +231,13 @@ class Timer:
     def _with_offsets(self, driving: Floats, offsets: Floats) -> Floats:
         if not len(offsets):
             return driving
-        added = offsets.T.astype(np.float32) @ self._predictive.posterior.coefficients
-        means: Floats = np.maximum(driving + added, _LEAST_DRIVING * driving)
-        return means
+        coefficients = self._predictive.posterior.coefficients
+        return _changed(driving, offsets.T.astype(np.float32) @ coefficients)
 
     def item_draws(self, name: str, links: Ints, others: Ints) -> Floats:
         """Of some items of a term, in typical trips and before `weights`: (items, draws)."""
+        if name == CHANGE:
+            return self._changes.of_links(links, others) / self._unit
         term, keys = self._structure.items(name, links, others, NO_ROWS)
         return self._predictive.costs(self._structure.terms.index(name), term, keys)
 
@@ -203,7 +254,7 @@ class Timer:
             if CONGESTION in structure.terms
             else np.empty(0, np.int64)
         )
-        by_time = self._predictive.multipliers(structure.time_keys(minutes), len(minutes))
+        by_time = self._by_time(minutes)
         draws: Floats = np.zeros_like(by_time[0])
         periods = period_of(minutes)
         for name, weights in zip(structure.terms, by_time, strict=True):
@@ -214,9 +265,23 @@ class Timer:
             if name == CONGESTION:
                 sums = self._sums(name, take_rows(paths, untimed), np.full_like(untimed, period))
                 draws[untimed] += self._any_time[name, period] * sums
+        if self._changes:
+            pace = by_time[0] / self._usual_pace
+            draws = _changed(draws, pace * self._changes.along(paths, minutes) / self._unit)
         if structure.groups:
             draws *= self._by_groups(conditions)
         return draws
+
+    def _by_time(self, minutes: Ints) -> Floats:
+        """What multiplies each term: (terms, times, draws)."""
+        structure, keys = self._structure, self._structure.time_keys(minutes)
+        if not (self._traffic and keys):
+            return self._predictive.multipliers(keys, len(minutes))
+        del keys[structure.numbers[DATE]], keys[structure.numbers[PART_OF_DATE]]
+        found = self._predictive.multipliers(keys, len(minutes))
+        distinct, places = np.unique(minutes, return_inverse=True)
+        found *= np.exp(self._traffic.draws(distinct))[places]
+        return found
 
     def _by_groups(self, conditions: Conditions) -> Floats:
         count = len(conditions.minutes)
@@ -259,9 +324,10 @@ class Timer:
 
     @cached_property
     def _any_time(self) -> dict[tuple[str, int], Floats]:
-        """As `weights`, averaged over the sample's start times."""
+        """As `weights`, averaged over the sample's start times, but for disruptions."""
         terms, minutes = self._structure.terms, self._starts
         by_time = self._predictive.multipliers(self._structure.time_keys(minutes), len(minutes))
+        by_time *= np.exp(self._traffic.lasting if self._traffic else 0, dtype=np.float32)
         found, periods = {}, period_of(minutes)
         for name, weights in zip(terms, by_time, strict=True):
             for period in range(PERIODS if name == CONGESTION else 1):
@@ -276,6 +342,11 @@ class Timer:
             name: np.sum([w for (term, _), w in self._any_time.items() if term == name], axis=0)
             for name in self._structure.terms
         }
+
+    @cached_property
+    def _usual_pace(self) -> Floats:
+        pace: Floats = self._any_time[DRIVE, 0] * self._by_groups(ANY_TIME)[0]
+        return pace
 
     @cached_property
     def _variance_over_time(self) -> float:

@@ -53,6 +53,15 @@ class Trips:
         unseen = self.is_open[chosen], self.metres[chosen]
         return Trips(self.ids[chosen], paths, minutes, totals, journeys, groups, *unseen)
 
+    def first(self, count: int) -> Trips:
+        """As `take`, but with no copy. They must not end within a journey."""
+        offsets, links, weights = self.paths
+        paths = Rows(offsets[: count + 1], links[: offsets[count]], weights[: offsets[count]])
+        groups = {column: values.iloc[:count] for column, values in self.groups.items()}
+        figures = self.minutes, self.totals, self.journeys
+        unseen = self.is_open[:count], self.metres[:count]
+        return Trips(self.ids[:count], paths, *(each[:count] for each in figures), groups, *unseen)
+
     def by_journey(self, figures: Floats) -> Floats:
         """Each journey's sum of a figure for each trip."""
         return np.bincount(self.journeys, figures).astype(np.float64)

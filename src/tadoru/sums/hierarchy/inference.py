@@ -23,6 +23,7 @@ from tadoru.sums.hierarchy.sampler import CYCLE, Sweeps, Watched
 from tadoru.sums.hierarchy.state import State, forked, new_state, work_out
 
 STANDARD = Standard(least_ess=24, median_ess=128, chains=LANES)
+DRAWS = 128  # that are kept whole
 
 _MORE_SWEEPS = "More sweeps, as the chains disagree"
 _FIRST_ROUNDS = 2  # in which every total is explained, so that no slow item passes for stops
@@ -46,7 +47,7 @@ class Problem(NamedTuple):
 class Schedule(NamedTuple):
     rounds: int  # of warm-up, each of CYCLE sweeps
     thin: int  # sweeps between the watched draws
-    draws: int = 128  # that are kept whole; a multiple of 16
+    draws: int = DRAWS  # a multiple of 16
 
 
 class Inference:
@@ -193,7 +194,7 @@ class Inference:
             self._factors,
             offsets_of(np.diff(self._design.layout.first_level) * self._is_kept),
             self._keys[sample.levels],
-            *_coded(effects, np.int16 if is_exact else np.int8),
+            *coded(effects, np.int16 if is_exact else np.int8),
             np.hstack(sample.coefficients),
             self._estimator.variances,
             len(self._design.totals),
@@ -245,11 +246,11 @@ def _clear_tallies(state: State) -> None:
         tally[:] = 0
 
 
-def _coded(effects: Floats, kind: type[np.signedinteger]) -> tuple[Ints, Floats, Floats]:
+def coded(effects: Floats, kind: type[np.signedinteger]) -> tuple[Ints, Floats, Floats]:
     """Each level's draws as whole numbers across its range. `effects` is (draw, level, lane)."""
     low, high = effects.min(axis=0).min(axis=1), effects.max(axis=0).max(axis=1)
     centres, steps = (low + high) / 2, np.maximum(high - low, 1e-3) / (2 * np.iinfo(kind).max - 16)
-    codes = np.empty((effects.shape[1], len(effects), LANES), kind)
+    codes = np.empty((effects.shape[1], len(effects), effects.shape[2]), kind)
     for draw, lanes in enumerate(effects):
         codes[:, draw] = np.rint((lanes - centres[:, None]) / steps[:, None])
-    return codes.reshape(len(codes), -1), centres, steps
+    return codes.reshape(len(codes), len(effects) * effects.shape[2]), centres, steps

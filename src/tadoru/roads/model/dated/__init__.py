@@ -1,0 +1,1 @@
+"""What depends on the date: the day's traffic, and changes in links' times."""

@@ -1,0 +1,79 @@
+"""Add a few trips to a model without sampling again. They move only the day's traffic."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from tadoru.arrays import Ints, take_rows
+from tadoru.roads.model.dated.following import followed
+from tadoru.roads.model.dated.residuals import Residuals, residuals_of
+from tadoru.roads.model.dated.scan import level_sd
+from tadoru.roads.model.dated.series import Passes
+from tadoru.roads.model.dated.traffic import SLOT, Traffic
+from tadoru.roads.model.fitted import Model
+from tadoru.roads.model.times import ANY_TIME
+from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, is_weekend
+from tadoru.roads.trips.records import Trips
+from tadoru.sums.hierarchy.design import as_matrix
+
+MOST_PENDING = 0.05  # of the trips that were sampled
+
+_SURPRISE = 11.0  # log odds, that some link is not as the model has it
+
+
+def may_wait(model: Model, trips: Trips) -> bool:
+    """As far as can be told without their totals. `trips` are the model's own, and more."""
+    sampled, groups = model.posterior.totals, model.structure.groups
+    return (
+        "times" in model.structure.facts
+        and len(trips) - sampled <= MOST_PENDING * sampled
+        and bool((trips.minutes[sampled:] != NO_TIME).all())
+        and all(trips.groups[name][sampled:].isin(seen).all() for name, seen in groups.items())
+    )
+
+
+def with_pending(model: Model, trips: Trips) -> Model | None:
+    """None if the trips since the last sampling say much of some link, or of some hour."""
+    assert model.traffic
+    pending = np.arange(model.posterior.totals, len(trips))
+    slots = trips.minutes // SLOT
+    beside = np.flatnonzero(np.isin(slots[: pending[0]], slots[pending]))
+    residuals = residuals_of(
+        model.structure, model.usual_timer, trips.take(np.append(pending, beside))
+    )
+    traffic = followed(model.traffic, residuals)
+    own = Residuals(*(column[: len(pending)] for column in residuals[:-1]), residuals.luck)
+    if _teach_of_hours(own, traffic) or _teach_of_links(model, trips, pending, own, traffic):
+        return None
+    return replace(model, trips=trips, traffic=traffic)
+
+
+def _teach_of_hours(residuals: Residuals, traffic: Traffic) -> bool:
+    """Whether they know some hour of the day better than the model does."""
+    hours = residuals.minutes % DAY // HOUR * 2 + is_weekend(residuals.minutes)
+    precisions = 1 / (residuals.scales**2 + residuals.luck**2)
+    by_hour = sparse.csr_array((precisions, (np.unique_inverse(hours)[1], np.arange(len(hours)))))
+    summed = by_hour.sum(axis=1)
+    variances = (by_hour @ residuals.deviations.astype(np.float32)).var(axis=1) / summed**2
+    return bool((variances > 2 * (traffic.sd**2 + 1 / summed)).any())
+
+
+def _teach_of_links(
+    model: Model, trips: Trips, pending: Ints, residuals: Residuals, traffic: Traffic
+) -> bool:
+    """Whether they would halve some link's variance, or show that it has changed."""
+    factors = np.exp(traffic.means(residuals.minutes) + traffic.centre + residuals.skews)
+    scales = np.hypot(residuals.scales, residuals.luck)
+    paces, medians = factors * residuals.paces, factors * residuals.means
+    passes = Passes(residuals.minutes, paces, residuals.totals, medians, scales)
+    gradients, precisions = passes.linearised(np.zeros(len(pending)))
+    paths = take_rows(trips.paths, pending)
+    links, columns = np.unique_inverse(paths.columns)
+    uses = as_matrix(paths._replace(columns=columns), len(links)).T.tocsr()
+    uses.sum_duplicates()
+    gradients, precisions = uses @ gradients, uses.power(2) @ precisions
+    draws = model.usual_timer.link_draws(links, ANY_TIME)
+    spreads = 1 + precisions * level_sd(model.structure, draws.mean(axis=1)) ** 2
+    odds = (gradients**2 / precisions.clip(1e-30) * (1 - 1 / spreads) - np.log(spreads)) / 2
+    return bool((precisions * draws.var(axis=1) > 1).any() or (odds > _SURPRISE).any())
