@@ -52,7 +52,7 @@ class Effort(NamedTuple):
 
 def rough_model(evidence: Evidence, effort: Effort, start: Posterior | None) -> Model:
     """From a short run, which is enough to draw paths by, or to look for changes."""
-    unusual = nothing_unusual(len(evidence.trips))
+    unusual = nothing_unusual(evidence.network.links, len(evidence.trips))
     structure, inference = _prepared(evidence, effort, start, unusual)
     schedule = _ROUGH._replace(rounds=math.ceil(_ROUGH.rounds * min(effort.scale, 1)))
     return _model(evidence, structure, inference, inference.run(schedule), unusual)
@@ -68,14 +68,16 @@ def converged_model(
     trips, warming = evidence.trips, _REWARMING if is_warm else 1.0
     if not earlier and len(trips.paths.columns) > _MANY_PASSES and (trips.minutes != NO_TIME).any():
         earlier, warming = rough_model(evidence, effort, None), _AFTER_ROUGH
-    unusual = reviewed(earlier, trips, effort.seed)[1] if earlier else nothing_unusual(len(trips))
+    unusual = nothing_unusual(evidence.network.links, len(trips))
+    if earlier:
+        unusual = reviewed(earlier, trips, unusual, effort.seed).unusual
     for _ in range(_MOST_FITS):
         model = _sampled(evidence, effort, earlier and earlier.posterior, unusual, warming)
-        model.traffic, found = reviewed(model, trips, effort.seed)
-        if found.is_like(unusual):
+        review = reviewed(model, trips, unusual, effort.seed)
+        if review.is_settled:
             break
-        earlier, unusual, warming = model, found, _AFTER_ROUGH
-    return model
+        earlier, unusual, warming = model, review.unusual, _AFTER_ROUGH
+    return replace(model, changes=review.changes, traffic=review.traffic)
 
 
 def _sampled(

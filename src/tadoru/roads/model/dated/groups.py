@@ -1,15 +1,23 @@
-"""Changes as they were found, each with the places where it may be; and draws of them all."""
+"""Changes as they were found, each with the places where it may be; and draws of them all.
+
+The rest of the model is fitted to totals from which the changes were taken out. What it learns
+of a changed link is its mean over all dates, less the mean that was taken out, which is the link's
+*anchor*. So a change is drawn about its anchor.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from tadoru.arrays import Floats, Ints, row_numbers
-from tadoru.roads.model.dated.changes import Changes, Findings, Steps, no_changes
+from tadoru.roads.model.dated.changes import Changes, Findings, Steps
 from tadoru.roads.model.dated.series import Levels
+from tadoru.sums.hierarchy.inference import DRAWS
 
 _HELD = 0.95  # of a change, by the links of its group
+_SLIGHT = 1e-3  # of a change; and in seconds
 
 
 class Group(NamedTuple):
@@ -20,55 +28,65 @@ class Group(NamedTuple):
     levels: Levels  # there
 
     @property
-    def shares(self) -> tuple[Ints, Floats]:
-        """Links, and the share of the change that each is expected to have, from the most down."""
-        offsets, links, shares = self.places.indptr, self.places.indices, self.places.data
-        links, rows = np.unique(links, return_inverse=True)
-        shares = np.bincount(rows, shares * self.chances[row_numbers(offsets)])
-        order = np.argsort(-shares, kind="stable")
-        count = shares[order].cumsum().searchsorted(_HELD) + 1
-        order = order[shares[order] >= 0.99 * shares[order[:count][-1]]]  # and their equals
-        return links[order].astype(np.int64), shares[order]
+    def shares(self) -> Any:
+        """One row, of the share that each link is expected to have."""
+        return sparse.csr_array(self.chances[None]) @ self.places
 
     @property
     def links(self) -> Ints:
-        return self.shares[0]
+        """The fewest that hold nearly all of it, and their equals."""
+        shares = self.shares
+        falling = np.sort(shares.data)[::-1]
+        least = falling[: falling.cumsum().searchsorted(_HELD) + 1][-1]
+        links: Ints = shares.indices[shares.data >= 0.99 * least].astype(np.int64)
+        return links
 
 
-def changes_of(groups: list[Group], draws: int, rng: np.random.Generator) -> Changes:
-    found = [_drawn(group, number, rng) for number, group in enumerate(groups)]
-    nothing = no_changes(draws)
-    steps, findings = zip((nothing.steps, nothing.findings), *found, strict=True)
+def anchors_for(groups: list[Group], links: int) -> Floats:
+    """Those that leave the rest of the model each link's lowest level, which is never negative."""
+    anchors = np.zeros(links)
+    for group in groups:
+        lowest = expit(group.levels.log_odds) * group.levels.centred.mean(axis=0).min()
+        anchors[group.shares.indices] -= lowest * group.shares.data
+    return anchors
+
+
+def changes_of(groups: list[Group], anchors: Floats, rng: np.random.Generator) -> Changes:
+    """A link's anchor goes with the groups that have a share in it, or else stays on the link."""
+    shares = sparse.vstack([sparse.csr_array((0, len(anchors))), *(g.shares for g in groups)])
+    per_share = anchors / (shares.sum(axis=0) + _SLIGHT)
+    links = np.flatnonzero(abs(per_share) > 1).repeat(DRAWS)
+    none = links[:0]
+    left = (
+        Steps(links, 0 * links, np.arange(len(links)) % DRAWS, _SLIGHT * per_share[links]),
+        Findings(none, none, none, np.empty(0), np.empty(0)),
+    )
+    found = map(_drawn, groups, range(len(groups)), shares @ per_share, rng.spawn(len(groups)))
+    steps, findings = zip(left, *found, strict=True)
     return Changes(
         Steps(*map(np.concatenate, zip(*steps, strict=True))),
         Findings(*map(np.concatenate, zip(*findings, strict=True))),
-        draws,
+        DRAWS,
     )
 
 
-def _drawn(group: Group, number: int, rng: np.random.Generator) -> tuple[Steps, Findings]:
-    """The rest of the model is to have the lowest level, so that no link's time is negative.
-
-    What it will know is the mean level over all dates. So every draw has the same mean, and the
-    levels' own errors lie about that.
-    """
-    log_odds, days, levels, precisions = group.levels
-    count, chance = len(levels), float(expit(log_odds))
-    evenly = (np.arange(count) + 0.5) / count
-    picked = rng.permutation(group.chances.cumsum().searchsorted(evenly * group.chances.sum()))
-    levels = levels - np.average(levels, 1, precisions, keepdims=True)
-    levels *= (group.sizes[picked] * rng.permutation(evenly < chance))[:, None]
-    levels -= levels.mean(axis=0).min()
-    jumps = np.diff(levels, prepend=0)
+def _drawn(
+    group: Group, number: int, anchor: float, rng: np.random.Generator
+) -> tuple[Steps, Findings]:
+    days, chance = group.levels.days, float(expit(group.levels.log_odds))
+    evenly = (np.arange(DRAWS) + 0.5) / DRAWS
+    picked = rng.permutation(group.chances.cumsum().searchsorted(evenly))
+    sizes = group.sizes[picked] * rng.permutation(evenly < chance)
+    jumps = np.diff(anchor + group.levels.centred * sizes[:, None], prepend=0)
     draws, entries = np.nonzero(jumps)
-    since = rng.integers(days[entries - 1] * (entries > 0) + 1, days[entries] + 1) * (entries > 0)
+    is_change, seconds = entries > 0, jumps[draws, entries]
+    since = is_change * (rng.integers(is_change * days[entries - 1], days[entries]) + 1)
     places = group.places[picked[draws]]
-    rows, seconds = row_numbers(places.indptr), jumps[draws, entries]
-    steps = Steps(
-        places.indices.astype(np.int64), since[rows], draws[rows], seconds[rows] * places.data
-    )
-    is_last = (np.diff(draws, append=count) > 0) & (entries > 0)
-    links, shares = (column[: None if chance > 0.5 else 0] for column in group.shares)
-    day = np.quantile(since[is_last], 0.5, method="lower") if is_last.any() else 0
-    figures = number, int(day), seconds[is_last].sum() / count * shares, chance
+    rows, links = row_numbers(places.indptr), places.indices.astype(np.int64)
+    steps = Steps(links, since[rows], draws[rows], seconds[rows] * places.data)
+
+    is_last = is_change & (np.diff(draws, append=DRAWS) > 0)
+    links = group.links[: None if chance > 0.5 else 0]
+    rises = seconds[is_last].sum() / DRAWS * group.shares.toarray()[0, links]
+    figures = number, int(np.quantile(since[is_last], 0.5, method="lower")), rises, chance
     return steps, Findings(links, *(np.broadcast_to(each, len(links)) for each in figures))

@@ -28,12 +28,13 @@ class Residuals(NamedTuple):
     paces: Floats  # of the mean, for each second that a change adds to one of its links
     skews: Floats  # the log of the median over the mean
     scales: Floats  # of the log total, but for the luck of a journey in pieces
+    leverages: Floats  # how far the mean of a trip that was fitted has moved towards its total
     deviations: Floats  # (trips, draws): of the log mean
-    luck: float  # the sd of that
+    luck: float  # the sd of a journey's
 
 
 def residuals_of(structure: Structure, timer: Timer, trips: Trips) -> Residuals:
-    means, paces, skews, scales = np.empty((4, len(trips)))
+    means, paces, skews, scales, leverages = np.empty((5, len(trips)))
     deviations = np.empty((len(trips), timer.draws), np.float16)
     order = np.argsort(period_of(trips.minutes), kind="stable")
     for chosen in np.array_split(order, len(trips) // _TRIPS_AT_ONCE + 1):
@@ -46,8 +47,9 @@ def residuals_of(structure: Structure, timer: Timer, trips: Trips) -> Residuals:
         median, low, high = timer.quartiles(some.paths, some.minutes, means[chosen], own_sds)
         skews[chosen] = np.log(median / means[chosen])
         scales[chosen] = np.log(high / low) / (2 * _QUARTILE)
+        leverages[chosen] = own_sds**2 / (scales[chosen] ** 2 - own_sds**2).clip(1e-12)
     totals = direct_totals(structure.network, trips, structure.scales.detour)
-    found = totals, means, paces, skews, scales, deviations
+    found = totals, means, paces, skews, scales, leverages, deviations
     return Residuals(trips.minutes, trips.journeys, *found, timer.luck)
 
 

@@ -8,8 +8,8 @@ from tadoru.arrays import Floats
 from tadoru.progress import announcing
 from tadoru.roads.model.dated.changes import Changes, no_changes
 from tadoru.roads.model.dated.following import learnt_traffic
-from tadoru.roads.model.dated.groups import changes_of
-from tadoru.roads.model.dated.residuals import residuals_of
+from tadoru.roads.model.dated.groups import anchors_for, changes_of
+from tadoru.roads.model.dated.residuals import Residuals, residuals_of, robust_weights
 from tadoru.roads.model.dated.scan import Expected, Scan
 from tadoru.roads.model.dated.series import LEAST_LEFT
 from tadoru.roads.model.dated.traffic import Traffic, no_traffic
@@ -20,52 +20,64 @@ from tadoru.sums.hierarchy.inference import DRAWS
 
 _MISFIT, _MISFIT_PER_GROUP = 25.0, 4.0  # in squared z-scores of the trips
 _MOST_LEAK = 1e-3  # in the mean log time of the trips
-_MOST_NOISE_FALL = 1.3
+_MOST_LEVERAGE, _LEAST_UNCHANGED = 0.6, 0.02
 
 
 class Unusual(NamedTuple):
-    """What is taken out of the trips' totals before they are fitted, as log factors on each."""
+    """What is taken out of the trips' totals before they are fitted."""
 
     changes: Changes
-    changed: Floats
-    disrupted: Floats
-    scales: Floats | None  # of the log totals, in the fit in which it was found
-
-    def is_like(self, used: Unusual) -> bool:
-        """Whether a fit that `used` the other would gain nothing by being made again with this."""
-        if self.scales is None:
-            return True
-        scores = (self.changed - used.changed) / self.scales
-        groups = len(np.unique(used.changes.findings.groups))
-        fall = 1.0 if used.scales is None else np.median(used.scales / self.scales)
-        return bool(
-            scores @ scores < _MISFIT + _MISFIT_PER_GROUP * groups
-            and abs(self.disrupted - used.disrupted).mean() < _MOST_LEAK
-            and (fall < _MOST_NOISE_FALL or not used.changes)
-        )
+    anchors: Floats  # see groups.py
+    changed: Floats  # a log factor on each trip
+    disrupted: Floats  # likewise
 
 
-def nothing_unusual(trips: int) -> Unusual:
-    return Unusual(no_changes(DRAWS), np.zeros(trips), np.zeros(trips), None)
+class Review(NamedTuple):
+    traffic: Traffic
+    changes: Changes  # for the model as it is
+    unusual: Unusual  # for another fit
+    is_settled: bool  # whether that would gain nothing
+
+
+def nothing_unusual(links: int, trips: int) -> Unusual:
+    return Unusual(no_changes(DRAWS), np.zeros(links), np.zeros(trips), np.zeros(trips))
 
 
 @announcing("Looking for changes")
-def reviewed(model: Model, trips: Trips, seed: int) -> tuple[Traffic, Unusual]:
-    """The traffic is given the model's own changes. The trips need not be its own."""
+def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
+    """Of a model that was fitted with what is `used`. The trips are its own, and perhaps more."""
     if "times" not in model.structure.facts:
-        return no_traffic(model.posterior.draws), nothing_unusual(len(trips))
+        return Review(no_traffic(model.posterior.draws), model.changes, used, True)
     residuals = residuals_of(model.structure, model.usual_timer, trips)
     traffic, rng = learnt_traffic(residuals), np.random.default_rng(seed)
-    factors = np.exp(traffic.means(trips.minutes) + traffic.centre + residuals.skews)
-    unchanged = residuals.means - residuals.paces * _seconds(model.changes, trips)
-    medians = factors * np.maximum(unchanged, LEAST_LEFT * residuals.means)
-    expected = Expected(medians, factors * residuals.paces, traffic.sd)
+    expected = _expected(model, trips, residuals, traffic)
     seconds = model.usual_timer.rough.link_means()
     scan = Scan(model.structure, trips.paths, residuals, expected, seconds, rng)
-    changes = changes_of(scan.groups(), DRAWS, rng)
-    left = 1 - expected.paces * _seconds(changes, trips) / scan.medians
-    changed, disrupted = -np.log(left.clip(0.02)), traffic.disruptions(trips.minutes)
-    return traffic, Unusual(changes, changed, disrupted, residuals.scales)
+    groups = scan.groups()
+    changes = changes_of(groups, anchors := anchors_for(groups, len(seconds)), rng)
+    unchanged = 1 - expected.paces * _seconds(changes, trips) / scan.medians
+    changed = -np.log(unchanged.clip(_LEAST_UNCHANGED))
+    unusual = Unusual(changes, anchors, changed, traffic.disruptions(trips.minutes))
+    misfit = np.sum(((changed - used.changed) / residuals.scales) ** 2)
+    is_settled = bool(
+        misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups)
+        and abs(unusual.disrupted - used.disrupted).mean() < _MOST_LEAK
+    )
+    return Review(traffic, changes_of(groups, used.anchors, rng), unusual, is_settled)
+
+
+def _expected(model: Model, trips: Trips, residuals: Residuals, traffic: Traffic) -> Expected:
+    """As if each trip had been left out of the fit, which has bent towards it."""
+    logs = traffic.means(trips.minutes) + traffic.centre + residuals.skews
+    misses = np.log(residuals.totals / residuals.means) - logs
+    leverages = residuals.leverages.clip(max=_MOST_LEVERAGE)
+    leverages[model.posterior.totals :] = 0
+    logs -= (
+        leverages / (1 - leverages) * robust_weights(misses / residuals.scales).clip(0, 1) * misses
+    )
+    unchanged = residuals.means - residuals.paces * _seconds(model.changes, trips)
+    medians = np.exp(logs) * np.maximum(unchanged, LEAST_LEFT * residuals.means)
+    return Expected(medians, np.exp(logs) * residuals.paces, traffic.sd)
 
 
 def _seconds(changes: Changes, trips: Trips) -> Floats:

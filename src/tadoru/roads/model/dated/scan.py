@@ -147,7 +147,7 @@ class Scan:
         return places, np.where(np.diff(places.indptr) > 1, np.log(_STRETCH_ODDS), 0)
 
     def _stretches(self, firsts: Ints, length: int) -> Any:
-        """The usual way on from each link, where it is so long. Each link's share is by its time."""
+        """The usual way on from each link, where it is so long. Links share by their times."""
         links = firsts[:, None]
         for _ in range(length - 1):
             onto = self._structure.features.usual_exit[links[:, -1]]

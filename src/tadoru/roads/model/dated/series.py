@@ -48,6 +48,12 @@ class Levels(NamedTuple):
     draws: Floats  # (draws, entries): seconds
     precisions: Floats  # (entries,)
 
+    @property
+    def centred(self) -> Floats:
+        """Each draw, less its mean over the dates."""
+        centred: Floats = self.draws - np.average(self.draws, 1, self.precisions, keepdims=True)
+        return centred
+
     def at(self, days: Ints) -> Floats:
         """The posterior mean."""
         means: Floats = self.draws.mean(axis=0)[(self.days.searchsorted(days, "right") - 1).clip(0)]
