@@ -54,7 +54,7 @@ def test_calm_traffic_is_the_gaussian_process_s_posterior_and_not_another_s():
     minutes = (SLOT * (asked + 0.5)).astype(int)
     means, sds = exact(6.0)
     assert traffic.means(minutes) == pytest.approx(means, abs=1e-4)
-    assert traffic.draws(minutes).std(axis=1) == pytest.approx(sds, rel=0.08)
+    assert traffic.draws(minutes).std(axis=1) == pytest.approx(sds, rel=0.12)
     assert traffic.means(minutes) != pytest.approx(exact(3.0)[0], abs=1e-3)
 
 

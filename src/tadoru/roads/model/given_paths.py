@@ -29,8 +29,7 @@ _ROUGH = Schedule(rounds=8, thin=1, draws=16)
 _LONG_SWEEP_S, _BRIEF_SWEEP_S, _MOST_BONUS = 0.1, 2.5e-3, 4.0
 _BUDGET_S = 30.0  # as reckoned, for a further run while the chains disagree
 _REWARMING, _AFTER_ROUGH = 0.3, 0.67  # of a warm-up: after a few more trips; or after another fit
-_MANY_PASSES = 300_000  # with more, a rough fit first costs less than the risk of a second full one
-_MOST_FITS = 4
+_MOST_FITS = 3
 
 
 class Evidence(NamedTuple):
@@ -50,9 +49,11 @@ class Effort(NamedTuple):
     seed: int
 
 
-def rough_model(evidence: Evidence, effort: Effort, start: Posterior | None) -> Model:
+def rough_model(
+    evidence: Evidence, effort: Effort, start: Posterior | None, unusual: Unusual | None = None
+) -> Model:
     """From a short run, which is enough to draw paths by, or to look for changes."""
-    unusual = nothing_unusual(evidence.network.links, len(evidence.trips))
+    unusual = unusual or nothing_unusual(evidence.network.links, len(evidence.trips))
     structure, inference = _prepared(evidence, effort, start, unusual)
     schedule = _ROUGH._replace(rounds=math.ceil(_ROUGH.rounds * min(effort.scale, 1)))
     return _model(evidence, structure, inference, inference.run(schedule), unusual)
@@ -66,18 +67,32 @@ def converged_model(
     If it `is_warm`, the earlier model's hyperparameters are already near those of these trips.
     """
     trips, warming = evidence.trips, _REWARMING if is_warm else 1.0
-    if not earlier and len(trips.paths.columns) > _MANY_PASSES and (trips.minutes != NO_TIME).any():
-        earlier, warming = rough_model(evidence, effort, None), _AFTER_ROUGH
     unusual = nothing_unusual(evidence.network.links, len(trips))
-    if earlier:
+    if is_warm and earlier:
         unusual = reviewed(earlier, trips, unusual, effort.seed).unusual
+    elif (trips.minutes != NO_TIME).any():
+        warming = 1.0 if earlier else _AFTER_ROUGH
+        earlier, unusual = _roughly_settled(evidence, effort, earlier, unusual)
     for _ in range(_MOST_FITS):
         model = _sampled(evidence, effort, earlier and earlier.posterior, unusual, warming)
         review = reviewed(model, trips, unusual, effort.seed)
-        if review.is_settled:
+        if review.has_its_changes and review.has_its_disruptions:
             break
         earlier, unusual, warming = model, review.unusual, _AFTER_ROUGH
     return replace(model, changes=review.changes, traffic=review.traffic)
+
+
+def _roughly_settled(
+    evidence: Evidence, effort: Effort, rough: Model | None, unusual: Unusual
+) -> tuple[Model, Unusual]:
+    """Short runs first, since the chains of a model that lacks a change may never agree."""
+    model = rough or rough_model(evidence, effort, None)
+    for _ in range(_MOST_FITS):
+        review = reviewed(model, evidence.trips, unusual, effort.seed)
+        if review.has_its_changes:
+            break
+        model = rough_model(evidence, effort, model.posterior, unusual := review.unusual)
+    return model, review.unusual
 
 
 def _sampled(

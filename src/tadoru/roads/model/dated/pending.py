@@ -67,7 +67,7 @@ def _teach_of_links(
     scales = np.hypot(residuals.scales, residuals.luck)
     paces, medians = factors * residuals.paces, factors * residuals.means
     passes = Passes(residuals.minutes, paces, residuals.totals, medians, scales)
-    gradients, precisions = passes.linearised(np.zeros(len(pending)))
+    gradients, precisions = passes.linearised(0)
     paths = take_rows(trips.paths, pending)
     links, columns = np.unique_inverse(paths.columns)
     uses = as_matrix(paths._replace(columns=columns), len(links)).T.tocsr()

@@ -4,23 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, take_rows
 from tadoru.progress import announcing
 from tadoru.roads.model.dated.changes import Changes, no_changes
 from tadoru.roads.model.dated.following import learnt_traffic
-from tadoru.roads.model.dated.groups import anchors_for, changes_of
+from tadoru.roads.model.dated.groups import Group, anchors_for, changes_of
 from tadoru.roads.model.dated.residuals import Residuals, residuals_of, robust_weights
-from tadoru.roads.model.dated.scan import Expected, Scan
-from tadoru.roads.model.dated.series import LEAST_LEFT
+from tadoru.roads.model.dated.scan import Scan
+from tadoru.roads.model.dated.series import LEAST_LEFT, Passes
 from tadoru.roads.model.dated.traffic import Traffic, no_traffic
+from tadoru.roads.model.effects import PART_OF_DATE
 from tadoru.roads.model.fitted import Model
-from tadoru.roads.trips.clock import NO_TIME
+from tadoru.roads.trips.clock import DAY, NO_TIME
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.inference import DRAWS
 
 _MISFIT, _MISFIT_PER_GROUP = 25.0, 4.0  # in squared z-scores of the trips
 _MOST_LEAK = 1e-3  # in the mean log time of the trips
-_MOST_LEVERAGE, _LEAST_UNCHANGED = 0.6, 0.02
+_DISRUPTION_SDS = 2.5
+_MOST_LEVERAGE = 0.6
 
 
 class Unusual(NamedTuple):
@@ -36,7 +38,8 @@ class Review(NamedTuple):
     traffic: Traffic
     changes: Changes  # for the model as it is
     unusual: Unusual  # for another fit
-    is_settled: bool  # whether that would gain nothing
+    has_its_changes: bool  # whether the model was fitted with nearly those
+    has_its_disruptions: bool
 
 
 def nothing_unusual(links: int, trips: int) -> Unusual:
@@ -47,37 +50,51 @@ def nothing_unusual(links: int, trips: int) -> Unusual:
 def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
     """Of a model that was fitted with what is `used`. The trips are its own, and perhaps more."""
     if "times" not in model.structure.facts:
-        return Review(no_traffic(model.posterior.draws), model.changes, used, True)
-    residuals = residuals_of(model.structure, model.usual_timer, trips)
-    traffic, rng = learnt_traffic(residuals), np.random.default_rng(seed)
-    expected = _expected(model, trips, residuals, traffic)
-    seconds = model.usual_timer.rough.link_means()
-    scan = Scan(model.structure, trips.paths, residuals, expected, seconds, rng)
-    groups = scan.groups()
-    changes = changes_of(groups, anchors := anchors_for(groups, len(seconds)), rng)
-    unchanged = 1 - expected.paces * _seconds(changes, trips) / scan.medians
-    changed = -np.log(unchanged.clip(_LEAST_UNCHANGED))
-    unusual = Unusual(changes, anchors, changed, traffic.disruptions(trips.minutes))
-    misfit = np.sum(((changed - used.changed) / residuals.scales) ** 2)
-    is_settled = bool(
-        misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups)
-        and abs(unusual.disrupted - used.disrupted).mean() < _MOST_LEAK
-    )
-    return Review(traffic, changes_of(groups, used.anchors, rng), unusual, is_settled)
-
-
-def _expected(model: Model, trips: Trips, residuals: Residuals, traffic: Traffic) -> Expected:
-    """As if each trip had been left out of the fit, which has bent towards it."""
-    logs = traffic.means(trips.minutes) + traffic.centre + residuals.skews
-    misses = np.log(residuals.totals / residuals.means) - logs
-    leverages = residuals.leverages.clip(max=_MOST_LEVERAGE)
-    leverages[model.posterior.totals :] = 0
-    logs -= (
-        leverages / (1 - leverages) * robust_weights(misses / residuals.scales).clip(0, 1) * misses
+        return Review(no_traffic(model.posterior.draws), model.changes, used, True, True)
+    residuals, rng = (
+        residuals_of(model.structure, model.usual_timer, trips),
+        np.random.default_rng(seed),
     )
     unchanged = residuals.means - residuals.paces * _seconds(model.changes, trips)
-    medians = np.exp(logs) * np.maximum(unchanged, LEAST_LEFT * residuals.means)
-    return Expected(medians, np.exp(logs) * residuals.paces, traffic.sd)
+    groups, means = _scanned(
+        model, trips, residuals, unchanged.clip(LEAST_LEFT * residuals.means), rng
+    )
+    traffic = learnt_traffic(residuals._replace(means=means))
+    changes = changes_of(groups, anchors := anchors_for(groups, model.network.links), rng)
+    changed = -np.log((1 - residuals.paces * _seconds(changes, trips) / means).clip(LEAST_LEFT))
+    disrupted = traffic.disruptions(trips.minutes)
+    # At an hour that the model hardly knows, that may be just what is usual.
+    disrupted[abs(disrupted) < _DISRUPTION_SDS * residuals.sds] = 0
+    misfit = np.sum(((changed - used.changed) / residuals.scales) ** 2)
+    return Review(
+        traffic,
+        changes_of(groups, used.anchors, rng),
+        Unusual(changes, anchors, changed, disrupted),
+        bool(misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups)),
+        bool(abs(disrupted - used.disrupted).mean() < _MOST_LEAK),
+    )
+
+
+def _scanned(
+    model: Model, trips: Trips, residuals: Residuals, means: Floats, rng: np.random.Generator
+) -> tuple[list[Group], Floats]:
+    """From the trips' means with no changes: the changes, and the means with them."""
+    order = np.argsort(trips.minutes, kind="stable")[np.count_nonzero(trips.minutes == NO_TIME) :]
+    # As if each trip had been left out of the fit, which has bent towards it.
+    misses = np.log(residuals.totals / residuals.means) - residuals.skews
+    leverages = residuals.leverages.clip(max=_MOST_LEVERAGE)
+    leverages[model.posterior.totals :] = 0
+    bends = leverages / (1 - leverages) * robust_weights(misses / residuals.scales).clip(0, 1)
+    factors = np.exp(residuals.skews - bends * misses)
+    hourly = model.posterior.variances.sds[model.structure.numbers[PART_OF_DATE]]
+    scales = np.sqrt(residuals.scales**2 + residuals.luck**2 + hourly**2)
+    columns = trips.minutes // DAY, factors * residuals.paces, residuals.totals, factors * means
+    passes = Passes(*(column[order] for column in (*columns, scales)))
+    seconds = model.usual_timer.rough.link_means()
+    scan = Scan(model.structure, take_rows(trips.paths, order), passes, seconds, rng)
+    groups, changed = scan.groups(), residuals.means.copy()
+    changed[order] = scan.medians / factors[order]
+    return groups, changed
 
 
 def _seconds(changes: Changes, trips: Trips) -> Floats:

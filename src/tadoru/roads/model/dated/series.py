@@ -1,4 +1,8 @@
-"""One link's level from date to date, or one stretch's, given the time of all else."""
+"""One link's level from date to date, or one stretch's, given the time of all else.
+
+Each date also has a *shift*, a log factor on all its trips. That is summed out, or a link that most
+trips use could not be told from the day's traffic.
+"""
 
 from typing import NamedTuple
 
@@ -7,14 +11,14 @@ import numpy as np
 from tadoru.arrays import Flags, Floats, Ints
 from tadoru.roads.model.dated.residuals import EFFICIENCY, robust_weights
 from tadoru.roads.model.dated.segments import SHORTEST, draw_levels
+from tadoru.sums.hierarchy.inference import DRAWS
 
-LEAST_LEFT = 0.2  # of a trip's time, whatever a change takes from it
+LEAST_LEFT = 0.02  # of a trip's time, whatever a change takes from it
 
 _HAZARD = 2e-5  # the prior odds that a link changes on a given day
 _LONGEST_GAP = 30  # days with no trips, beyond which those odds grow no more
-_MOST_ENTRIES = 500  # beyond which an entry has several dates
 _INCIDENT_Z = 4.0
-_ROUNDS = 4
+_MOST_ROUNDS, _SETTLED_SDS = 12, 0.5
 
 
 class Passes(NamedTuple):
@@ -26,18 +30,19 @@ class Passes(NamedTuple):
     expected: Floats  # the median of each total, at a level of 0
     scales: Floats  # of the log total
 
-    def medians(self, levels: Floats) -> Floats:
+    def medians(self, levels: Floats | float) -> Floats:
         return np.maximum(self.expected + self.weights * levels, LEAST_LEFT * self.expected)
 
-    def scores(self, levels: Floats) -> Floats:
-        return np.log(self.totals / self.medians(levels)) / self.scales
+    def misses(self, levels: Floats | float, shifts: Floats | float = 0) -> tuple[Floats, Floats]:
+        """Each log total's, and its precision."""
+        misses = np.log(self.totals / self.medians(levels)) - shifts
+        return misses, EFFICIENCY * robust_weights(misses / self.scales) / self.scales**2
 
-    def linearised(self, levels: Floats) -> tuple[Floats, Floats]:
+    def linearised(self, levels: Floats | float) -> tuple[Floats, Floats]:
         """What each says of the level, near these levels: times its precision, and that."""
-        scores, slopes = self.scores(levels), self.weights / self.medians(levels)
-        weights = robust_weights(scores) * slopes / self.scales
-        precisions = EFFICIENCY * weights * slopes / self.scales
-        return precisions * levels + weights * scores, precisions
+        (misses, precisions), slopes = self.misses(levels), self.weights / self.medians(levels)
+        gradients = precisions * slopes * (slopes * levels + misses / EFFICIENCY)
+        return gradients, precisions * slopes**2
 
 
 class Levels(NamedTuple):
@@ -63,49 +68,76 @@ class Levels(NamedTuple):
 class Prior(NamedTuple):
     sd: float  # of a level, in seconds
     daily_sd: float  # of a single date's, about that
-    least_odds: float  # on the log scale; below it, no draws are wanted
 
 
-def levels_of(passes: Passes, prior: Prior, count: int, rng: np.random.Generator) -> Levels | None:
-    """The odds are judged with the weights that the trips have if nothing changed.
+class Series:
+    """`shifts` has, for each of its dates, what all trips and the prior say of a further shift.
 
-    So no trip counts for more than a few units of log odds, however long it took. Nor may any one
-    date decide them, since a change is what lasts.
+    That is its mean times its precision, and its precision.
     """
-    dates, entries = np.unique(passes.days, return_inverse=True)
-    step = -(-len(dates) // _MOST_ENTRIES)
-    days, entries = dates[::step], entries // step
 
-    def daily(levels: Floats) -> Floats:
-        sums = np.array([np.bincount(entries, each) for each in passes.linearised(levels)])
-        found: Floats = sums / (1 + sums[1] * prior.daily_sd**2)
-        return found
+    def __init__(self, passes: Passes, shifts: Floats, prior: Prior) -> None:
+        self._passes, self._prior = passes, prior
+        self._days, self._entries = np.unique_inverse(passes.days)
+        misses, precisions = passes.misses(0)
+        self._others = shifts - self._summed(precisions * misses, precisions)
+        self._at(np.zeros(len(self._days)), np.zeros(len(self._days)))
+        self._kept = ~_are_incidents(*self._sums)
 
-    def drawn(sums: Floats, kept: Flags, count: int) -> Levels:
-        running = np.pad(sums[:, kept].cumsum(axis=1), ((0, 0), (1, 0)))
-        hazards = np.log(_HAZARD * np.diff(days[kept], prepend=0).clip(1, _LONGEST_GAP * step))
-        noise = rng.random(shape := (count, kept.sum())), rng.standard_normal(shape)
-        odds, draws = draw_levels(np.ascontiguousarray(running), hazards, prior.sd, *noise)
-        return Levels(odds, days[kept], draws, sums[1, kept])
+    def levels(self, least_odds: float, rng: np.random.Generator) -> Levels | None:
+        """The odds are judged with the weights that the trips have if nothing changed.
 
-    sums = daily(np.zeros(len(entries)))
-    kept = ~_are_incidents(sums[0] / sums[1], 1 / sums[1])
-    if kept.sum() <= 2 * SHORTEST:
-        return None
-    surprises = (
-        kept * (sums[0] - sums[1] * sums[0, kept].sum() / sums[1, kept].sum()) ** 2 / sums[1]
-    )
-    odds = drawn(sums, kept & (np.arange(len(days)) != surprises.argmax()), 0).log_odds
-    if not odds >= prior.least_odds:
-        return None
-    for _ in range(_ROUNDS):
-        sums = daily(drawn(sums, kept, count).at(passes.days))
-    return drawn(sums, kept, count)._replace(log_odds=odds)
+        So no trip counts for more than a few units of log odds, however long it took. Nor may any
+        one date decide them, since a change is what lasts.
+        """
+        kept, (gradients, precisions) = self._kept, self._sums
+        if kept.sum() <= 2 * SHORTEST:
+            return None
+        mean = gradients[kept].sum() / precisions[kept].sum()
+        oddest = np.argmax(kept * (gradients - precisions * mean) ** 2 / precisions)
+        odds = self._drawn(kept & (np.arange(len(kept)) != oddest), 0, rng).log_odds
+        if not odds >= least_odds:
+            return None
+        before = np.zeros(len(kept))
+        for _ in range(_MOST_ROUNDS):
+            found = self._drawn(kept, DRAWS, rng)
+            levels = found.at(self._days)
+            if (abs(levels - before)[kept] < _SETTLED_SDS * found.draws.std(axis=0)).all():
+                break
+            self._at(before := levels, self._shifts[0] - self._shifts[1] * levels)
+        return found._replace(log_odds=odds)
+
+    def _summed(self, *figures: Floats) -> Floats:
+        return np.array([np.bincount(self._entries, each) for each in figures])
+
+    def _at(self, levels: Floats, shifts: Floats) -> None:
+        """Linearise here, and sum out the shifts and each date's own deviation."""
+        passes, levels, shifts = self._passes, levels[self._entries], shifts[self._entries]
+        misses, precisions = passes.misses(levels, shifts)
+        slopes = passes.weights / passes.medians(levels)
+        aims = precisions * (slopes * levels + shifts + misses / EFFICIENCY)
+        of_shift = self._others + self._summed(aims, precisions)
+        coupling, *of_level = self._summed(
+            precisions * slopes, aims * slopes, precisions * slopes**2
+        )
+        self._shifts = np.array([of_shift[0], coupling]) / of_shift[1]
+        sums = of_level - coupling * self._shifts
+        sums[1] = sums[1].clip(1e-30)
+        self._sums = sums / (1 + sums[1] * self._prior.daily_sd**2)
+
+    def _drawn(self, kept: Flags, count: int, rng: np.random.Generator) -> Levels:
+        days, sums = self._days[kept], self._sums[:, kept]
+        running = np.zeros((2, len(days) + 1))
+        running[:, 1:] = sums.cumsum(axis=1)
+        hazards = np.log(_HAZARD * np.diff(days, prepend=0).clip(1, _LONGEST_GAP))
+        noise = rng.random((count, len(days))), rng.standard_normal((count, len(days)))
+        odds, draws = draw_levels(running, hazards, self._prior.sd, *noise)
+        return Levels(odds, days, draws, sums[1])
 
 
-def _are_incidents(means: Floats, variances: Floats) -> Flags:
+def _are_incidents(gradients: Floats, precisions: Floats) -> Flags:
     """Dates that are far from those on both sides, in one direction."""
-    scores = np.diff(means) / np.sqrt(variances[1:] + variances[:-1])
+    scores = np.diff(gradients / precisions) / np.sqrt(1 / precisions[1:] + 1 / precisions[:-1])
     if not len(scores):
         return np.zeros(1, bool)
     sides = np.array([np.append(-scores[0], scores), np.append(-scores, scores[-1])])
