@@ -127,6 +127,16 @@ def take_rows(rows: Rows, chosen: Ints) -> Rows:
     return Rows(offsets, rows.columns[entries], rows.weights[entries])
 
 
+def take_each[Columns: tuple[Any, ...]](columns: Columns, chosen: Any) -> Columns:
+    """The chosen entries of each array in a named tuple."""
+    return type(columns)(*(column[chosen] for column in columns))
+
+
+def join_each[Columns: tuple[Any, ...]](parts: Sequence[Columns]) -> Columns:
+    """Named tuples of arrays, one after another."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def join_rows(parts: Sequence[Rows]) -> Rows:
     counts = [part.offsets[1:] - part.offsets[:-1] for part in parts]
     return Rows(

@@ -35,3 +35,7 @@ def quoted(text: str, limit: int = 40) -> str:
 def printable(text: str) -> str:
     """With whatever a terminal could take for a command spelt out, as `\\x1b`. Lines stay."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

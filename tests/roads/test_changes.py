@@ -129,8 +129,8 @@ def test_links_that_cannot_be_told_apart_share_a_group_and_another_has_its_own()
     groups = table.assign(rise=table["after"] - table["before"]).groupby("group")
     rises = {frozenset(own["link_id"]): own["rise"].sum() for _, own in groups}
     assert rises == pytest.approx({frozenset({"10", "11"}): 80, frozenset({"19"}): 60}, abs=10)
-    for link, truth in ((10, SECONDS[10] + 80), (11, SECONDS[11])):
-        assert holds(roads.link_times(model).iloc[link], truth, np.inf)
+    either = roads.link_times(model).iloc[[10, 11]]
+    assert (either["high"] - either["low"] > 70).all()
 
 
 @pytest.mark.slow

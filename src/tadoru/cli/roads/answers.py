@@ -17,6 +17,7 @@ from tadoru.cli.roads.common import (
     skipped_option,
     trips_argument,
 )
+from tadoru.errors import counted
 from tadoru.files.overwrite import refuse_overwriting
 lazy from tadoru import roads
 lazy from tadoru.files.export import write_table
@@ -96,6 +97,7 @@ def changes(model_file: Path, out: Path) -> None:
     refuse_overwriting(out, model_file)
     table = roads.changes(model := load_model(model_file))
     write_table(out, table.assign(since=table["since"].dt.date))
-    click.echo(f"Wrote {out}: {len(table):,} links, in {table['group'].nunique():,} groups")
+    groups = counted(table["group"].nunique(), "group")
+    click.echo(f"Wrote {out}: {counted(len(table), 'link')}, in {groups}")
     if "times" not in model.structure.facts:
         click.echo("Note: the model's trips had no start times, so no change can show", err=True)

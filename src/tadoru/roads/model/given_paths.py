@@ -53,7 +53,7 @@ def rough_model(
     evidence: Evidence, effort: Effort, start: Posterior | None, unusual: Unusual | None = None
 ) -> Model:
     """From a short run, which is enough to draw paths by, or to look for changes."""
-    unusual = unusual or nothing_unusual(evidence.network.links, len(evidence.trips))
+    unusual = unusual or nothing_unusual(len(evidence.trips))
     structure, inference = _prepared(evidence, effort, start, unusual)
     schedule = _ROUGH._replace(rounds=math.ceil(_ROUGH.rounds * min(effort.scale, 1)))
     return _model(evidence, structure, inference, inference.run(schedule), unusual)
@@ -67,14 +67,14 @@ def converged_model(
     If it `is_warm`, the earlier model's hyperparameters are already near those of these trips.
     """
     trips, warming = evidence.trips, _REWARMING if is_warm else 1.0
-    unusual = nothing_unusual(evidence.network.links, len(trips))
+    unusual = nothing_unusual(len(trips))
     if is_warm and earlier:
         unusual = reviewed(earlier, trips, unusual, effort.seed).unusual
     elif (trips.minutes != NO_TIME).any():
         warming = 1.0 if earlier else _AFTER_ROUGH
         earlier, unusual = _roughly_settled(evidence, effort, earlier, unusual)
     for _ in range(_MOST_FITS):
-        model = _sampled(evidence, effort, earlier and earlier.posterior, unusual, warming)
+        model = _sampled(evidence, effort, earlier.posterior if earlier else None, unusual, warming)
         review = reviewed(model, trips, unusual, effort.seed)
         if review.has_its_changes and review.has_its_disruptions:
             break
@@ -116,9 +116,11 @@ def _prepared(
     groups = {column: pd.Index(values.unique()) for column, values in trips.groups.items()}
     facts = facts_of(network, trips, scales, bool(choice and choice.is_learnt))
     structure = Structure(network, scales, features, facts, groups)
-    factors = np.exp(unusual.changed + unusual.disrupted)
+    factors = np.exp(unusual.disrupted)
     usual = replace(trips, totals=direct_totals(network, trips, scales.detour) / factors)
-    return structure, Inference(problem_of(structure, usual), effort.seed, effort.workers, start)
+    return structure, Inference(
+        problem_of(structure, usual, unusual.added), effort.seed, effort.workers, start
+    )
 
 
 def _model(

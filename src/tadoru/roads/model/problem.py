@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tadoru.arrays import Ints, Rows, identity_rows
+from tadoru.arrays import Floats, Ints, Rows, identity_rows
 from tadoru.roads.model.ends import OFFSETS
 from tadoru.roads.model.items import DELAY
 from tadoru.roads.model.structure import JOURNEY, Structure
@@ -22,8 +22,9 @@ _TILE = 4  # small cells
 _LEAST_STOP = 1.2  # of a usual journey's time, for a stop to be a long one
 
 
-def problem_of(structure: Structure, trips: Trips) -> Problem:
-    trips = trips.take(_by_place(structure, trips))
+def problem_of(structure: Structure, trips: Trips, known: Floats) -> Problem:
+    """`known` has the seconds of each trip that come of changes."""
+    trips = trips.take(order := _by_place(structure, trips))
     terms, keys = [], structure.time_keys(trips.minutes, to_fit=True)
     for name in structure.terms:
         term, own = structure.along(name, trips.paths, period_of(trips.minutes))
@@ -53,6 +54,7 @@ def problem_of(structure: Structure, trips: Trips) -> Problem:
                 for t, name in enumerate(structure.terms)
             ]
         ),
+        known[order] / scales.total,
     )
 
 

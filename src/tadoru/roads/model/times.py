@@ -159,7 +159,7 @@ class Timer:
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
         """Of the time to drive each link and leave it, in one set of conditions: (links, draws)."""
         structure, weights = self._structure, self.weights(conditions)
-        draws = weights[DRIVE, 0] * self.item_draws(DRIVE, links, 0 * links)
+        draws: Floats = weights[DRIVE, 0] * self.item_draws(DRIVE, links, 0 * links)
         if DELAY in structure.terms:
             offsets, onto, shares = exits_of(structure, links)
             rows = Rows(offsets, np.arange(len(onto)), shares)

@@ -58,9 +58,9 @@ class Trips:
         offsets, links, weights = self.paths
         paths = Rows(offsets[: count + 1], links[: offsets[count]], weights[: offsets[count]])
         groups = {column: values.iloc[:count] for column, values in self.groups.items()}
-        figures = self.minutes, self.totals, self.journeys
+        figures = self.minutes[:count], self.totals[:count], self.journeys[:count]
         unseen = self.is_open[:count], self.metres[:count]
-        return Trips(self.ids[:count], paths, *(each[:count] for each in figures), groups, *unseen)
+        return Trips(self.ids[:count], paths, *figures, groups, *unseen)
 
     def by_journey(self, figures: Floats) -> Floats:
         """Each journey's sum of a figure for each trip."""

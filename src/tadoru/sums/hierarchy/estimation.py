@@ -39,9 +39,14 @@ class Estimator:
     """The noise's scale is worked out at each total's *reference mean*, its mean in warm-up."""
 
     def __init__(
-        self, factors: list[Factor], design: Design, noise: NoiseModel, coefficient_sds: Floats
+        self,
+        factors: list[Factor],
+        design: Design,
+        noise: NoiseModel,
+        coefficient_sds: Floats,
+        known: Floats | float = 0.0,
     ) -> None:
-        self._factors, self._design, self._noise = factors, design, noise
+        self._factors, self._design, self._noise, self._known = factors, design, noise, known
         self._guesses, self._outlying = (
             np.array([getattr(f, name) for f in factors]) for name in ("sd", "outlying")
         )
@@ -50,7 +55,7 @@ class Estimator:
         self._coefficient_sds, self._coefficients = coefficient_sds.copy(), list[Floats]()
         self.variances = Variances(self._guesses, self._outlying, noise.first_guess())
         self._noise_sds = list[float]()
-        self.references = design.totals.astype(np.float64)
+        self.references = design.totals.astype(np.float64) + known
 
     def priors(self, *, ordinary: bool = False) -> Priors:
         """With only `ordinary` noise, the items must explain every total."""
@@ -65,7 +70,7 @@ class Estimator:
 
     def follow(self, state: State, rate: float) -> None:
         """Move the reference means towards those of the last CYCLE sweeps."""
-        means = _average(state.tallies.totals[MEAN::PER_TOTAL]) / CYCLE
+        means = _average(state.tallies.totals[MEAN::PER_TOTAL]) / CYCLE + self._known
         self.references += rate * (
             np.maximum(means, _LEAST_SHRINK * self.references) - self.references
         )

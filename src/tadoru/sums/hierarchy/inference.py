@@ -42,6 +42,7 @@ class Problem(NamedTuple):
     coefficient_sds: Floats
     watched: Watched
     leaders: Ints  # for each item, one of the first term's; see Inference.reliefs
+    known: Floats | float = 0.0  # a part of each total's mean that is none of these sums
 
 
 class Schedule(NamedTuple):
@@ -66,9 +67,11 @@ class Inference:
             generators(seed, BRANCHES),
         )
         self._is_kept = np.array([factor.kept for factor in problem.factors])
-        self._design, self._keys = build_design(problem.factors, problem.sums, problem.totals)
+        self._design, self._keys = build_design(
+            problem.factors, problem.sums, problem.totals - problem.known
+        )
         self._estimator = Estimator(
-            problem.factors, self._design, problem.noise, problem.coefficient_sds
+            problem.factors, self._design, problem.noise, problem.coefficient_sds, problem.known
         )
         self._state = new_state(self._design, new_stream(self._rngs[0]))
         self._start(earlier)

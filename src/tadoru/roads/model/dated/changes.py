@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tadoru.arrays import Floats, Ints, Rows, row_numbers
+from tadoru.arrays import Floats, Ints, Rows, row_numbers, take_each
 from tadoru.roads.trips.clock import DAY, NO_TIME
 
 CHANGE = "change"  # beside the terms of a trip's time
@@ -45,8 +45,7 @@ class Changes:
 
     def last_draws(self, count: int) -> Changes:
         steps = self.steps._replace(draws=self.steps.draws - max(self.count - count, 0))
-        kept = Steps(*(column[steps.draws >= 0] for column in steps))
-        return Changes(kept, self.findings, min(count, self.count))
+        return Changes(take_each(steps, steps.draws >= 0), self.findings, min(count, self.count))
 
     def averaged(self) -> Changes:
         """With one draw, which is the mean."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, join_each, take_each
 from tadoru.roads.model.dated.episodes import likeliest_episodes
 from tadoru.roads.model.dated.residuals import EFFICIENCY, Residuals, robust_weights
 from tadoru.roads.model.dated.traffic import LONGEST_MEMORY, SLOT, Slots, Traffic
@@ -46,10 +46,10 @@ def followed(traffic: Traffic, residuals: Residuals) -> Traffic:
     journeys = _joined(residuals)
     journeys = journeys._replace(logs=journeys.logs - traffic.centre)
     fresh = _settled(journeys, traffic, residuals.deviations)
-    kept = ~np.isin(traffic.slots.numbers, fresh.numbers)
-    both = [np.concatenate([old[kept], new]) for old, new in zip(traffic.slots, fresh, strict=True)]
-    order = np.argsort(both[0])
-    return replace(traffic, slots=Slots(*(column[order] for column in both)))
+    both = join_each(
+        [take_each(traffic.slots, ~np.isin(traffic.slots.numbers, fresh.numbers)), fresh]
+    )
+    return replace(traffic, slots=take_each(both, np.argsort(both.numbers)))
 
 
 def _joined(residuals: Residuals) -> _Journeys:
@@ -63,7 +63,7 @@ def _joined(residuals: Residuals) -> _Journeys:
     logs = np.log(np.bincount(rows, residuals.totals[timed]) / means)
     logs -= shares**2 @ residuals.skews
     spanned = np.bincount(journeys[firsts])[journeys[firsts]]  # slots that share one luck
-    scales = np.sqrt(shares**2 @ residuals.scales**2 + spanned * residuals.luck**2)
+    scales = np.sqrt(shares**2 @ residuals.scales**2 + spanned * (shares @ residuals.luck) ** 2)
     return _Journeys(residuals.minutes[timed][firsts], logs, scales, shares)
 
 

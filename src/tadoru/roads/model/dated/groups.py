@@ -11,13 +11,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from tadoru.arrays import Floats, Ints, row_numbers
-from tadoru.roads.model.dated.changes import Changes, Findings, Steps
+from tadoru.arrays import Floats, Ints, join_each, row_numbers, take_each
+from tadoru.roads.model.dated.changes import Changes, Findings, Steps, no_changes
 from tadoru.roads.model.dated.series import Levels
 from tadoru.sums.hierarchy.inference import DRAWS
 
 _HELD = 0.95  # of a change, by the links of its group
-_SLIGHT = 1e-3  # of a change; and in seconds
+_SLIGHT, _NEGLIGIBLE = 1e-5, 0.01  # shares of a change
 
 
 class Group(NamedTuple):
@@ -42,32 +42,34 @@ class Group(NamedTuple):
         return links
 
 
-def anchors_for(groups: list[Group], links: int) -> Floats:
-    """Those that leave the rest of the model each link's lowest level, which is never negative."""
-    anchors = np.zeros(links)
+def changes_to_fit(groups: list[Group], rng: np.random.Generator) -> Changes:
+    """They leave the rest of the model each link's lowest level, which is never negative."""
+    lowest = [expit(g.levels.log_odds) * g.levels.centred.mean(axis=0).min() for g in groups]
+    return _joined(groups, -np.array(lowest), no_changes(DRAWS).steps, rng)
+
+
+def changes_after(
+    groups: list[Group], used: Changes, links: int, rng: np.random.Generator
+) -> Changes:
+    """For a model that was fitted with those `used`, which stay where no group takes them over."""
+    claimed = np.full(links, _SLIGHT)
     for group in groups:
-        lowest = expit(group.levels.log_odds) * group.levels.centred.mean(axis=0).min()
-        anchors[group.shares.indices] -= lowest * group.shares.data
-    return anchors
+        claimed[group.shares.indices] += group.shares.data
+    anchors, averaged = [], used.averaged()
+    for group in groups:
+        shares, (_, days, _, precisions) = group.shares, group.levels
+        own, each_day = np.meshgrid(shares.indices.astype(np.int64), days)
+        taken_out = averaged.of_links(own, each_day)[..., 0] @ (shares.data / claimed[own[0]])
+        anchors.append(np.average(taken_out, weights=precisions))
+    left = used.steps._replace(seconds=used.steps.seconds * _SLIGHT / claimed[used.steps.links])
+    is_kept = claimed[left.links] < _SLIGHT / _NEGLIGIBLE
+    return _joined(groups, np.array(anchors), take_each(left, is_kept), rng)
 
 
-def changes_of(groups: list[Group], anchors: Floats, rng: np.random.Generator) -> Changes:
-    """A link's anchor goes with the groups that have a share in it, or else stays on the link."""
-    shares = sparse.vstack([sparse.csr_array((0, len(anchors))), *(g.shares for g in groups)])
-    per_share = anchors / (shares.sum(axis=0) + _SLIGHT)
-    links = np.flatnonzero(abs(per_share) > 1).repeat(DRAWS)
-    none = links[:0]
-    left = (
-        Steps(links, 0 * links, np.arange(len(links)) % DRAWS, _SLIGHT * per_share[links]),
-        Findings(none, none, none, np.empty(0), np.empty(0)),
-    )
-    found = map(_drawn, groups, range(len(groups)), shares @ per_share, rng.spawn(len(groups)))
-    steps, findings = zip(left, *found, strict=True)
-    return Changes(
-        Steps(*map(np.concatenate, zip(*steps, strict=True))),
-        Findings(*map(np.concatenate, zip(*findings, strict=True))),
-        DRAWS,
-    )
+def _joined(groups: list[Group], anchors: Floats, more: Steps, rng: np.random.Generator) -> Changes:
+    found = [_drawn(group, k, anchors[k], rng) for k, group in enumerate(groups)]
+    steps, findings = zip((more, no_changes(DRAWS).findings), *found, strict=True)
+    return Changes(join_each(steps), join_each(findings), DRAWS)
 
 
 def _drawn(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from tadoru.arrays import Ints, take_rows
+from tadoru.arrays import Ints, take_each, take_rows
 from tadoru.roads.model.dated.following import followed
 from tadoru.roads.model.dated.residuals import Residuals, residuals_of
 from tadoru.roads.model.dated.scan import level_sd
@@ -43,7 +43,7 @@ def with_pending(model: Model, trips: Trips) -> Model | None:
         model.structure, model.usual_timer, trips.take(np.append(pending, beside))
     )
     traffic = followed(model.traffic, residuals)
-    own = Residuals(*(column[: len(pending)] for column in residuals[:-1]), residuals.luck)
+    own = take_each(residuals, slice(len(pending)))
     if _teach_of_hours(own, traffic) or _teach_of_links(model, trips, pending, own, traffic):
         return None
     return replace(model, trips=trips, traffic=traffic)

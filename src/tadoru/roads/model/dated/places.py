@@ -50,8 +50,7 @@ def weighed(
     kept = np.argsort(-odds - rough / temper, kind="stable")[:_MOST_WEIGHED]
 
     uses = uses[kept]
-    passes = Passes(*(column[uses.indices] for column in trips))
-    passes, owners = passes._replace(weights=uses.data * passes.weights), row_numbers(uses.indptr)
+    passes, owners = trips.along(uses), row_numbers(uses.indptr)
     changing, sizes = _fitted(passes, owners, levels[uses.indices], len(kept))
     constant, _ = _fitted(passes, owners, np.zeros(len(owners)), len(kept))
     chances = softmax(odds[kept] + (changing - constant) / temper - (sizes - 1) ** 2 / 2)

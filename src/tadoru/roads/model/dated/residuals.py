@@ -31,7 +31,7 @@ class Residuals(NamedTuple):
     leverages: Floats  # how far the mean of a trip that was fitted has moved towards its total
     sds: Floats  # of the log mean
     deviations: Floats  # (trips, draws): of that
-    luck: float  # the sd of a journey's
+    luck: Floats  # the sd of that of its journey
 
 
 def residuals_of(structure: Structure, timer: Timer, trips: Trips) -> Residuals:
@@ -51,7 +51,7 @@ def residuals_of(structure: Structure, timer: Timer, trips: Trips) -> Residuals:
         leverages[chosen] = own_sds**2 / (scales[chosen] ** 2 - own_sds**2).clip(1e-12)
     totals = direct_totals(structure.network, trips, structure.scales.detour)
     found = totals, means, paces, skews, scales, leverages, sds, deviations
-    return Residuals(trips.minutes, trips.journeys, *found, timer.luck)
+    return Residuals(trips.minutes, trips.journeys, *found, np.full(len(trips), timer.luck))
 
 
 def robust_weights(scores: Floats) -> Floats:

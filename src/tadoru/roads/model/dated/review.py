@@ -1,14 +1,15 @@
 """Look through a model's residuals for the day's traffic, and for links that have changed."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, take_rows
+from tadoru.arrays import Floats, take_each, take_rows
 from tadoru.progress import announcing
 from tadoru.roads.model.dated.changes import Changes, no_changes
 from tadoru.roads.model.dated.following import learnt_traffic
-from tadoru.roads.model.dated.groups import Group, anchors_for, changes_of
+from tadoru.roads.model.dated.groups import Group, changes_after, changes_to_fit
 from tadoru.roads.model.dated.residuals import Residuals, residuals_of, robust_weights
 from tadoru.roads.model.dated.scan import Scan
 from tadoru.roads.model.dated.series import LEAST_LEFT, Passes
@@ -29,9 +30,8 @@ class Unusual(NamedTuple):
     """What is taken out of the trips' totals before they are fitted."""
 
     changes: Changes
-    anchors: Floats  # see groups.py
-    changed: Floats  # a log factor on each trip
-    disrupted: Floats  # likewise
+    added: Floats  # by them to each trip, in seconds
+    disrupted: Floats  # a log factor on each trip
 
 
 class Review(NamedTuple):
@@ -42,8 +42,8 @@ class Review(NamedTuple):
     has_its_disruptions: bool
 
 
-def nothing_unusual(links: int, trips: int) -> Unusual:
-    return Unusual(no_changes(DRAWS), np.zeros(links), np.zeros(trips), np.zeros(trips))
+def nothing_unusual(trips: int) -> Unusual:
+    return Unusual(no_changes(DRAWS), np.zeros(trips), np.zeros(trips))
 
 
 @announcing("Looking for changes")
@@ -60,16 +60,17 @@ def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
         model, trips, residuals, unchanged.clip(LEAST_LEFT * residuals.means), rng
     )
     traffic = learnt_traffic(residuals._replace(means=means))
-    changes = changes_of(groups, anchors := anchors_for(groups, model.network.links), rng)
-    changed = -np.log((1 - residuals.paces * _seconds(changes, trips) / means).clip(LEAST_LEFT))
+    changes = changes_to_fit(groups, rng)
     disrupted = traffic.disruptions(trips.minutes)
     # At an hour that the model hardly knows, that may be just what is usual.
     disrupted[abs(disrupted) < _DISRUPTION_SDS * residuals.sds] = 0
-    misfit = np.sum(((changed - used.changed) / residuals.scales) ** 2)
+    calm = np.exp(traffic.means(trips.minutes) - disrupted)
+    added = calm * residuals.paces * _seconds(changes, trips)
+    misfit = np.sum(((added - used.added) / (means * residuals.scales)) ** 2)
     return Review(
         traffic,
-        changes_of(groups, used.anchors, rng),
-        Unusual(changes, anchors, changed, disrupted),
+        changes_after(groups, model.changes, model.network.links, rng),
+        Unusual(changes, added, disrupted),
         bool(misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups)),
         bool(abs(disrupted - used.disrupted).mean() < _MOST_LEAK),
     )
@@ -89,8 +90,8 @@ def _scanned(
     hourly = model.posterior.variances.sds[model.structure.numbers[PART_OF_DATE]]
     scales = np.sqrt(residuals.scales**2 + residuals.luck**2 + hourly**2)
     columns = trips.minutes // DAY, factors * residuals.paces, residuals.totals, factors * means
-    passes = Passes(*(column[order] for column in (*columns, scales)))
-    seconds = model.usual_timer.rough.link_means()
+    passes = take_each(Passes(*columns, scales), order)
+    seconds = replace(model, changes=no_changes(DRAWS)).usual_timer.rough.link_means()
     scan = Scan(model.structure, take_rows(trips.paths, order), passes, seconds, rng)
     groups, changed = scan.groups(), residuals.means.copy()
     changed[order] = scan.medians / factors[order]

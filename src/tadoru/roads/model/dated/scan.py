@@ -79,7 +79,7 @@ class Scan:
         return self._unchanged.medians(self._added)
 
     def _settle(self, added: Floats) -> None:
-        """Fit the dates' shifts given these seconds on the trips, and score them given the groups'."""
+        """Fit the dates' shifts with these seconds added, and score the trips with the groups'."""
         for _ in range(_ROUNDS):
             gradients, precisions = self._of_shifts(self._shifted(added))
             self._shifts += gradients / precisions
@@ -110,7 +110,7 @@ class Scan:
             return []
         self._settle(self._added + self._along(place, levels))
         rivals, features = self._rivals(place), self._structure.features
-        temper = _TEMPER + _TEMPER_IN_DOUBT * doubt_shares(features, rivals.indices).mean()
+        temper = _TEMPER + _TEMPER_IN_DOUBT * float(doubt_shares(features, rivals.indices).mean())
         places, chances, sizes = weighed(rivals, self._uses, self._trips, levels.at, temper)
         best = chances.argmax()
         self._settle(self._added)
@@ -130,8 +130,7 @@ class Scan:
 
     def _levels(self, place: Any, least_odds: float) -> Levels | None:
         uses = (place @ self._uses).sorted_indices()
-        passes = Passes(*(column[uses.indices] for column in self._trips))
-        passes = passes._replace(weights=uses.data * passes.weights)
+        passes = self._trips.along(uses)
         seconds, trip = self._seconds[place.indices].sum(), np.median(passes.expected)
         daily_sd = np.hypot(_LINK_DAILY_SD * seconds, _TRIP_DAILY_SD * trip)
         shifts = self._shift_sums[:, np.unique(self._dates[uses.indices])]

@@ -4,11 +4,11 @@ Each date also has a *shift*, a log factor on all its trips. That is summed out,
 trips use could not be told from the day's traffic.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Flags, Floats, Ints
+from tadoru.arrays import Flags, Floats, Ints, take_each
 from tadoru.roads.model.dated.residuals import EFFICIENCY, robust_weights
 from tadoru.roads.model.dated.segments import SHORTEST, draw_levels
 from tadoru.sums.hierarchy.inference import DRAWS
@@ -30,8 +30,15 @@ class Passes(NamedTuple):
     expected: Floats  # the median of each total, at a level of 0
     scales: Floats  # of the log total
 
+    def along(self, uses: Any) -> Passes:
+        """Those at each entry of a sparse matrix, for which it has the weight."""
+        passes = take_each(self, uses.indices)
+        return passes._replace(weights=uses.data * passes.weights)
+
     def medians(self, levels: Floats | float) -> Floats:
-        return np.maximum(self.expected + self.weights * levels, LEAST_LEFT * self.expected)
+        least = LEAST_LEFT * self.expected
+        medians: Floats = np.maximum(self.expected + self.weights * levels, least)
+        return medians
 
     def misses(self, levels: Floats | float, shifts: Floats | float = 0) -> tuple[Floats, Floats]:
         """Each log total's, and its precision."""
@@ -98,7 +105,7 @@ class Series:
         odds = self._drawn(kept & (np.arange(len(kept)) != oddest), 0, rng).log_odds
         if not odds >= least_odds:
             return None
-        before = np.zeros(len(kept))
+        before: Floats = np.zeros(len(kept))
         for _ in range(_MOST_ROUNDS):
             found = self._drawn(kept, DRAWS, rng)
             levels = found.at(self._days)

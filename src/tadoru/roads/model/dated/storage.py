@@ -51,7 +51,7 @@ def _traffic(model: Model, stored: Any) -> Traffic:
         for name in ("precisions", "centres", "steps")
     )
     codes = stored["slot_codes"].reshape(len(numbers), model.posterior.draws)
-    residuals = np.float32(centres)[:, None] + np.float32(steps)[:, None] * codes.astype(np.int8)
+    residuals = (centres[:, None] + steps[:, None] * codes).astype(np.float32)
     sd, memory, centre = as_floats(stored["traffic"], "traffic", 3).tolist()
     if (np.diff(numbers) <= 0).any() or (precisions < 0).any() or memory <= 0:
         raise ValueError("its traffic is impossible")
