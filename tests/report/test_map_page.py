@@ -2,17 +2,19 @@ import base64
 import io
 import re
 import zlib
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from matplotlib.image import imread
 from report.browser import PHONE
 from selenium.webdriver import Keys
-from support import assert_refused, run_tadoru
 
 from tadoru import roads
+from tadoru.cli.main import tadoru
 from tadoru.errors import InputError
 from tadoru.report import network_map
 from tadoru.report.network_map import write_map
@@ -80,6 +82,11 @@ def show(browser, tmp_path):
         return browser.open(tmp_path / "page.html")
 
     return write_and_open
+
+
+def run(folder, *arguments):
+    with chdir(folder):
+        return CliRunner().invoke(tadoru, arguments, catch_exceptions=False)
 
 
 def details(page):
@@ -246,7 +253,7 @@ def test_the_eta_names_its_departure_and_follows_the_hour_and_the_group(model, b
 
     roads.save(model, tmp_path / "model")
     options = "--depart", "2024-04-09T17:10", "--by", "truck", "--map", "route.html"
-    said = run_tadoru("route", "model", "0", "24", *options, cwd=tmp_path).stdout
+    said = run(tmp_path, "route", "model", "0", "24", *options).stdout
     route = roads.route(model, "0", "24", depart="2024-04-09T17:10", by="truck")
     page = browser.open(tmp_path / "route.html")
     assert seconds_in(page.text("#eta")) == figures(said)[:1]
@@ -421,7 +428,7 @@ def test_trips_that_were_fitted_or_skipped_are_owned_up_to(town, model, browser,
     trips.to_csv(tmp_path / "mixed.csv", index=False)
     roads.save(model, tmp_path / "<b>.model")
     arguments = "map", "<b>.model", "--trips", "mixed.csv", "--at", "08:30", "--out", "map.html"
-    assert run_tadoru(*arguments, cwd=tmp_path).returncode == 0
+    assert run(tmp_path, *arguments).exit_code == 0
     page = browser.open(tmp_path / "map.html")
     assert (page.text("h1"), page.text("#clock")) == ("<b>.model", "08:30")
     assert "on 127 trips" in page.text("#accuracy h2")
@@ -467,9 +474,7 @@ def test_the_page_holds_no_trip(town, model, tmp_path):
     assert "private-" not in text
 
 
-@pytest.mark.slow
 def test_a_bad_time_or_group_is_refused(model, tmp_path):
-    roads.save(model, tmp_path / "model")
-    for option, value in (("--at", "teatime"), ("--by", "vehicle=tram")):
-        result = run_tadoru("map", "model", option, value, "--out", "map.html", cwd=tmp_path)
-        assert_refused(result, value.split("=")[-1])
+    for option, value in (("at", "teatime"), ("by", "tram")):
+        with pytest.raises(InputError, match=value):
+            write_map(tmp_path / "map.html", model, **{option: value})

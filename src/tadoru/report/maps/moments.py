@@ -46,9 +46,12 @@ def timetable(
             else:
                 source = whole | {"table": len(tables)}
                 tables.append(_logs(np.array([times_at(model, asked, interval)]), _FINE))
-            listed.append(
-                source | {"name": _name(minute, slot), "slot": int(slot), "trips": trips[slot]}
-            )
+            when = {
+                "name": _name(minute, slot),
+                "hour": int(minute % DAY) / HOUR,
+                "slot": int(slot),
+            }
+            listed.append(source | when | {"trips": trips[slot]})
     return {"tables": tables, "moments": listed, "first": moments.first}
 
 

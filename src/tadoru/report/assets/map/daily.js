@@ -10,6 +10,7 @@ import { etaAt, ROUTE } from "./route.js";
 import { SELECTION } from "./selection.js";
 
 const DAY_COLOURS = ["first", "third", "text"];
+const DAY_WIDTHS = [2, 3, 1]; // Sunday often lies along Saturday
 const ACROSS = { low: 0, high: HOURS, label: "hour", ticks: range(9).map((k) => 3 * k) };
 
 // How long the trips' driving on these links would take in each slot, beside its all-day time.
@@ -48,7 +49,13 @@ function drawDay(chart, day, values) {
   for (const hour of range(HOURS)) {
     const heights = [-1, 0, 1].map((step) => (valueAt(hour) + valueAt(hour + step)) / 2);
     const isGuess = !SLOTS[first + hour].trips;
-    chart.line([hour, hour + 0.5, hour + 1], heights, isGuess ? THEME.faint : colour, isGuess);
+    chart.line(
+      [hour, hour + 0.5, hour + 1],
+      heights,
+      isGuess ? THEME.faint : colour,
+      isGuess,
+      isGuess ? undefined : DAY_WIDTHS[day],
+    );
   }
 }
 
@@ -56,8 +63,8 @@ export function drawDaily(moment) {
   const { title, values, label, format } = subject();
   const up = { low: 0.95 * Math.min(...values), high: 1.05 * Math.max(...values), label, format };
   const chart = new Chart(byId("daily"), ACROSS, up);
-  for (const day of [2, 1, 0]) drawDay(chart, day, values);
-  if (moment !== ALL_DAY) chart.cursor((moment.slot % HOURS) + 0.5);
+  for (const day of [1, 2, 0]) drawDay(chart, day, values);
+  if (moment !== ALL_DAY) chart.cursor(moment.hour);
   byId("daily-title").textContent = `${title}, through the day`;
   byId("guess-key").hidden = SLOTS.every(({ trips }) => trips);
 }

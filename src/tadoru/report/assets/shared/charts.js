@@ -73,9 +73,9 @@ export class Chart {
     for (const [i, x] of xs.entries()) this.pen.lineTo(this.x(x), this.y(ys[i]));
   }
 
-  line(xs, ys, colour, dotted = false) {
+  line(xs, ys, colour, dotted = false, width = dotted ? 1.5 : 2) {
     this.#trace(xs, ys);
-    Object.assign(this.pen, { strokeStyle: colour, lineWidth: dotted ? 1.5 : 2 });
+    Object.assign(this.pen, { strokeStyle: colour, lineWidth: width });
     this.pen.setLineDash(dotted ? [3, 3] : []);
     this.pen.stroke();
   }
