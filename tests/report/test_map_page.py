@@ -186,6 +186,7 @@ def test_an_hour_with_no_trips_does_not_look_measured(page):
     assert page.text("#guess-key") == "no trips"
 
 
+@pytest.mark.slow
 def test_a_large_network_marks_the_hours_that_it_blends(model, show, monkeypatch):
     monkeypatch.setattr(hours, "_MOST_LINK_SLOTS", 1)
     is_exact = hours.hourly_times(model, model.conditions(None), 0.9).is_exact[:24]
@@ -201,6 +202,7 @@ def test_a_large_network_marks_the_hours_that_it_blends(model, show, monkeypatch
         )
 
 
+@pytest.mark.slow
 def test_the_scale_reaches_a_motorway_at_every_hour_and_marks_what_it_leaves_out(town, show):
     links = town.links.drop(columns="geometry")
     fastest = roads.link_times(roads.fit(links, town.trips[:50], effort=0.01))["trips"].idxmax()
@@ -307,6 +309,7 @@ def test_loops_and_bends_are_drawn_away_from_their_nodes(page, link, x):
     assert details(page)["Link"] == link
 
 
+@pytest.mark.slow
 def test_shapes_are_drawn_without_nodes(town, show):
     links = town.links[["link_id", "geometry"]]
     page = show(roads.fit(links, town.trips[:50], effort=0.01))
