@@ -100,14 +100,17 @@ def test_a_failed_game_is_shown_as_far_as_it_went_and_its_words_stay_text(game, 
     wait_for(lambda: page.text("#status").startswith("Query 25:"), patience_s=10)
 
 
-def test_after_back_the_controls_agree_with_the_picture(short_game, browser):
+def test_after_back_the_controls_and_the_picture_start_afresh_together(short_game, browser):
+    def state():
+        controls = page.value("#query"), page.value("#layer")
+        return controls, page.text("#status"), page.picture("#belief")
+
     page = browser.open(short_game)
+    fresh = state()
     page.type("#query", Keys.RIGHT * 3)
     page.choose("#layer", "visits")
     page.leave_and_go_back(short_game.parent)
-    shown = page.text("#status"), page.picture("#belief")
-    page.slide("#query", page.value("#query"))
-    assert (page.text("#status"), page.picture("#belief")) == shown
+    assert state() == fresh
 
 
 def test_a_hidden_frame_is_drawn_when_it_is_shown(short_game, browser):

@@ -382,15 +382,17 @@ def test_on_a_phone_nothing_is_hidden_or_squeezed(browser, written):
     assert page.run("return document.documentElement.scrollWidth") <= PHONE[0]
 
 
-def test_after_back_the_controls_agree_with_the_picture(page, tmp_path):
+def test_after_back_the_controls_and_the_picture_start_afresh_together(page, tmp_path):
+    def state():
+        controls = [page.value(control) for control in ("#measure", "#day", "#hour", "#search")]
+        return controls, page.text("#clock, #listed"), page.picture("#atlas")
+
+    fresh = state()
     page.choose("#measure", "time")
     page.type("#hour", Keys.RIGHT * 4)
-    page.click("#unseen")
     page.type("#search", "Row")
     page.leave_and_go_back(tmp_path)
-    shown = page.picture("#atlas"), page.text("#clock, #listed")
-    page.run("for (const id of ['measure', 'order']) window[id].dispatchEvent(new Event('change'))")
-    assert (page.picture("#atlas"), page.text("#clock, #listed")) == shown
+    assert state() == fresh
 
 
 def test_a_hidden_frame_is_drawn_when_it_is_shown(browser, written):
@@ -417,6 +419,19 @@ def test_changes_are_on_the_map_in_a_list_and_in_the_details(model, page, show, 
         "80%, for the group",
         "12",
     ]
+
+
+@pytest.mark.slow
+def test_a_change_that_a_fit_finds_is_listed(show):
+    town = roads.generate_town(5, 600)
+    paths = town.trips["links"].str.split()
+    busiest = paths.explode().mode()[0]
+    is_later = town.trips["start_time"] >= "2024-04-15"
+    town.trips.loc[is_later & paths.map(lambda path: busiest in path), "total_s"] += 70
+    page = show(roads.fit(roads.read_network(town.links, town.nodes), town.trips, effort=0.3))
+    page.click("#changes button")
+    before, after = figures(details(page)["Changed"])[:2]
+    assert (details(page)["Link"], after - before) == (busiest, pytest.approx(70, abs=10))
 
 
 def test_trips_that_were_fitted_or_skipped_are_owned_up_to(town, model, browser, show, tmp_path):
