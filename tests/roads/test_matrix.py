@@ -15,6 +15,7 @@ from tadoru.cluster import open_workers
 from tadoru.roads.answers.matrices.lattice import interpolated
 
 FIGURES = ["estimate", "low", "high"]
+ENDS = ["from_lon", "from_lat", "to_lon", "to_lat"]
 RUSH = "2024-04-09T08:30"
 BLOCK = 0.002  # degrees at the equator: 222 m
 
@@ -72,6 +73,7 @@ def test_fastest_times_are_those_of_route(model, options):
     assert figures(found) == pytest.approx(routed(model, nodes, **options), rel=0.01)
 
 
+@pytest.mark.slow
 def test_offsets_groups_and_doubtful_paths_count_as_they_do_in_route(town, network):
     trips = town.end_points()[:150].assign(kind=["van", "truck"] * 75)
     trips["total_s"] *= np.where(trips["kind"] == "truck", 1.6, 1)
@@ -86,11 +88,26 @@ def test_offsets_groups_and_doubtful_paths_count_as_they_do_in_route(town, netwo
         assert figures(found) == pytest.approx(routed(model, nodes, by=by), rel=0.01)
 
 
+@pytest.mark.slow
+def test_two_way_links_and_journeys_luck_count_as_they_do_in_predict_and_route():
+    town = roads.generate_town(side=5, trips=120)
+    streets = town.links[: len(town.links) // 2].assign(directed=False)
+    model = roads.fit(roads.read_network(streets, town.nodes), town.fixes(), effort=1e-6)
+    assert "pieces" in model.structure.facts
+    nodes, points = ["0", "6", "13", "24"], along_streets(model.network, 40)
+    found = roads.matrix(model, nodes, prefer="fastest", depart=RUSH)
+    assert figures(found) == pytest.approx(routed(model, nodes, depart=RUSH), rel=0.01)
+    trips = pd.DataFrame(np.hstack([points[:20], points[20:]]), columns=ENDS)
+    exact = roads.predict(model, trips)[FIGURES].to_numpy()
+    found = figures(roads.matrix(model, points[:20], points[20:]))[np.diag_indices(20)]
+    assert np.nanmedian(abs(np.log(found / exact)), axis=0).max() < 0.02
+
+
 @pytest.mark.parametrize("by_nodes", [False, True])
 def test_usual_times_are_those_of_predict_and_not_the_fastest(model, network, by_nodes):
     places = np.arange(0, 64, 3) if by_nodes else along_streets(network, 22)
     first, last = np.nonzero(~np.eye(len(places), dtype=bool))
-    columns = ["from", "to"] if by_nodes else ["from_lon", "from_lat", "to_lon", "to_lat"]
+    columns = ["from", "to"] if by_nodes else ENDS
     trips = pd.DataFrame(np.column_stack([places[first], places[last]]), columns=columns)
     exact = roads.predict(model, trips.assign(start_time=RUSH))[FIGURES].to_numpy()
     usual, fastest = (
@@ -201,6 +218,16 @@ def test_every_form_of_places_gives_the_same_times(model, town):
 def test_bad_places_are_refused(ring, places, phrase):
     with pytest.raises(InputError, match=phrase):
         roads.matrix(ring, places)
+
+
+def test_a_last_place_with_no_position_keeps_its_row_and_a_footer_has_none(ring, tmp_path):
+    points = on_ring(p=(0.5, 0), q=(np.nan, np.nan))[["lon", "lat"]].to_numpy()
+    assert roads.matrix(ring, points).estimate.shape == (2, 2)
+    assert roads.matrix(ring, ["a", "b", "a", None]).estimate[0, 2] == 0
+    for ids, kept in (("p,q", 2), ("Old Mill,New Mill", 2), ("p,Total", 1), ("p,Made by us", 1)):
+        file = tmp_path / "places.csv"
+        file.write_text("id,lon,lat\n{},10.001,10\n{},,\n".format(*ids.split(",")))
+        assert roads.matrix(ring, file).origins.tolist() == ids.split(",")[:kept]
 
 
 def test_the_command_writes_every_pair_with_its_ids_as_text(ring, tmp_path, monkeypatch):

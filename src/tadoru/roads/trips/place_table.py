@@ -1,8 +1,6 @@
 """Read the places between which a matrix gives times."""
 
-from collections.abc import Sequence
-from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,31 +34,26 @@ class Places(NamedTuple):
 
 def read_places(source: PlacesSource, network: RoadNetwork, spelling: Spelling) -> Places:
     """Coordinates are used if there are any, since a solver's own stops are often called nodes."""
-    table = read_columns(
-        _as_table(source, network, spelling), PLACES, spelling, lambda _: MOST_PLACES
-    )
+    given = _as_table(source, network, spelling)
+    table = read_columns(given, PLACES, spelling, lambda _: MOST_PLACES)
     if not len(table):
         raise InputError(f"{table.name} has no places")
-    table = table.without_footers(*table.frame.columns.drop("place_id", errors="ignore"))
     named = table.find("place_id") or table.find("node_id")
+    # A last place that has a name and no position looks just like a sign-off.
+    has_names = named and table.text(named).iloc[:-1].str.contains(" ").any()
+    if not (has_names or isinstance(given, pd.DataFrame)):
+        table = table.without_footers(*table.frame.columns)
     if found := positions_in(table, "", "geometry"):
+        nodes = np.full(len(table), NO_NODE)
         points = placed_on(network, table, found._replace(table=PLACES.name))
-        nodes, columns = (
-            np.full(len(table), NO_NODE),
-            " and ".join(map(table.theirs, found.columns)),
-        )
+        columns = " and ".join(map(table.theirs, found.columns))
         faults = pd.Series(f"has no position in {columns}", range(len(table)))
     else:
         nodes, points, faults = _at_nodes(table, network)
     ids = table.ids(named) if named else pd.RangeIndex(1, len(table) + 1).astype(str)
     log(account_for(table).notes)
-    return Places(
-        table.name,
-        pd.Index(ids),
-        nodes,
-        points,
-        faults[(nodes == NO_NODE) & np.isnan(points[:, 0])],
-    )
+    is_lost = (nodes == NO_NODE) & np.isnan(points[:, 0])
+    return Places(table.name, pd.Index(ids), nodes, points, faults[is_lost])
 
 
 def _at_nodes(table: Table, network: RoadNetwork) -> tuple[Ints, Floats, pd.Series]:
@@ -74,21 +67,19 @@ def _at_nodes(table: Table, network: RoadNetwork) -> tuple[Ints, Floats, pd.Seri
     return nodes, points, faults.mask(ids == "", "has no node").reset_index(drop=True)
 
 
-def _as_table(source: PlacesSource, network: RoadNetwork, spelling: Spelling) -> Source:
+def _as_table(source: PlacesSource, network: RoadNetwork, spelling: Spelling) -> Any:
     """An array of points, or a list of nodes' ids, becomes a data frame."""
-    if isinstance(source, np.ndarray | pd.Series | pd.Index):
-        source = source.tolist()
-    if not isinstance(source, list | tuple) or not source:
-        return source  # type: ignore[return-value]
-    if all(isinstance(one, Integral) for one in source) or (
-        all(isinstance(one, str) for one in source) and network.node_ids.isin(source).any()
-    ):
-        return pd.DataFrame({"node_id": list(map(str, source))})
-    if not all(
-        isinstance(one, Sequence | np.ndarray) and not isinstance(one, str) for one in source
-    ):
-        return source
-    if any(len(one) != 2 for one in source):
-        raise InputError("an array of places has a row for each, of lon,lat or x,y")
-    are_degrees = network.geographic and not spelling.crs
-    return pd.DataFrame(list(source), columns=["lon", "lat"] if are_degrees else ["x", "y"])
+    rows = source.tolist() if isinstance(source, np.ndarray | pd.Series | pd.Index) else source
+    if not isinstance(rows, list | tuple | range) or not rows:
+        return rows
+    if all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        if any(len(row) != 2 for row in rows):  # type: ignore[arg-type]
+            raise InputError("an array of places has a row for each, of lon,lat or x,y")
+        are_degrees = network.geographic and not spelling.crs
+        return pd.DataFrame(list(rows), columns=["lon", "lat"] if are_degrees else ["x", "y"])
+    ids = pd.Series([row for row in rows if pd.api.types.is_scalar(row)], dtype=object)
+    are_files = all(isinstance(row, str) for row in ids) and not network.node_ids.isin(ids).any()
+    if are_files or len(ids) < len(rows):
+        return rows
+    numbers = {} if ids.is_unique and ids.notna().all() else {"place_id": ids.index + 1}
+    return pd.DataFrame({"node_id": ids, **numbers})
