@@ -123,6 +123,22 @@ def test_usual_times_are_those_of_predict_and_not_the_fastest(model, network, by
     assert (np.nanmean(fastest, axis=0) > 0.03).any()
 
 
+def test_a_part_that_takes_time_away_leaves_a_fifth_of_it(ring, monkeypatch):
+    places, faster = on_ring(p=(0.25, 0), q=(0.75, 0)), replace(ring)
+    timer = faster.timer
+    weights, item_draws = timer.weights, timer.item_draws
+    monkeypatch.setattr(timer, "weights", lambda when: {**weights(when), ("less", 0): np.ones(1)})
+    monkeypatch.setattr(
+        timer,
+        "item_draws",
+        lambda name, *items: (
+            -9 * item_draws("drive", *items) if name == "less" else item_draws(name, *items)
+        ),
+    )
+    before, after = (roads.matrix(one, places).estimate[0, 1] for one in (ring, faster))
+    assert 0.1 < after / before < 0.3
+
+
 def test_a_pair_s_times_do_not_depend_on_the_other_places(model, network):
     points = along_streets(network, 150)
     whole = figures(roads.matrix(model, points, depart=RUSH))

@@ -93,7 +93,7 @@ def _prices(
         steps[model.route_costs.movements.avoidable_resorts] = np.inf  # which would clog the heap
         tastes, besides = model.end_to_end.drivers
     else:
-        steps, links = model.route_costs.timed(conditions).step_costs, tables.link_means
+        steps, links = model.route_costs.timed(conditions).step_costs, tables.link_means.clip(0)
         tastes, besides = np.empty((len(links), 0), np.float32), steps
     return Prices(steps, links, cost_per_metre(links, streets.plane), besides), tastes
 

@@ -25,7 +25,7 @@ from tadoru.sums.hierarchy.predictive import Predictive
 
 _SPACING = np.array([[0.125], [0.2], [0.25]], np.float32)  # which keeps widths within 1%
 _LEAST_VARIANCE = 1e-8  # of a log time; the least noise has a hundred times this
-_LEAST_WIDTH = _LEAST_TIME = 1e-9
+_LEAST_WIDTH = 1e-9
 _PROBE_INTERVAL, _PROBE_ROUNDS = 0.9, 4
 
 
@@ -34,6 +34,7 @@ class Driving(NamedTuple):
 
     sums: LaneArray  # whose rows start with draws, and are written over
     rows: Ints  # each route's
+    floors: Floats  # under which no draw may be
     shifts: Floats  # to add to the draws' logs
     doubts: Floats  # to add to their variance
 
@@ -81,7 +82,7 @@ class Quantiles:
         return shift, max(excess, 0) / ndtri(interval_ends(_PROBE_INTERVAL)[1]) ** 2
 
     def summary(self, driving: Driving, outlines: Outlines) -> Summary:
-        structure, (sums, rows, shifts, doubts) = self._structure, driving
+        structure, (sums, rows, floors, shifts, doubts) = self._structure, driving
         noise = np.full(len(rows), self._slopes @ self._covariates)
         if self._has_shapes:
             shape = Shape(structure.network, structure.scales, outlines)
@@ -91,12 +92,13 @@ class Quantiles:
             )
             offsets = shape.offsets()
             has_any = offsets.any(axis=0)
-            draws = sums[rows[has_any], : self._draws] * np.exp(shifts[has_any, None])
+            draws = np.maximum(sums[rows[has_any], : self._draws], floors[has_any, None])
+            draws *= np.exp(shifts[has_any, None])
             sums[rows[has_any], : self._draws] = self._timer._with_offsets(
                 draws, offsets[:, has_any]
             )
-            shifts = shifts * ~has_any
-        means, variances = _log_moments(sums, rows, self._draws)
+            shifts, floors = shifts * ~has_any, floors * ~has_any
+        means, variances = _log_moments(sums, rows, floors, self._draws)
         sds = np.log(variances + doubts + self._variance + _LEAST_VARIANCE) / 2
         figures = np.array([means + shifts, noise, sds], np.float32)
         return Summary(figures, (outlines.shares < 1).any(axis=0))
@@ -133,13 +135,13 @@ class Quantiles:
 
 
 @kernel
-def _log_moments(sums: LaneArray, rows: Ints, draws: int) -> tuple[Floats, Floats]:
+def _log_moments(sums: LaneArray, rows: Ints, floors: Floats, draws: int) -> tuple[Floats, Floats]:
     """The mean and variance of the logs of each row's first few figures."""
     means, variances = np.empty(len(rows)), np.empty(len(rows))
     width, logs = sums.shape[1] // LANES, np.empty(sums.shape[1], np.float32)
     for n in range(len(rows)):
         for k in range(width):
-            store(logs, k, log(at_least(load(sums, rows[n] * width + k), _LEAST_TIME)))
+            store(logs, k, log(at_least(load(sums, rows[n] * width + k), floors[n])))
         mean = squares = np.float32(0.0)
         for draw in range(draws):
             mean += logs[draw]

@@ -12,9 +12,11 @@ from tadoru.graph.trees import ARC, Found, Terms, grow_trees
 from tadoru.roads.answers.matrices.quantiles import Driving, Quantiles, Summary
 from tadoru.roads.answers.matrices.steps import StepGraph, Steps
 from tadoru.roads.answers.matrices.stops import Stops
-from tadoru.roads.answers.matrices.tables import CHORD, DOUBT, MEAN, SIZE, TURNS, Tables
+from tadoru.roads.answers.matrices.tables import CHORD, DOUBT, MEAN, SAVED, SIZE, TURNS, Tables
 from tadoru.roads.model.ends import Outlines
 
+_LEAST_LEFT = 0.2  # of a route's time, after what is saved; as for the Timer
+_LEAST_TIME = 1e-9
 _LEAST_RATIO = 0.25  # of a driver's time to the cheapest route's; less is between other stops
 
 
@@ -57,9 +59,14 @@ class Summer:
         links, counts = steps.link[ends], sums[:, TURNS] + 1
         outlines = Outlines(links, steps.share[ends], counts, sums[:, SIZE], sums[:, CHORD])
         shifts, doubts = np.zeros((2, len(pairs)), np.float32)
+        floors = np.where(sums[:, SAVED] > 0, _LEAST_LEFT * (sums[:, MEAN] + sums[:, SAVED]), 0)
+        floors = np.maximum(floors, _LEAST_TIME, dtype=np.float32)
         if drivers := self.tastes.shape[1]:
-            ratios = np.maximum(found.rivals[pairs] / sums[:, MEAN, None], _LEAST_RATIO)
+            own, means = (
+                np.maximum(t, floors[:, None]) for t in (found.rivals[pairs], sums[:, MEAN, None])
+            )
+            ratios = np.maximum(own / means, _LEAST_RATIO)
             shifts = np.einsum("ij->i", np.log(ratios)) / drivers
         else:
             doubts = (sums[:, DOUBT] + self.doubts[links[1]]) / counts
-        return self.quantiles.summary(Driving(found.sums, pairs, shifts, doubts), outlines)
+        return self.quantiles.summary(Driving(found.sums, pairs, floors, shifts, doubts), outlines)

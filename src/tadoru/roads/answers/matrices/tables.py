@@ -14,8 +14,9 @@ from tadoru.roads.model.structure import Structure
 from tadoru.roads.model.times import Conditions, Timer
 from tadoru.roads.network.movements import Movements
 
-# A row's last columns. The last two count for each turn, and so for each link but a route's last.
-MEAN, SIZE, CHORD, TURNS, DOUBT = range(-5, 0)
+# A row's last columns. SAVED is what any negative part, such as a change, took from the MEAN.
+# The last two count for each turn, and so for each link but a route's last.
+MEAN, SAVED, SIZE, CHORD, TURNS, DOUBT = range(-6, 0)
 
 _ITEMS_AT_ONCE = 2**12
 _MOST_KEPT = 2**19  # items, whose draws take 256 MiB
@@ -83,5 +84,6 @@ class Items:
                 draws = self._timer.item_draws(name, links, others)
                 if len(self._kept) * _ITEMS_AT_ONCE < _MOST_KEPT:
                     self._kept[name, number, first] = draws
-            table[own, : self._draws] += weight * draws
-        table[own, MEAN] = table[own, : self._draws].mean(axis=1)
+            table[own, : self._draws] += (part := weight * draws)
+            table[own, MEAN] += (means := np.einsum("ij->i", part) / self._draws)
+            table[own, SAVED] -= means.clip(max=0)
