@@ -240,7 +240,7 @@ def test_a_last_place_with_no_position_keeps_its_row_and_a_footer_has_none(ring,
     points = on_ring(p=(0.5, 0), q=(np.nan, np.nan))[["lon", "lat"]].to_numpy()
     assert roads.matrix(ring, points).estimate.shape == (2, 2)
     assert roads.matrix(ring, ["a", "b", "a", None]).estimate[0, 2] == 0
-    for ids, kept in (("p,q", 2), ("Old Mill,New Mill", 2), ("p,Total", 1), ("p,Made by us", 1)):
+    for ids, kept in (("p,q", 2), ("Old Mill,New Mill", 2), ("A B,Total", 1), ("p,By us", 1)):
         file = tmp_path / "places.csv"
         file.write_text("id,lon,lat\n{},10.001,10\n{},,\n".format(*ids.split(",")))
         assert roads.matrix(ring, file).origins.tolist() == ids.split(",")[:kept]

@@ -40,8 +40,8 @@ def read_places(source: PlacesSource, network: RoadNetwork, spelling: Spelling) 
         raise InputError(f"{table.name} has no places")
     named = table.find("place_id") or table.find("node_id")
     # A last place that has a name and no position looks just like a sign-off.
-    has_names = named and table.text(named).iloc[:-1].str.contains(" ").any()
-    if not (has_names or isinstance(given, pd.DataFrame)):
+    is_spaced = table.text(named).str.contains(" ").tolist() if named else [False]
+    if not (isinstance(given, pd.DataFrame) or (is_spaced[-1] and any(is_spaced[:-1]))):
         table = table.without_footers(*table.frame.columns)
     if found := positions_in(table, "", "geometry"):
         nodes = np.full(len(table), NO_NODE)
