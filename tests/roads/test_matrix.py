@@ -13,6 +13,8 @@ from tadoru.arrays import whole_paths
 from tadoru.cli.main import tadoru
 from tadoru.cluster import open_workers
 from tadoru.roads.answers.matrices.lattice import interpolated
+from tadoru.roads.model.dated.changes import Steps
+from tadoru.roads.trips.clock import DAY
 
 FIGURES = ["estimate", "low", "high"]
 ENDS = ["from_lon", "from_lat", "to_lon", "to_lat"]
@@ -123,20 +125,21 @@ def test_usual_times_are_those_of_predict_and_not_the_fastest(model, network, by
     assert (np.nanmean(fastest, axis=0) > 0.03).any()
 
 
-def test_a_part_that_takes_time_away_leaves_a_fifth_of_it(ring, monkeypatch):
-    places, faster = on_ring(p=(0.25, 0), q=(0.75, 0)), replace(ring)
-    timer = faster.timer
-    weights, item_draws = timer.weights, timer.item_draws
-    monkeypatch.setattr(timer, "weights", lambda when: {**weights(when), ("less", 0): np.ones(1)})
-    monkeypatch.setattr(
-        timer,
-        "item_draws",
-        lambda name, *items: (
-            -9 * item_draws("drive", *items) if name == "less" else item_draws(name, *items)
-        ),
+@pytest.mark.parametrize("seconds", [90.0, -15.0, -500.0])
+def test_a_link_s_change_counts_from_its_date_as_it_does_in_route(model, network, seconds):
+    (link,) = roads.route(model, "0", "1", depart=RUSH).links
+    draws, day = np.arange(model.posterior.draws), model.conditions(RUSH).minutes[0] // DAY
+    links = np.full(2 * len(draws), network.link_ids.get_loc(link))
+    days, added = np.repeat([0, day], len(draws)), np.repeat([0, seconds], len(draws))
+    steps = Steps(links, days, np.tile(draws, 2), added)
+    changed, nodes = replace(model, changes=replace(model.changes, steps=steps)), ["0", "1", "2"]
+    before, after = (
+        figures(roads.matrix(changed, nodes, prefer="fastest", depart=depart))
+        for depart in ("2024-04-02T08:30", RUSH)
     )
-    before, after = (roads.matrix(one, places).estimate[0, 1] for one in (ring, faster))
-    assert 0.1 < after / before < 0.3
+    # Where little time is left, its floor is here a share of the mean, and there of each draw.
+    assert after[..., 0] == pytest.approx(routed(changed, nodes, depart=RUSH)[..., 0], rel=0.08)
+    assert np.sign(seconds) * np.log(after[0, 1, 0] / before[0, 1, 0]) > 0.3
 
 
 def test_a_pair_s_times_do_not_depend_on_the_other_places(model, network):
