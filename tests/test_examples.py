@@ -64,7 +64,7 @@ def test_a_page_s_code_runs(page, tmp_path):
     assert "NOT CONVERGED" not in run_python("page.py", folder=tmp_path)
 
 
-@pytest.mark.parametrize("name", ["ahc003", "experiments", "matching", "roads"])
+@pytest.mark.parametrize("name", ["ahc003", "experiments", "matching", "matrix", "roads"])
 @pytest.mark.slow
 def test_a_page_s_commands_run(name, tmp_path):
     (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
