@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from tadoru.arrays import Flags, Floats, Ints
 from tadoru.cluster import open_workers
 from tadoru.progress import progress_bar
-from tadoru.roads.answers.links import times_at
+from tadoru.roads.answers.links import batches, times_of
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.times import Conditions
 from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, is_weekend, period_of, usual_minute
@@ -64,13 +64,14 @@ def hourly_times(model: Model, conditions: Conditions, interval: float) -> Hours
         exact = _extremes(means, count)
         blends = _blends(means, exact)
     times = np.empty((len(exact), 3, model.network.links), np.float32)
+    runs = batches(model)
 
-    def work_out(k: int) -> None:
-        times[k] = times_at(model, slots[exact[k]], interval)
+    def work_out(links: Ints) -> None:
+        times[:, :, links] = times_of(model, links, [slots[k] for k in exact], interval)
 
     with progress_bar("Hours") as progress, open_workers(None, None, threads=True) as workers:
-        for done, _ in enumerate(workers.map(work_out, range(len(exact))), 1):
-            progress(done, len(exact))
+        for done, _ in enumerate(workers.map(work_out, runs), 1):
+            progress(done, len(runs))
     return Hours(times, blends, np.isin(np.arange(len(slots)), exact))
 
 
@@ -78,7 +79,9 @@ def _means(model: Model, slots: list[Conditions]) -> Floats:
     """Of a few used links' times: (slots, links)."""
     used = np.flatnonzero(model.structure.features.passes)
     few = used[:: len(used) // _LINKS_COMPARED + 1]
-    return np.array([model.timer.link_draws(few, slot).mean(axis=1) for slot in slots], np.float64)
+    return np.array(
+        [own.mean(axis=1) for own in model.timer.each_link_draws(few, slots)], np.float64
+    )
 
 
 def _extremes(means: Floats, count: int) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tadoru.arrays import Ints, interval_ends
+from tadoru.arrays import Floats, Ints, interval_ends
 from tadoru.errors import InputError
 from tadoru.files.atomic import write_text
 from tadoru.files.export import write_table
@@ -25,7 +25,7 @@ from tadoru.roads.trips.speeds import KMH
 
 UNSEEN, INSEPARABLE = "unseen", "inseparable"
 
-_LINKS_AT_ONCE = 2**13
+_LINKS_AT_ONCE = 2**11
 
 
 @long_call
@@ -64,22 +64,31 @@ def link_times(
 
 def times_at(model: Model, conditions: Conditions, interval: float) -> Times:
     """Every link's posterior mean and credible interval."""
-    count, times = model.posterior.draws, np.empty((3, model.network.links))
+    return Times(
+        *np.hstack([times_of(model, own, [conditions], interval)[0] for own in batches(model)])
+    )
+
+
+def batches(model: Model) -> list[Ints]:
+    """All its links, in runs whose draws fit in a cache."""
+    links = model.network.links
+    return np.array_split(np.arange(links), links // _LINKS_AT_ONCE + 1)
+
+
+def times_of(model: Model, links: Ints, many: list[Conditions], interval: float) -> Floats:
+    """As `times_at`, for a few links in each of `many`: (conditions, 3, links)."""
+    count, times = model.posterior.draws, np.empty((3, len(many), len(links)))
     # Weibull's plotting positions, under which the ends hold their share however few the draws.
     places = np.clip(np.array(interval_ends(interval)) * (count + 1) - 1, 0, count - 1)
-    for links in np.array_split(np.arange(times.shape[1]), times.shape[1] // _LINKS_AT_ONCE + 1):
-        draws = model.timer.link_draws(links, conditions)
+    for k, draws in enumerate(model.timer.each_link_draws(links, many)):
         draws.sort(axis=1)  # five times as quick as np.quantile
         below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
-        times[0, links], times[1:, links] = (
-            draws.mean(axis=1),
-            (below + places % 1 * (above - below)).T,
-        )
-    estimate = times[0]
-    low, high = widened(times[1], times[2], link_doubts(model.structure.features), interval)
+        times[0, k], times[1:, k] = draws.mean(axis=1), (below + places % 1 * (above - below)).T
+    estimate, doubts = times[0], link_doubts(model.structure.features)[links]
+    low, high = widened(times[1], times[2], doubts, interval)
     shared_out = float(model.timer.overhead)  # which may be the links' time, or may not
     low, high = low / max(shared_out, 1), high / min(shared_out, 1)
-    return Times(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
+    return np.stack([estimate, np.minimum(low, estimate), np.maximum(high, estimate)], axis=1)
 
 
 def _use(model: Model) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """Draws of links' and trips' times, from a posterior."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -158,20 +158,26 @@ class Timer:
 
     def link_draws(self, links: Ints, conditions: Conditions) -> Floats:
         """Of the time to drive each link and leave it, in one set of conditions: (links, draws)."""
-        structure, weights = self._structure, self.weights(conditions)
-        draws: Floats = weights[DRIVE, 0] * self.item_draws(DRIVE, links, 0 * links)
-        if DELAY in structure.terms:
-            offsets, onto, shares = exits_of(structure, links)
-            rows = Rows(offsets, np.arange(len(onto)), shares)
-            delays = structure.items(DELAY, links.repeat(np.diff(offsets)), onto, rows)
-            draws += weights[DELAY, 0] * self._predictive.sums(
-                structure.terms.index(DELAY), *delays
-            )
-        for (name, other), weight in weights.items():
-            if name in (CONGESTION, CHANGE):
-                added = weight * self.item_draws(name, links, np.full_like(links, other))
+        return next(self.each_link_draws(links, [conditions]))
+
+    def each_link_draws(self, links: Ints, many: Iterable[Conditions]) -> Iterator[Floats]:
+        """As `link_draws`, in each of `many`. What does not depend on them is worked out once."""
+        part = cache(partial(self._part_draws, links))
+        for conditions in many:
+            draws: Floats = np.zeros((len(links), self.draws), np.float32)
+            for (name, other), weight in self.weights(conditions).items():
+                added = weight * part(name, other)
                 draws = _changed(draws, added / self.overhead) if name == CHANGE else draws + added
-        return draws * (self._unit * self.overhead)
+            yield draws * (self._unit * self.overhead)
+
+    def _part_draws(self, links: Ints, name: str, other: int) -> Floats:
+        """A link's delay is averaged over the ways that trips left it."""
+        if name != DELAY:
+            return self.item_draws(name, links, np.full_like(links, other))
+        offsets, onto, shares = exits_of(self._structure, links)
+        rows = Rows(offsets, np.arange(len(onto)), shares)
+        delays = self._structure.items(DELAY, links.repeat(np.diff(offsets)), onto, rows)
+        return self._predictive.sums(self._structure.terms.index(DELAY), *delays)
 
     def link_means(self) -> Floats:
         """Of every link, at any time."""
