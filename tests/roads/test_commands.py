@@ -120,7 +120,7 @@ def test_a_failed_update_leaves_the_old_model_whole(folder, monkeypatch, module,
 
     before = {path: path.read_bytes() for path in folder.iterdir()}
     monkeypatch.setattr(module, step, fail)
-    assert CliRunner().invoke(tadoru, ["update", "m", "more.csv"]).exit_code
+    assert CliRunner().invoke(tadoru, ["update", "m", "more.csv", "--full"]).exit_code
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 

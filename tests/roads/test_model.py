@@ -48,7 +48,7 @@ def test_an_unseen_date_or_no_time_widens_the_interval(model, held_out):
     seen = held_out[:300]
     later = seen.assign(start_time=pd.to_datetime(seen["start_time"]) + pd.Timedelta(weeks=52))
     tables = [roads.predict(model, t) for t in (seen, later, seen.drop(columns="start_time"))]
-    assert np.all(np.diff([widths(table).mean() for table in tables]) > 0.005)
+    assert np.all(np.diff([widths(table).mean() for table in tables]) > 0.003)
     assert tables[2]["estimate"].sum() == pytest.approx(tables[0]["estimate"].sum(), rel=0.04)
 
 

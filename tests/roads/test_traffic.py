@@ -50,7 +50,8 @@ def test_calm_traffic_is_the_gaussian_process_s_posterior_and_not_another_s():
         gains = across @ np.linalg.inv(covariance(numbers, numbers) + np.diag(1 / precisions))
         return gains @ seen, np.sqrt(sd**2 - (gains * across).sum(axis=1))
 
-    traffic = Traffic(Slots(numbers, precisions, seen[:, None].repeat(128, 1)), sd, 6.0, 0.0)
+    coding = np.zeros((5, 128), np.int8), np.float32(seen), np.ones(5, np.float32)
+    traffic = Traffic(Slots(numbers, precisions, *coding), sd, 6.0, 0.0)
     minutes = (SLOT * (asked + 0.5)).astype(int)
     means, sds = exact(6.0)
     assert traffic.means(minutes) == pytest.approx(means, abs=1e-4)

@@ -7,7 +7,7 @@ from tadoru.roads.answers.exports.graphml import write_graphml
 from tadoru.roads.answers.exports.osrm import write_osrm
 from tadoru.roads.answers.learner import RouteLearner
 from tadoru.roads.answers.links import link_times, write_links
-from tadoru.roads.answers.matrix import matrix
+from tadoru.roads.answers.matrix import Matrix, matrix
 from tadoru.roads.answers.prediction import Evaluation, evaluate, predict
 from tadoru.roads.answers.routing import Route, route
 from tadoru.roads.model.convergence import Convergence, convergence
@@ -24,6 +24,7 @@ from tadoru.roads.trips.town import Town, generate_town
 __all__ = [
     "Convergence",
     "Evaluation",
+    "Matrix",
     "Model",
     "RoadNetwork",
     "Route",

@@ -8,6 +8,7 @@ import numpy as np
 from tadoru.mcmc.verdict import ConvergenceWarning
 from tadoru.roads.answers.matrix import matrix
 from tadoru.roads.answers.routing import route
+from tadoru.roads.model.dated.segments import draw_levels
 from tadoru.roads.model.fitting import fit
 from tadoru.roads.network.detect import read_network
 from tadoru.roads.trips.town import generate_town
@@ -20,6 +21,7 @@ def warm_roads() -> None:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for trips in (town.fixes(5), town.end_points(), town.trips):
             model = fit(network, trips, effort=1e-6, most_skipped=1)
+        draw_levels(np.ones((2, 5)), np.zeros(4), 1.0, *np.zeros((2, 0, 4)))  # as nothing changed
         matrix(model, network.points)
         for kind in (np.int8, np.int16):  # a large model keeps its draws in the first
             posterior = model.posterior._replace(codes=model.posterior.codes.astype(kind))

@@ -15,7 +15,7 @@ from tadoru.roads.model.spurs import SHARE_DRIVEN, without_spurs
 from tadoru.roads.model.times import Conditions, Times
 from tadoru.roads.trips.clock import period_of
 from tadoru.roads.trips.copies import copies
-from tadoru.roads.trips.overlap import _same_ends, _same_ids
+from tadoru.roads.trips.overlap import same_ends, same_ids
 from tadoru.roads.trips.records import DEFAULT_MOST_SKIPPED, Reading, Trips, path_sums
 
 DEFAULT_INTERVAL = 0.9
@@ -155,7 +155,7 @@ def evaluate(
 def _learnt_from(model: Model, trips: Trips) -> int:
     """How many of these trips `update` would refuse, as the model has them already."""
     own = model.trips
-    again = _same_ids(own, trips)
+    again = same_ids(own, trips)
     if not again and len(alike := np.flatnonzero(np.isin(own.totals, trips.totals))):
         again = {*trips.ids[copies(own.take(alike).joined(trips))[len(alike) :]]}
-    return int(trips.ids.isin(again | _same_ends(model.network, own, trips)).sum())
+    return int(trips.ids.isin(again | same_ends(model.network, own, trips)).sum())

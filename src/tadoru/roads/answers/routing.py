@@ -97,7 +97,7 @@ def route(
     nodes[-1] = target  # rather than a zone's copy
     length = float(network.length_m[links].sum())
     ids = network.link_names[links].tolist(), network.node_names[nodes].tolist()
-    unseen = network.link_names[links[model.structure.features.passes[links] == 0]].tolist()
+    unseen = network.link_names[links[~model.is_used[links]]].tolist()
     return Route(
         *ids, times[0], times[1], times[2], interval, None if np.isnan(length) else length, unseen
     )

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tadoru.arrays import Flags
 from tadoru.errors import InputError, quoted
 from tadoru.files.cells import Spelling
 from tadoru.files.names import plain_name
@@ -74,6 +75,13 @@ class Model:
     def pending(self) -> int:
         """How many of its trips came after the last sampling, and moved only the day's traffic."""
         return len(self.trips) - self.posterior.totals
+
+    @cached_property
+    def is_used(self) -> Flags:
+        """For each link, by any trip."""
+        is_used = self.structure.features.passes > 0
+        is_used[self.trips.paths.columns[self._sampled.paths.offsets[-1] :]] = True
+        return is_used
 
     @cached_property
     def _sampled(self) -> Trips:

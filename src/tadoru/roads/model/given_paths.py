@@ -14,7 +14,7 @@ from tadoru.roads.model.detours import direct_totals
 from tadoru.roads.model.features import Scales, features_of
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.problem import problem_of
-from tadoru.roads.model.structure import Structure, facts_of
+from tadoru.roads.model.structure import DISRUPTION, Structure, facts_of
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.avoidance import avoidance
 from tadoru.roads.trips.choice import Choice
@@ -115,11 +115,16 @@ def _prepared(
     features = features_of(network, trips, scales, avoided, doubtful)
     groups = {column: pd.Index(values.unique()) for column, values in trips.groups.items()}
     facts = facts_of(network, trips, scales, bool(choice and choice.is_learnt))
+    if (is_disrupted := unusual.disrupted != 0).any():
+        facts |= {DISRUPTION}
     structure = Structure(network, scales, features, facts, groups)
     factors = np.exp(unusual.disrupted)
     usual = replace(trips, totals=direct_totals(network, trips, scales.detour) / factors)
     return structure, Inference(
-        problem_of(structure, usual, unusual.added), effort.seed, effort.workers, start
+        problem_of(structure, usual, unusual.added, is_disrupted),
+        effort.seed,
+        effort.workers,
+        start,
     )
 
 

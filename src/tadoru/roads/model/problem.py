@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tadoru.arrays import Floats, Ints, Rows, identity_rows
+from tadoru.arrays import Flags, Floats, Ints, Rows, identity_rows
 from tadoru.roads.model.ends import OFFSETS
 from tadoru.roads.model.items import DELAY
-from tadoru.roads.model.structure import JOURNEY, Structure
+from tadoru.roads.model.structure import DISRUPTION, JOURNEY, Structure
 from tadoru.roads.model.times import exits_of
-from tadoru.roads.trips.clock import period_of
+from tadoru.roads.trips.clock import HOUR, period_of
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.design import as_matrix, weighted
 from tadoru.sums.hierarchy.inference import Problem
@@ -22,7 +22,7 @@ _TILE = 4  # small cells
 _LEAST_STOP = 1.2  # of a usual journey's time, for a stop to be a long one
 
 
-def problem_of(structure: Structure, trips: Trips, known: Floats) -> Problem:
+def problem_of(structure: Structure, trips: Trips, known: Floats, is_disrupted: Flags) -> Problem:
     """`known` has the seconds of each trip that come of changes."""
     trips = trips.take(order := _by_place(structure, trips))
     terms, keys = [], structure.time_keys(trips.minutes, to_fit=True)
@@ -36,6 +36,9 @@ def problem_of(structure: Structure, trips: Trips, known: Floats) -> Problem:
         keys[structure.numbers[JOURNEY]] = (
             trips.journeys if "journeys" in structure.facts else np.full(len(trips), NO_LEVEL)
         )
+    if DISRUPTION in structure.numbers:
+        hours = np.where(is_disrupted[order], trips.minutes // HOUR, NO_LEVEL)
+        keys[structure.numbers[DISRUPTION]] = hours
     offsets, covariates = structure.offsets_and_covariates(trips.paths, trips.minutes)
     sums, scales = (
         Sums(terms, [keys[f] for f in sorted(keys)], offsets, covariates),

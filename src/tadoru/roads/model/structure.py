@@ -24,7 +24,7 @@ from tadoru.sums.hierarchy.model import (
     Term,
 )
 
-JOURNEY, BY = "journey", "by "
+JOURNEY, BY, DISRUPTION = "journey", "by ", "disruption"
 
 _OWN = {DRIVE: ("link", 0.4), DELAY: ("movement", 0.8), CONGESTION: ("link by period", 1.0)}
 _OUTLYING = 0.03  # of the items, before any data
@@ -101,6 +101,9 @@ class Structure:
             ),
             *(Factor(BY + column, ON_TOTALS, EVERY_TERM, 0.2) for column in groups),
             *[Factor(JOURNEY, ON_TOTALS, EVERY_TERM, 0.1, kept=False)] * ("pieces" in facts),
+            # What is left of one after its estimate, so that it teaches nothing of the usual hours.
+            *[Factor(DISRUPTION, ON_TOTALS, EVERY_TERM, 0.2, learnt=False, kept=False)]
+            * (DISRUPTION in facts),
         ]
         self.numbers = {factor.name: f for f, factor in enumerate(self.factors)}
         self._effects = {self.numbers[effect.name]: effect for effect in effects}

@@ -15,15 +15,15 @@ _SAME_PLACE_M = 100.0
 
 def refuse_overlap(network: RoadNetwork, old: Trips, new: Trips, both: Trips) -> None:
     """`both` is the two joined."""
-    again = _same_ids(old, new) or {*new.ids[copies(both)[len(old) :]]}
-    if again := again | _same_ends(network, old, new):
+    again = same_ids(old, new) or {*new.ids[copies(both)[len(old) :]]}
+    if again := again | same_ends(network, old, new):
         raise InputError(
             f"{len(again):,} of these trips are duplicates of ones already in the model, such as "
             f"{quoted(min(again))}; counting them twice would make its intervals too narrow"
         )
 
 
-def _same_ids(old: Trips, new: Trips) -> set[str]:
+def same_ids(old: Trips, new: Trips) -> set[str]:
     """Ids may start again in each file, so a repeat of one must also have the same time and total.
 
     With no start time a few can match by chance, so then it takes most of the new trips.
@@ -37,7 +37,7 @@ def _same_ids(old: Trips, new: Trips) -> set[str]:
     return {trip_id for trip_id, _, _ in same} if beyond_chance else set()
 
 
-def _same_ends(network: RoadNetwork, old: Trips, new: Trips) -> set[str]:
+def same_ends(network: RoadNetwork, old: Trips, new: Trips) -> set[str]:
     """Journeys whose paths were drawn, or cut into pieces, and so need not be alike.
 
     Some agree by chance, so it takes most of those that start when one of the model's did.

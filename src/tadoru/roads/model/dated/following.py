@@ -12,13 +12,17 @@ from tadoru.roads.model.dated.episodes import likeliest_episodes
 from tadoru.roads.model.dated.residuals import EFFICIENCY, Residuals, robust_weights
 from tadoru.roads.model.dated.traffic import LONGEST_MEMORY, SLOT, Slots, Traffic
 from tadoru.roads.trips.clock import DAY, NO_TIME
+from tadoru.sums.hierarchy.inference import coded
+from tadoru.sums.hierarchy.model import Noise
+from tadoru.sums.hierarchy.noise import STOP
 
 _USUAL_SD, _USUAL_MEMORY, _PRIOR_SPREAD = 0.05, 6.0, 0.8  # their priors are log-normal
 _SDS = _USUAL_SD * 1.25 ** np.arange(-9, 7)
 _MEMORIES = LONGEST_MEMORY / 1.7 ** np.arange(5)
 _DOUBT_AFTER_A_DATE = 0.1  # from few dates, the sd may be far too small
 _MOST_SKEW = 0.3  # of the noise's scale
-_NEIGHBOURS, _NEAR = 3, 180  # journeys on each side, and minutes
+_NEAR = 180  # minutes
+_NEIGHBOURS, _MORE_FOR_STOPS = 3, 50  # journeys on each side; and more, by the share that stop
 _ROUNDS = 3
 
 
@@ -29,11 +33,12 @@ class _Journeys(NamedTuple):
     logs: Floats  # of the total over its median
     scales: Floats
     shares: Any  # (journeys, trips): each piece's part of the mean
+    stops: float  # the share of trips that have a long one
 
 
-def learnt_traffic(residuals: Residuals) -> Traffic:
+def learnt_traffic(residuals: Residuals, noise: Noise) -> Traffic:
     """With the sd and the memory that make these residuals likeliest."""
-    journeys = _joined(residuals)
+    journeys = _joined(residuals, noise)
     centre = _centre(journeys)
     journeys = journeys._replace(logs=journeys.logs - centre)
     traffic = Traffic(_first_slots(journeys, _USUAL_SD), _USUAL_SD, _USUAL_MEMORY, centre)
@@ -41,9 +46,9 @@ def learnt_traffic(residuals: Residuals) -> Traffic:
     return replace(traffic, slots=_settled(journeys, traffic, residuals.deviations))
 
 
-def followed(traffic: Traffic, residuals: Residuals) -> Traffic:
+def followed(traffic: Traffic, residuals: Residuals, noise: Noise) -> Traffic:
     """With these trips' slots made afresh. They must be all the trips that those have."""
-    journeys = _joined(residuals)
+    journeys = _joined(residuals, noise)
     journeys = journeys._replace(logs=journeys.logs - traffic.centre)
     fresh = _settled(journeys, traffic, residuals.deviations)
     both = join_each(
@@ -52,7 +57,7 @@ def followed(traffic: Traffic, residuals: Residuals) -> Traffic:
     return replace(traffic, slots=take_each(both, np.argsort(both.numbers)))
 
 
-def _joined(residuals: Residuals) -> _Journeys:
+def _joined(residuals: Residuals, noise: Noise) -> _Journeys:
     timed = np.flatnonzero(residuals.minutes != NO_TIME)
     # A journey of hours says something of each, so its pieces are joined only within a slot.
     slots, journeys = residuals.minutes[timed] // SLOT, residuals.journeys[timed]
@@ -64,7 +69,8 @@ def _joined(residuals: Residuals) -> _Journeys:
     logs -= shares**2 @ residuals.skews
     spanned = np.bincount(journeys[firsts])[journeys[firsts]]  # slots that share one luck
     scales = np.sqrt(shares**2 @ residuals.scales**2 + spanned * (shares @ residuals.luck) ** 2)
-    return _Journeys(residuals.minutes[timed][firsts], logs, scales, shares)
+    stops = float(noise.weights[STOP:].sum())
+    return _Journeys(residuals.minutes[timed][firsts], logs, scales, shares, stops)
 
 
 def _centre(journeys: _Journeys) -> float:
@@ -77,7 +83,8 @@ def _centre(journeys: _Journeys) -> float:
 
 def _first_slots(journeys: _Journeys, sd: float) -> Slots:
     """Weighed about a running median. About 0, a very slow hour would pass for so many stops."""
-    steps = np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
+    each_side = _NEIGHBOURS + int(_MORE_FOR_STOPS * journeys.stops)
+    steps = np.arange(-each_side, each_side + 1)
     places = np.arange(len(journeys.logs))[:, None] + steps
     near = places.clip(0, len(places) - 1)
     is_near = (near == places) & (abs(journeys.minutes[near] - journeys.minutes[:, None]) < _NEAR)
@@ -109,12 +116,12 @@ def _slots(
     residuals = (averaging @ (means + misses / efficiency))[:, None]
     if deviations is not None:
         residuals = residuals - (averaging @ journeys.shares).astype(np.float32) @ deviations
-    return Slots(numbers, summed, residuals.astype(np.float32))
+    return Slots(numbers, summed, *coded(residuals.astype(np.float32).T[..., None], np.int8))
 
 
 def _tuned(traffic: Traffic) -> Traffic:
     slots = traffic.slots
-    seen = slots.gaps, slots.precisions, slots.residuals[:, 0].astype(np.float64)
+    seen = slots.gaps, slots.precisions, slots.centres.astype(np.float64)
     episodes = np.zeros_like(slots.numbers)
 
     def log_posterior(process: tuple[float, float]) -> float:

@@ -42,7 +42,7 @@ def with_pending(model: Model, trips: Trips) -> Model | None:
     residuals = residuals_of(
         model.structure, model.usual_timer, trips.take(np.append(pending, beside))
     )
-    traffic = followed(model.traffic, residuals)
+    traffic = followed(model.traffic, residuals, model.posterior.variances.noise)
     own = take_each(residuals, slice(len(pending)))
     if _teach_of_hours(own, traffic) or _teach_of_links(model, trips, pending, own, traffic):
         return None

@@ -29,13 +29,12 @@ class Residuals(NamedTuple):
     skews: Floats  # the log of the median over the mean
     scales: Floats  # of the log total, but for the luck of a journey in pieces
     leverages: Floats  # how far the mean of a trip that was fitted has moved towards its total
-    sds: Floats  # of the log mean
-    deviations: Floats  # (trips, draws): of that
+    deviations: Floats  # (trips, draws): of the log mean
     luck: Floats  # the sd of that of its journey
 
 
 def residuals_of(structure: Structure, timer: Timer, trips: Trips) -> Residuals:
-    means, paces, skews, scales, leverages, sds = np.empty((6, len(trips)))
+    means, paces, skews, scales, leverages = np.empty((5, len(trips)))
     deviations = np.empty((len(trips), timer.draws), np.float16)
     order = np.argsort(period_of(trips.minutes), kind="stable")
     for chosen in np.array_split(order, len(trips) // _TRIPS_AT_ONCE + 1):
@@ -43,14 +42,14 @@ def residuals_of(structure: Structure, timer: Timer, trips: Trips) -> Residuals:
         draws = timer.trip_draws(some.paths, conditions := Conditions(some.minutes, some.groups))
         means[chosen], paces[chosen] = draws.mean(axis=1), timer.rough.paces(conditions)
         logs = np.log(draws / draws.mean(axis=1, keepdims=True))
-        deviations[chosen], sds[chosen] = logs - logs.mean(axis=1, keepdims=True), logs.std(axis=1)
+        deviations[chosen] = logs - logs.mean(axis=1, keepdims=True)
         own_sds = (logs - logs.mean(axis=0)).std(axis=1)  # what they all share is no noise
         median, low, high = timer.quartiles(some.paths, some.minutes, means[chosen], own_sds)
         skews[chosen] = np.log(median / means[chosen])
         scales[chosen] = np.log(high / low) / (2 * _QUARTILE)
         leverages[chosen] = own_sds**2 / (scales[chosen] ** 2 - own_sds**2).clip(1e-12)
     totals = direct_totals(structure.network, trips, structure.scales.detour)
-    found = totals, means, paces, skews, scales, leverages, sds, deviations
+    found = totals, means, paces, skews, scales, leverages, deviations
     return Residuals(trips.minutes, trips.journeys, *found, np.full(len(trips), timer.luck))
 
 

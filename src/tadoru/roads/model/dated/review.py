@@ -22,7 +22,6 @@ from tadoru.sums.hierarchy.inference import DRAWS
 
 _MISFIT, _MISFIT_PER_GROUP = 25.0, 4.0  # in squared z-scores of the trips
 _MOST_LEAK = 1e-3  # in the mean log time of the trips
-_DISRUPTION_SDS = 2.5
 _MOST_LEVERAGE = 0.6
 
 
@@ -59,11 +58,9 @@ def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
     groups, means = _scanned(
         model, trips, residuals, unchanged.clip(LEAST_LEFT * residuals.means), rng
     )
-    traffic = learnt_traffic(residuals._replace(means=means))
+    traffic = learnt_traffic(residuals._replace(means=means), model.posterior.variances.noise)
     changes = changes_to_fit(groups, rng)
     disrupted = traffic.disruptions(trips.minutes)
-    # At an hour that the model hardly knows, that may be just what is usual.
-    disrupted[abs(disrupted) < _DISRUPTION_SDS * residuals.sds] = 0
     calm = np.exp(traffic.means(trips.minutes) - disrupted)
     added = calm * residuals.paces * _seconds(changes, trips)
     misfit = np.sum(((added - used.added) / (means * residuals.scales)) ** 2)
@@ -72,7 +69,7 @@ def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
         changes_after(groups, model.changes, model.network.links, rng),
         Unusual(changes, added, disrupted),
         bool(misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups)),
-        bool(abs(disrupted - used.disrupted).mean() < _MOST_LEAK),
+        bool(np.mean(abs(disrupted) * (used.disrupted == 0)) < _MOST_LEAK),
     )
 
 

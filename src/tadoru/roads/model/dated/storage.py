@@ -11,7 +11,6 @@ from tadoru.roads.model.dated.following import learnt_traffic
 from tadoru.roads.model.dated.residuals import residuals_of
 from tadoru.roads.model.dated.traffic import Slots, Traffic, no_traffic
 from tadoru.roads.model.fitted import Model
-from tadoru.sums.hierarchy.inference import coded
 
 _LAST_DAY = 2**20
 
@@ -19,14 +18,9 @@ _LAST_DAY = 2**20
 def dated_arrays(model: Model) -> dict[str, Any]:
     assert model.traffic
     traffic, changes = model.traffic, model.changes
-    codes, centres, steps = coded(traffic.slots.residuals.T[..., None], np.int8)
     return {
         "traffic": np.array([traffic.sd, traffic.memory, traffic.centre]),
-        "slot_numbers": traffic.slots.numbers,
-        "slot_precisions": traffic.slots.precisions,
-        "slot_centres": centres,
-        "slot_steps": steps,
-        "slot_codes": codes,
+        **{f"slot_{name}": column for name, column in traffic.slots._asdict().items()},
         **{f"change_{name}": column for name, column in changes.steps._asdict().items()},
         **{f"found_{name}": column for name, column in changes.findings._asdict().items()},
     }
@@ -41,7 +35,7 @@ def with_traffic(model: Model) -> Model:
     if "times" not in model.structure.facts:
         return replace(model, traffic=no_traffic(model.posterior.draws))
     residuals = residuals_of(model.structure, model.usual_timer, model.trips)
-    return replace(model, traffic=learnt_traffic(residuals))
+    return replace(model, traffic=learnt_traffic(residuals, model.posterior.variances.noise))
 
 
 def _traffic(model: Model, stored: Any) -> Traffic:
@@ -51,11 +45,12 @@ def _traffic(model: Model, stored: Any) -> Traffic:
         for name in ("precisions", "centres", "steps")
     )
     codes = stored["slot_codes"].reshape(len(numbers), model.posterior.draws)
-    residuals = (centres[:, None] + steps[:, None] * codes).astype(np.float32)
     sd, memory, centre = as_floats(stored["traffic"], "traffic", 3).tolist()
     if (np.diff(numbers) <= 0).any() or (precisions < 0).any() or memory <= 0:
         raise ValueError("its traffic is impossible")
-    return Traffic(Slots(numbers, precisions, residuals), sd, memory, centre)
+    coding = codes.astype(np.int8), centres.astype(np.float32), steps.astype(np.float32)
+    slots = Slots(numbers, precisions, *coding)
+    return Traffic(slots, sd, memory, centre)
 
 
 def _changes(model: Model, stored: Any) -> Changes:

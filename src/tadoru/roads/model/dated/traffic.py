@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Flags, Floats, Ints
 from tadoru.roads.model.dated.episodes import CALM, likeliest_episodes, smooth
 from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME
 
@@ -15,6 +15,7 @@ SLOT = 30  # minutes
 LONGEST_MEMORY = 24.0  # hours
 
 _RECENT_DATES, _LASTING_SDS = 7, 2.0
+_CLEAR_SDS = 2.5
 _REACH = 30 * DAY  # by when nothing is left of any memory
 
 
@@ -23,7 +24,10 @@ class Slots(NamedTuple):
 
     numbers: Ints  # rising
     precisions: Floats
-    residuals: Floats  # (slots, draws): how much longer they took than is usual, on the log scale
+    # How much longer they took than is usual, on the log scale, coded as a Posterior's draws are.
+    codes: Ints  # (slots, draws)
+    centres: Floats
+    steps: Floats
 
     @property
     def gaps(self) -> Floats:
@@ -35,7 +39,7 @@ class _Smoothed(NamedTuple):
     minutes: Floats  # of the slots' middles, between two that stand for long before and long after
     means: Floats  # (slots, draws)
     sds: Floats
-    is_disrupted: Floats
+    is_disrupted: Flags
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +50,7 @@ class Traffic:
     centre: float  # what was taken from every residual, as the noise is skewed
 
     def last_draws(self, count: int) -> Traffic:
-        slots = self.slots._replace(residuals=self.slots.residuals[:, -count:])
+        slots = self.slots._replace(codes=self.slots.codes[:, -count:])
         return Traffic(slots, self.sd, self.memory, self.centre)
 
     def draws(self, minutes: Ints) -> Floats:
@@ -64,8 +68,10 @@ class Traffic:
     def disruptions(self, minutes: Ints) -> Floats:
         """As `means`, but 0 in calm times."""
         knots = self._smoothed
-        is_disrupted = knots.is_disrupted[knots.minutes.searchsorted(minutes // SLOT * SLOT)]
-        found: Floats = self.means(minutes) * is_disrupted
+        # At an hour that the model hardly knows, what looks like one may be just what is usual.
+        is_clear = abs(knots.means.mean(axis=1)) > _CLEAR_SDS * knots.means.std(axis=1)
+        slots = knots.minutes.searchsorted(minutes // SLOT * SLOT)
+        found: Floats = self.means(minutes) * (knots.is_disrupted & is_clear)[slots]
         return found
 
     @cached_property
@@ -100,14 +106,14 @@ class Traffic:
 
     @cached_property
     def _scores(self) -> Floats:
-        count = self.slots.residuals.shape[1]
+        count = self.slots.codes.shape[1]
         scores = ndtri((np.arange(count) + 0.5) / count).astype(np.float32)
         return np.random.default_rng(0).permutation(scores)
 
     @cached_property
     def _smoothed(self) -> _Smoothed:
-        (numbers, precisions, residuals), gaps = self.slots, self.slots.gaps
-        means, episodes = np.array(residuals, np.float32, order="C"), np.zeros_like(numbers)
+        (numbers, precisions, codes, centres, steps), gaps = self.slots, self.slots.gaps
+        means, episodes = centres[:, None] + steps[:, None] * codes, np.zeros_like(numbers)
         process = self.sd, self.memory, episodes
         likeliest_episodes(gaps, precisions, means.mean(axis=1, dtype=np.float64), *process)
         sds = np.sqrt(smooth(gaps, precisions, means, *process).clip(0))
@@ -121,5 +127,6 @@ class Traffic:
 
 def no_traffic(draws: int) -> Traffic:
     """Every day is exactly usual."""
-    slots = Slots(np.empty(0, np.int64), np.empty(0), np.empty((0, draws), np.float32))
+    none = np.empty(0, np.float32)
+    slots = Slots(np.empty(0, np.int64), np.empty(0), np.empty((0, draws), np.int8), none, none)
     return Traffic(slots, 0.0, LONGEST_MEMORY, 0.0)
