@@ -88,7 +88,7 @@ def slow(*hours):
     """Test trips of one hour of weekdays are moved to a new date, as are those of the next."""
     model, fit_s = cpu_seconds(roads.fit, porto_network(), porto_trips("train"))
     test, date = porto_trips("test"), pd.Timestamp("2014-07-02")
-    test = test[test["start_time"].dt.weekday < 5]
+    test = test[test["start_time"].dt.day_of_week < 5]
     clock = test["start_time"] - test["start_time"].dt.normalize()
     moved = test.assign(start_time=date + clock, total_s=SLOWER * test["total_s"])
     for hour in map(int, hours or (8, 10, 12, 14, 17)):

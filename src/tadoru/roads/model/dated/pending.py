@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from tadoru.arrays import Ints, take_each, take_rows
 from tadoru.roads.model.dated.following import followed
@@ -19,22 +18,26 @@ from tadoru.sums.hierarchy.design import as_matrix
 
 MOST_PENDING = 0.05  # of the trips that were sampled
 
+_KNOWN_HOUR = 5  # trips, in an hour of a weekday or of a weekend
 _SURPRISE = 11.0  # log odds, that some link is not as the model has it
 
 
 def may_wait(model: Model, trips: Trips) -> bool:
     """As far as can be told without their totals. `trips` are the model's own, and more."""
     sampled, groups = model.posterior.totals, model.structure.groups
+    hours = trips.minutes % DAY // HOUR * 2 + is_weekend(trips.minutes)
+    before, after = (np.bincount(own, minlength=48) for own in (hours[:sampled], hours))
     return (
         "times" in model.structure.facts
         and len(trips) - sampled <= MOST_PENDING * sampled
         and bool((trips.minutes[sampled:] != NO_TIME).all())
+        and not ((before < _KNOWN_HOUR) & (after >= before + _KNOWN_HOUR)).any()
         and all(trips.groups[name][sampled:].isin(seen).all() for name, seen in groups.items())
     )
 
 
 def with_pending(model: Model, trips: Trips) -> Model | None:
-    """None if the trips since the last sampling say much of some link, or of some hour."""
+    """None if the trips since the last sampling say much of some link."""
     assert model.traffic
     pending = np.arange(model.posterior.totals, len(trips))
     slots = trips.minutes // SLOT
@@ -44,19 +47,9 @@ def with_pending(model: Model, trips: Trips) -> Model | None:
     )
     traffic = followed(model.traffic, residuals, model.posterior.variances.noise)
     own = take_each(residuals, slice(len(pending)))
-    if _teach_of_hours(own, traffic) or _teach_of_links(model, trips, pending, own, traffic):
+    if _teach_of_links(model, trips, pending, own, traffic):
         return None
     return replace(model, trips=trips, traffic=traffic)
-
-
-def _teach_of_hours(residuals: Residuals, traffic: Traffic) -> bool:
-    """Whether they know some hour of the day better than the model does."""
-    hours = residuals.minutes % DAY // HOUR * 2 + is_weekend(residuals.minutes)
-    precisions = 1 / (residuals.scales**2 + residuals.luck**2)
-    by_hour = sparse.csr_array((precisions, (np.unique_inverse(hours)[1], np.arange(len(hours)))))
-    summed = by_hour.sum(axis=1)
-    variances = (by_hour @ residuals.deviations.astype(np.float32)).var(axis=1) / summed**2
-    return bool((variances > 2 * (traffic.sd**2 + 1 / summed)).any())
 
 
 def _teach_of_links(
