@@ -3,8 +3,10 @@
 python benchmarks/roads_dated.py changes [SEEDS]|alarms|towns|slow [SEEDS]|days [DAYS]
 """
 
+import logging
 import sys
 import time
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -110,31 +112,26 @@ def slow(*hours):
         )
 
 
-def days(count=14, part="test"):
-    """Manhattan's last days. Each hour's test trips are predicted, and then its others added."""
-    training, test = (
-        pd.read_csv(DATA / f"manhattan/trips_{name}.csv.gz", parse_dates=["pickup_datetime"])
-        for name in ("train", "test")
-    )
-    if part == "tuning":
-        training, test = training.drop(training.index[::5]), training[::5]
-    first = training["pickup_datetime"].max().normalize() - pd.Timedelta(days=int(count) - 1)
-    is_late = training["pickup_datetime"] >= first
-    model = roads.fit(DATA / "manhattan/manhattan.osm.pbf", training[~is_late], progress=False)
-    training, test, rows, costs = training[is_late], test[test["pickup_datetime"] >= first], [], []
-    for date, today in training.groupby(training["pickup_datetime"].dt.date):
-        following = morning = model
-        for hour in pd.date_range(date, periods=24, freq="h"):
-            tested, seen = (t[t["pickup_datetime"].dt.floor("h") == hour] for t in (test, today))
-            if len(tested) and len((reading := model.read(tested)).trips):
-                for name, each in (("each night", morning), ("each hour", following)):
-                    table = roads.evaluate(each, reading, most_skipped=1, progress=False).trips
-                    rows.append(table.assign(updated=name))
-            if len(seen) and len((reading := model.read(seen)).trips):
-                began = time.process_time()
-                following = roads.update(following, reading, most_skipped=1, progress=False)
-                costs.append((time.process_time() - began, following.pending > 0))
-        model = following
+def days(count=14):
+    """Manhattan's last days. Each hour's trips are predicted, and then added."""
+    parts = [DATA / f"manhattan/trips_{part}.csv.gz" for part in ("train", "test")]
+    trips = pd.concat(pd.read_csv(part, parse_dates=["pickup_datetime"]) for part in parts)
+    dates = trips["pickup_datetime"].dt.normalize()
+    is_late = dates > dates.max() - pd.Timedelta(days=int(count))
+    model = roads.fit(DATA / "manhattan/manhattan.osm.pbf", trips[~is_late], progress=False)
+    rows, costs, late = [], [], trips[is_late].set_index("pickup_datetime", drop=False)
+    logging.getLogger("tadoru").setLevel(logging.ERROR)
+    for _, today in late.groupby(late.index.date):
+        last_night = model
+        for _, own in today.groupby(today.index.hour):
+            reading = model.read(own.reset_index(drop=True), roads.Spelling(trust_units=True))
+            if not len(reading.trips):
+                continue
+            for name, each in (("each hour", model), ("each night", last_night)):
+                table = roads.evaluate(each, reading, most_skipped=1, progress=False).trips
+                rows.append(table.assign(updated=name))
+            model, seconds = cpu_seconds(partial(roads.update, most_skipped=1), model, reading)
+            costs.append((seconds, model.pending > 0))
     table = pd.concat(rows)
     table["error"] = (table["estimate"] - table["total_s"]).abs()
     table["inside"] = table["total_s"].between(table["low"], table["high"])
