@@ -185,3 +185,16 @@ def test_a_route_goes_round_a_link_from_the_date_that_it_slowed():
     model = roads.fit(links, trips, workers=1)
     assert roads.route(model, "a", "b", depart="2024-03-06T12:00").links == ["near"]
     assert roads.route(model, "a", "b").links == ["far"]
+
+
+@pytest.mark.slow
+def test_two_changes_on_one_avenue_are_not_spread_over_the_links_between():
+    town = roads.generate_town(12, 3000, seed=2)
+    later = town.trips["links"][town.trips["start_time"] >= "2024-04-17"].str.split().explode()
+    passes = later.value_counts().sort_index()
+    links = np.random.default_rng(2).choice(passes.index[passes.between(30, 100)], 3, replace=False)
+    added = later.isin(links).groupby(level=0).sum().reindex(town.trips.index, fill_value=0)
+    trips = town.trips.assign(total_s=town.trips["total_s"] + 60 * added)
+    model = roads.fit(roads.read_network(town.links, town.nodes), trips, effort=0.5)
+    now = roads.link_times(model)["estimate"][links.astype(int)].to_numpy()
+    assert now == pytest.approx(town.truth[links.astype(int)] + 60, abs=10)

@@ -17,6 +17,7 @@ from tadoru.roads.model.dated.series import Levels
 from tadoru.sums.hierarchy.inference import DRAWS
 
 _HELD = 0.95  # of a change, by the links of its group
+_EVENNESS = 1.0  # for each link of a stretch, on average
 _SLIGHT, _NEGLIGIBLE = 1e-5, 0.01  # shares of a change
 
 
@@ -83,7 +84,7 @@ def _drawn(
     draws, entries = np.nonzero(jumps)
     is_change, seconds = entries > 0, jumps[draws, entries]
     since = is_change * (rng.integers(is_change * days[entries - 1], days[entries]) + 1)
-    places = group.places[picked[draws]]
+    places = _uneven(group.places[picked], rng)[draws]
     rows, links = row_numbers(places.indptr), places.indices.astype(np.int64)
     steps = Steps(links, since[rows], draws[rows], seconds[rows] * places.data)
 
@@ -92,3 +93,11 @@ def _drawn(
     rises = seconds[is_last].sum() / DRAWS * group.shares.toarray()[0, links]
     figures = number, int(np.quantile(since[is_last], 0.5, method="lower")), rises, chance
     return steps, Findings(links, *(np.broadcast_to(each, len(links)) for each in figures))
+
+
+def _uneven(places: Any, rng: np.random.Generator) -> Any:
+    """Nothing says that a stretch's links share its change just so. These are Dirichlet draws."""
+    rows = row_numbers(places.indptr)
+    parts = rng.gamma(_EVENNESS * np.diff(places.indptr)[rows] * places.data) + 1e-300
+    places.data = parts / np.bincount(rows, parts)[rows]
+    return places

@@ -12,16 +12,18 @@ from tadoru.roads.model.dated.series import Passes
 from tadoru.roads.model.features import NO_LINK
 from tadoru.sums.hierarchy.design import as_matrix
 
-_LONGEST, _STRETCHES = 20, (1, 2, 3, 4, 5, 7, 10, 14, 20)  # links
+LONGEST, _STRETCHES = 20, (1, 2, 3, 4, 5, 7, 10, 14, 20)  # links
 _STRETCH_ODDS = 0.1  # of each, beside a single link's
 _MOST_WEIGHED = 30
 _ROUNDS = 3
 
 
-def places_from(firsts: Ints, usual_exit: Ints, seconds: Floats, is_free: Flags) -> Any:
+def places_from(
+    firsts: Ints, usual_exit: Ints, seconds: Floats, is_free: Flags, longest: int
+) -> Any:
     """Each of these links, and stretches of the usual way on from it, shared by their times."""
     links, parts = firsts[:, None], []
-    for length in range(1, _LONGEST + 1):
+    for length in range(1, longest + 1):
         if length in _STRETCHES:
             shares = seconds[links] / seconds[links].sum(axis=1, keepdims=True)
             parts.append(Rows(np.arange(len(links) + 1) * length, links.ravel(), shares.ravel()))

@@ -10,7 +10,8 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.roads.model.dated.groups import Group
-from tadoru.roads.model.dated.places import places_from, weighed
+from tadoru.roads.model.dated.places import LONGEST, places_from, weighed
+from tadoru.roads.model.dated.residuals import log_likelihood
 from tadoru.roads.model.dated.segments import contrasts
 from tadoru.roads.model.dated.series import Levels, Passes, Prior, Series
 from tadoru.roads.model.doubt import doubt_shares
@@ -19,6 +20,7 @@ from tadoru.sums.hierarchy.design import as_matrix
 
 _LEAST_CONTRAST = 14.0  # a squared z-score; no less could outweigh the prior odds
 _WORTH_PLACING, _WORTH_KEEPING = -5.0, -1.0  # log odds
+_COST_OF_ANOTHER = 8.0  # in log likelihood; less than the first, as changes come together
 _LEVEL_SD = 0.1  # of a usual journey's time
 _SHIFT_SD = 0.06
 _LINK_DAILY_SD, _TRIP_DAILY_SD = 0.1, 0.02  # of a place's time, and of that of the trips through it
@@ -59,18 +61,11 @@ class Scan:
     def groups(self) -> list[Group]:
         found = list[Group]()
         for _ in range(_PASSES):
-            strengths = self._contrasts(np.arange(len(self._seconds)))
-            leads = np.argsort(-strengths)[: np.count_nonzero(strengths > _LEAST_CONTRAST)]
-            count = len(found)
-            for link in leads[:, None]:
-                if self._is_free[link] and self._contrasts(link) > _LEAST_CONTRAST:
-                    found += self._tried(
-                        as_matrix(Rows(np.arange(2), link, np.ones(1)), len(strengths))
-                    )
-            if len(found) == count:
+            if not (more := self._found_among(np.arange(len(self._seconds)), LONGEST)):
                 break
-            if len(found) > 1:
-                found = [again for group in found for again in self._tried_again(group)]
+            found = [
+                part for group in self._again(found + more, LONGEST) for part in self._split(group)
+            ]
         return found
 
     @property
@@ -100,16 +95,48 @@ class Scan:
     def _contrasts(self, links: Ints) -> Floats:
         return contrasts(self._rows, links, self._trips.days, *self._scores)
 
-    def _tried_again(self, group: Group) -> list[Group]:
-        self._count(group, -1)
-        return self._tried(group.likeliest)
+    def _found_among(self, links: Ints, longest: int) -> list[Group]:
+        strengths, found = self._contrasts(links), list[Group]()
+        leads = links[np.argsort(-strengths)[: np.count_nonzero(strengths > _LEAST_CONTRAST)]]
+        for link in leads[:, None]:
+            if self._is_free[link] and self._contrasts(link) > _LEAST_CONTRAST:
+                place = as_matrix(Rows(np.arange(2), link, np.ones(1)), len(self._seconds))
+                found += self._tried(place, longest)
+        return found
 
-    def _tried(self, place: Any) -> list[Group]:
+    def _again(self, groups: list[Group], longest: int) -> list[Group]:
+        """Each, given those that were found after it."""
+        if len(groups) < 2:
+            return groups
+        found = list[Group]()
+        for group in groups:
+            self._count(group, -1)
+            found += self._tried(group.likeliest, longest)
+        return found
+
+    def _split(self, group: Group) -> list[Group]:
+        """Two changes on one street look like one on the stretch between, until both are tried."""
+        if group.likeliest.nnz == 1:
+            return [group]
+        whole = self._log_likelihood()
+        self._count(group, -1)
+        parts = self._again(self._found_among(group.links, 1), 1)
+        if len(parts) > 1 and self._log_likelihood() > whole + _COST_OF_ANOTHER * (len(parts) - 1):
+            return parts
+        for part in parts:
+            self._count(part, -1)
+        self._count(group, 1)
+        return [group]
+
+    def _log_likelihood(self) -> float:
+        return float(log_likelihood(self._trips.misses(0)[0] / self._trips.scales).sum())
+
+    def _tried(self, place: Any, longest: int) -> list[Group]:
         """The change at or near a place, if there is one."""
         if not (levels := self._levels(place, _WORTH_PLACING)):
             return []
         self._settle(self._added + self._along(place, levels))
-        rivals, features = self._rivals(place), self._structure.features
+        rivals, features = self._rivals(place, longest), self._structure.features
         temper = _TEMPER + _TEMPER_IN_DOUBT * float(doubt_shares(features, rivals.indices).mean())
         places, chances, sizes = weighed(rivals, self._uses, self._trips, levels.at, temper)
         best = chances.argmax()
@@ -137,14 +164,14 @@ class Scan:
         series = Series(passes, shifts, Prior(level_sd(self._structure, seconds), daily_sd))
         return series.levels(least_odds, self._rng)
 
-    def _rivals(self, place: Any) -> Any:
+    def _rivals(self, place: Any, longest: int) -> Any:
         """Places with many of the same trips."""
         trips = (place @ self._uses).indices
         shared = np.bincount(self._paths[trips].indices, minlength=len(self._seconds))
         links = np.flatnonzero((shared >= _LEAST_SHARED * len(trips)) & self._is_free)
         links = links[np.argsort(-self._contrasts(links), kind="stable")[:_MOST_RIVALS]]
         firsts, exits = np.union1d(links, place.indices), self._structure.features.usual_exit
-        return places_from(firsts, exits, self._seconds, self._is_free)
+        return places_from(firsts, exits, self._seconds, self._is_free, longest)
 
 
 def level_sd(structure: Structure, seconds: Any) -> Any:
