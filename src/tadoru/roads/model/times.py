@@ -22,7 +22,7 @@ from tadoru.sums.hierarchy.noise import log_density
 from tadoru.sums.hierarchy.predictive import Predictive
 
 _SAMPLE_TRIPS = 1000  # stand for all, where something is averaged over the trips
-_LEAST_DRIVING = 0.2  # of its links' time, below which no offset or change takes a trip
+LEAST_DRIVING = 0.2  # of its links' time, below which no offset or change takes a trip
 _LEAST_BLANKS = 0.1  # of the trips, for a blank to be a group rather than a gap
 _MOST_SHARED_OUT = 1.1  # beyond this, time besides the links is plainly not theirs
 _CLOSED = 1e-5  # no coefficient that is in use stays under this
@@ -65,7 +65,7 @@ def exits_of(structure: Structure, links: Ints) -> Rows:
 
 
 def _changed(draws: Floats, added: Floats) -> Floats:
-    found: Floats = np.maximum(draws + added, _LEAST_DRIVING * draws)
+    found: Floats = np.maximum(draws + added, LEAST_DRIVING * draws)
     return found
 
 
@@ -105,13 +105,10 @@ class Timer:
         Paths that are drawn, as the model's own were, have errors that its link times make up for.
         """
         offsets, covariates = self._structure.offsets_and_covariates(paths, conditions.minutes)
-        logs = np.log(self._with_offsets(self._driving(paths, conditions), offsets))
-        middle, variance = (
-            logs.mean(axis=1, dtype=np.float64),
-            logs.var(axis=1, ddof=1) + self._unknown(conditions),
-        )
-        middle, variance = middle - self.luck**2 / 2, variance + self.luck**2  # a new journey's
-        middle -= self._unknown(conditions) / 2
+        logs = np.log(self.with_offsets(self._driving(paths, conditions), offsets))
+        added = self.added_variance(conditions)
+        middle = logs.mean(axis=1, dtype=np.float64) - added / 2
+        variance = logs.var(axis=1, ddof=1) + added
         if are_given and self._is_doubtful:
             variance += path_doubts(self._structure.features, paths) ** 2
         return Times(
@@ -134,7 +131,7 @@ class Timer:
     def trip_draws(self, paths: Rows, conditions: Conditions) -> Floats:
         """Of each trip's mean, barring a long stop: (trips, draws)."""
         offsets, _ = self._structure.offsets_and_covariates(paths, conditions.minutes)
-        return self._unit * self._with_offsets(self._driving(paths, conditions), offsets)
+        return self._unit * self.with_offsets(self._driving(paths, conditions), offsets)
 
     def log_likelihood(
         self, paths: Rows, conditions: Conditions, means: Floats, totals: Floats
@@ -234,7 +231,8 @@ class Timer:
         """The factor by which link times share that out, so that they add up to trips' times."""
         return np.float32(np.clip(1 + self.besides_links, 1 / _MOST_SHARED_OUT, _MOST_SHARED_OUT))
 
-    def _with_offsets(self, driving: Floats, offsets: Floats) -> Floats:
+    def with_offsets(self, driving: Floats, offsets: Floats) -> Floats:
+        """Draws of trips' means, from those of their links' part. Both are in typical trips."""
         if not len(offsets):
             return driving
         coefficients = self._predictive.posterior.coefficients
@@ -308,9 +306,12 @@ class Timer:
             return keys
         return {self._structure.numbers[BY + column]: np.full(len(conditions.minutes), NO_LEVEL)}
 
-    def _unknown(self, conditions: Conditions) -> Floats:
-        """The variance of a log time that comes of not knowing the start, or a group."""
-        variance = np.zeros(len(conditions.minutes))
+    def added_variance(self, conditions: Conditions) -> Floats:
+        """Of each log time, for a new journey's luck and for a start or group that is not known.
+
+        Half of it comes off the log's mean, so that the time's own mean stays.
+        """
+        variance = np.full(len(conditions.minutes), self.luck**2)
         if CONGESTION in self._structure.terms and (untimed := conditions.minutes == NO_TIME).any():
             variance += untimed * self._variance_over_time
         for column, usual in self._any_group.items():

@@ -15,7 +15,7 @@ from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.network.shapes import METRES_PER_DEGREE, Shapes
 from tadoru.roads.trips.distances import check_against_routes, driven_metres
 from tadoru.roads.trips.matched import Matching
-from tadoru.roads.trips.positions import placed_on, positions_in
+from tadoru.roads.trips.positions import nodes_named, placed_on, positions_in
 from tadoru.roads.trips.problems import Problems
 from tadoru.roads.trips.records import NO_PLACE, Trips, path_sums
 from tadoru.roads.trips.traces import NO_NODE, Traces
@@ -54,13 +54,7 @@ def _nodes(
     """Each row's node; or its point, for a node of OpenStreetMap's that is inside a link."""
     if not network.has_nodes:
         raise InputError("trips given as nodes need the columns 'from' and 'to' in the links")
-    ids, points = table.text(column), np.full((len(table), 2), np.nan)
-    nodes = network.node_ids.get_indexer(pd.Index(ids))
-    if (unknown := nodes < 0).any():  # pandas makes 14.0 of a whole number with a gap beside it
-        ids = ids.mask(unknown, ids.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True))
-        nodes = network.node_ids.get_indexer(pd.Index(ids))
-    if (unknown := nodes < 0).any() and len(network.osm_nodes):
-        points[unknown] = network.osm_points(pd.Index(ids[unknown]))
+    nodes, points = nodes_named(network, ids := table.text(column))
     lost, blank = (nodes < 0) & np.isnan(points[:, 0]), is_blank(ids).to_numpy(bool)
     if lost.all() and not blank.all():
         raise InputError(

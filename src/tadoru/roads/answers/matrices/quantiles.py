@@ -8,9 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from tadoru.arrays import Flags, Floats, Ints, interval_ends, take_rows
+from tadoru.arrays import Flags, Floats, Ints, take_rows
 from tadoru.cluster import Workers
 from tadoru.compiled.kernels import kernel
 from tadoru.compiled.lanes import LANES, LaneArray, load, store
@@ -26,7 +25,6 @@ from tadoru.sums.hierarchy.predictive import Predictive
 _SPACING = np.array([[0.125], [0.2], [0.25]], np.float32)  # which keeps widths within 1%
 _LEAST_VARIANCE = 1e-8  # of a log time; the least noise has a hundred times this
 _LEAST_WIDTH = 1e-9
-_PROBE_INTERVAL, _PROBE_ROUNDS = 0.9, 4
 
 
 class Driving(NamedTuple):
@@ -54,32 +52,12 @@ class Quantiles:
         self._predictive, self._draws = Predictive(model.posterior), model.posterior.draws
         self._slopes = model.posterior.variances.noise.scale[FIRST_SLOPE:]
         self._log_unit = np.log(model.structure.scales.total)
+        self._variance = model.timer.added_variance(conditions).item()
 
-        paths = model.timer.sample.paths
-        probe = take_rows(paths, np.diff(paths.offsets).argmax(keepdims=True))
-        offsets, covariates = model.structure.offsets_and_covariates(probe, conditions.minutes)
+        # Any path shows whether shapes count, and has the covariates that do not depend on them.
+        path = take_rows(model.timer.sample.paths, np.zeros(1, np.int64))
+        offsets, covariates = model.structure.offsets_and_covariates(path, conditions.minutes)
         self._has_shapes, self._covariates = len(offsets) > 0, covariates[:, 0]
-        self._shift, self._variance = self._common_part(
-            np.log(model.timer.trip_draws(probe, conditions), dtype=np.float64) - self._log_unit,
-            np.log(model.timer.trip_times(probe, conditions, _PROBE_INTERVAL, are_given=False))
-            - self._log_unit,
-        )
-
-    def _common_part(self, draws: Floats, times: Floats) -> tuple[float, float]:
-        """What the timer adds to every trip's log mean and its variance, as one trip shows.
-
-        That is for a journey's luck, and for a start or a group that is not given.
-        """
-        middle, sd, shift = draws.mean(axis=1), draws.std(axis=1, ddof=1), 0.0
-        for _ in range(_PROBE_ROUNDS):
-            own = np.log(
-                self._predictive.quantiles(
-                    middle + shift, sd, self._covariates[:, None], _PROBE_INTERVAL
-                )
-            )
-            shift += (times[0] - own[0]).item()
-        excess = ((times[0] - times[1]) ** 2 - (own[0] - own[1]) ** 2).item()
-        return shift, max(excess, 0) / ndtri(interval_ends(_PROBE_INTERVAL)[1]) ** 2
 
     def summary(self, driving: Driving, outlines: Outlines) -> Summary:
         structure, (sums, rows, floors, shifts, doubts) = self._structure, driving
@@ -94,7 +72,7 @@ class Quantiles:
             has_any = offsets.any(axis=0)
             draws = np.maximum(sums[rows[has_any], : self._draws], floors[has_any, None])
             draws *= np.exp(shifts[has_any, None])
-            sums[rows[has_any], : self._draws] = self._timer._with_offsets(
+            sums[rows[has_any], : self._draws] = self._timer.with_offsets(
                 draws, offsets[:, has_any]
             )
             shifts, floors = shifts * ~has_any, floors * ~has_any
@@ -125,9 +103,8 @@ class Quantiles:
         """The log median less the log mean; and the logs of its distances to the two ends."""
         means, noise, sds = corners * _SPACING
         covariates = np.linalg.pinv(self._slopes[None]) * noise  # any that give this noise
-        logs = np.log(
-            self._predictive.quantiles(means + self._shift, np.exp(sds), covariates, interval)
-        )
+        middles = means - self._variance / 2
+        logs = np.log(self._predictive.quantiles(middles, np.exp(sds), covariates, interval))
         if unknown:
             no = np.zeros(len(means), bool)
             logs = unknown.with_misses(logs, means + self._log_unit, no, no | is_placed, interval)

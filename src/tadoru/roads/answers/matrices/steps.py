@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, offsets_of, row_numbers
+from tadoru.arrays import Floats, Ints, join_each, offsets_of, row_numbers, take_each
 from tadoru.graph.network import Network
 from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.network.movements import IMPOSSIBLE, NO_ARC, Movements
@@ -39,9 +39,6 @@ class Steps(NamedTuple):
     cost: Floats
     besides_link: Floats
 
-    def take(self, chosen: Ints) -> Steps:
-        return Steps(*(figure[chosen] for figure in self))  # type: ignore[arg-type]
-
 
 class StepGraph:
     """For one set of destinations, and any origins."""
@@ -64,13 +61,13 @@ class StepGraph:
         driven = np.flatnonzero(movements.arc != NO_ARC)
         ending = len(movements) + movements.network.graph.arc_link[movements.arc[driven]]
         at_nodes = self._to_nodes(driven, movements.place[driven], ending.astype(np.int64))
-        turns = self._line.take(np.flatnonzero(self._line.turn != IMPOSSIBLE))
+        turns = take_each(self._line, np.flatnonzero(self._line.turn != IMPOSSIBLE))
         self._shared = _in_order(turns, self._to_arcs(turns), at_nodes)
 
     def leaving(self, stops: Stops, origins: range) -> tuple[Network, Steps, Ints]:
         """The graph for some origins, whose arcs are the steps; and those origins' nodes."""
         movements, graph, prices = self._movements, self._movements.network.graph, self._prices
-        stops = stops.take(slice(*stops.place.searchsorted([origins.start, origins.stop])))
+        stops = take_each(stops, slice(*stops.place.searchsorted([origins.start, origins.stop])))
         is_along, none = stops.arc != NO_ARC, np.full(len(stops.arc), IMPOSSIBLE)
         # Each stop leads to its own copy of a state, since a route may come round to that state.
         states = np.where(is_along, stops.arc, len(graph.arc_head) + stops.node)
@@ -81,10 +78,10 @@ class StepGraph:
         costs = misfit + share * prices.links[link]
         starts = Steps(tails, copies, stops.arc, link, share, none, costs, misfit)
         entry, stop = _runs(*movements.line_graph.first_arc[[states, states + 1]].astype(np.int64))
-        onward = self._line.take(entry)._replace(tail=copies[stop])
+        onward = take_each(self._line, entry)._replace(tail=copies[stop])
         at_nodes = self._to_nodes(copies, movements.place[states], none)
-        own = _in_order(starts, onward, self._to_arcs(_joined(starts, onward)), at_nodes)
-        steps = _joined(self._shared, own)
+        own = _in_order(starts, onward, self._to_arcs(join_each([starts, onward])), at_nodes)
+        steps = join_each([self._shared, own])
         first_arc = offsets_of(np.bincount(steps.tail, minlength=sources[-1] + 1))
         numbers = np.arange(len(steps.tail), dtype=np.uint32)
         network = Network(
@@ -95,7 +92,7 @@ class StepGraph:
     def _to_arcs(self, steps: Steps) -> Steps:
         """Those that pass a destination, cut short there."""
         stop, step = _matches(steps.arc, self._stops.arc)
-        steps, stops = steps.take(step), self._stops.take(stop)
+        steps, stops = take_each(steps, step), take_each(self._stops, stop)
         saved, misfit = 1 - stops.share, self._prices.metre * stops.misfit
         cut = steps._replace(
             head=self.destinations[0] + stops.place,
@@ -105,7 +102,7 @@ class StepGraph:
             + self._wait,
             besides_link=steps.besides_link + misfit,
         )
-        return cut.take(np.flatnonzero(cut.share >= 0))
+        return take_each(cut, np.flatnonzero(cut.share >= 0))
 
     def _to_nodes(self, tails: Ints, nodes: Ints, turns: Ints) -> Steps:
         """From states that are at these nodes, to the destinations there."""
@@ -145,10 +142,6 @@ def _runs(first: Ints, end: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(run)) + (first - offsets[:-1])[run], run
 
 
-def _joined(*parts: Steps) -> Steps:
-    return Steps(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 def _in_order(*parts: Steps) -> Steps:
-    steps = _joined(*parts)
-    return steps.take(np.argsort(steps.tail, kind="stable"))
+    steps = join_each(parts)
+    return take_each(steps, np.argsort(steps.tail, kind="stable"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadoru.arrays import Floats, Ints
+from tadoru.arrays import Floats, Ints, join_each, take_each
 from tadoru.roads.network.movements import NO_ARC, Movements
 from tadoru.roads.trips.matching.atlas import Atlas, build_atlas
 from tadoru.roads.trips.matching.end_points import Kerbs, find_kerbs, spots_of
@@ -26,9 +26,6 @@ class Stops(NamedTuple):
     arc: Ints  # or NO_ARC
     share: Floats  # of the arc, that is behind it
     misfit: Floats  # metres of driving that would count as much as its distance from the place
-
-    def take(self, chosen: Ints | slice) -> Stops:
-        return Stops(*(figure[chosen] for figure in self))  # type: ignore[arg-type]
 
 
 class Located(NamedTuple):
@@ -64,11 +61,11 @@ class Streets:
         points, faults = places.points, places.faults
         if np.isfinite(points).any():
             points = on_plane(self._movements.network, self.plane, points)
-            stops = Stops._make(map(np.concatenate, zip(stops, self._near(points), strict=True)))
+            stops = join_each([stops, self._near(points)])
             far = np.setdiff1d(np.arange(len(points)), np.append(stops.place, faults.index))
             fault = f"is over {self._map[1].radius:.0f} m from any link"
             faults = pd.concat([faults, pd.Series(fault, far, dtype=str)]).sort_index()
-        stops = stops.take(np.argsort(stops.place, kind="stable"))
+        stops = take_each(stops, np.argsort(stops.place, kind="stable"))
         return Located(places.name, places.ids, places.nodes, points, faults, stops)
 
     def _near(self, points: Floats) -> Stops:
@@ -83,4 +80,4 @@ class Streets:
         kept = is_along & (self._movements.arc[state] == state)
         kept[np.flatnonzero(~is_along)[first]] = True
         node, arc = np.where(is_along, NO_NODE, node), np.where(is_along, state, NO_ARC)
-        return Stops(place, node, arc, share, misfit).take(np.flatnonzero(kept))
+        return take_each(Stops(place, node, arc, share, misfit), kept)

@@ -14,8 +14,8 @@ from tadoru.roads.answers.matrices.steps import StepGraph, Steps
 from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.answers.matrices.tables import CHORD, DOUBT, MEAN, SAVED, SIZE, TURNS, Tables
 from tadoru.roads.model.ends import Outlines
+from tadoru.roads.model.times import LEAST_DRIVING
 
-_LEAST_LEFT = 0.2  # of a route's time, after what is saved; as for the Timer
 _LEAST_TIME = 1e-9
 _LEAST_RATIO = 0.25  # of a driver's time to the cheapest route's; less is between other stops
 
@@ -59,7 +59,7 @@ class Summer:
         links, counts = steps.link[ends], sums[:, TURNS] + 1
         outlines = Outlines(links, steps.share[ends], counts, sums[:, SIZE], sums[:, CHORD])
         shifts, doubts = np.zeros((2, len(pairs)), np.float32)
-        floors = np.where(sums[:, SAVED] > 0, _LEAST_LEFT * (sums[:, MEAN] + sums[:, SAVED]), 0)
+        floors = np.where(sums[:, SAVED] > 0, LEAST_DRIVING * (sums[:, MEAN] + sums[:, SAVED]), 0)
         floors = np.maximum(floors, _LEAST_TIME, dtype=np.float32)
         if drivers := self.tastes.shape[1]:
             own, means = (
