@@ -18,6 +18,7 @@ from tadoru.files.text import PARQUET, is_packed
 from tadoru.progress import announcing
 
 _MOST_SHEET_ROWS = 2**20 - 1
+_NUMBER = "%.9g"
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": partial(gzip.compress, mtime=0),
     ".bz2": bz2.compress,
@@ -51,14 +52,21 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
             safe = {name: guarded(frame[name]) for name in frame if is_string_dtype(frame[name])}
             # The writer quotes a carriage return only if its own line ends have one.
             returns = any(cells.str.contains("\r", regex=False).any() for cells in safe.values())
+            safe |= {name: _written(frame[name]) for name in frame if frame[name].dtype == float}
             text = frame.assign(**safe).to_csv(  # type: ignore[arg-type]
                 sep=separator,
                 index=False,
                 lineterminator="\r" * returns + "\n",
-                float_format="%.9g",
+                float_format=_NUMBER,
             )
             data = text.encode("utf-8" if text.isascii() else "utf-8-sig")  # as Excel needs
             stream.write(_COMPRESSORS.get(suffix, bytes)(data))
+
+
+def _written(numbers: pd.Series) -> pd.Series:
+    """All at once, where pandas would make several calls for each."""
+    text = (f"{_NUMBER}," * len(numbers) % tuple(numbers.tolist())).replace("nan", "")
+    return pd.Series(text.split(",")[:-1], numbers.index, object)
 
 
 def _as_sheet(frame: pd.DataFrame) -> bytes:
