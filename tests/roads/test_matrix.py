@@ -12,6 +12,8 @@ from tadoru import InputError, roads
 from tadoru.arrays import whole_paths
 from tadoru.cli.main import tadoru
 from tadoru.cluster import open_workers
+from tadoru.graph.network import build_network
+from tadoru.graph.shortest import Run, distances, new_buckets, new_search, settle_all
 from tadoru.roads.answers.matrices.lattice import interpolated
 from tadoru.roads.model.dated.changes import Steps
 from tadoru.roads.trips.clock import DAY
@@ -271,6 +273,19 @@ def test_the_command_writes_every_pair_with_its_ids_as_text(ring, tmp_path, monk
     ]
     result = CliRunner().invoke(tadoru, "matrix m depots.csv --to shops.csv --out shops.csv")
     assert "also an input" in str(result.exception)
+
+
+@pytest.mark.parametrize("dearest", [3.0, 1022.5, 1e12])
+def test_a_search_by_buckets_settles_each_node_once_at_its_distance(dearest):
+    rng = np.random.default_rng(0)
+    network = build_network(300, np.arange(900) // 3, rng.integers(300, size=900))
+    costs = rng.choice([0, 1.2, 2.7, dearest], 900)
+    buckets, search, order = new_buckets(costs, 1.0), new_search(network), np.empty(300, np.uint32)
+    for source in (0, 7):
+        exact = distances(network, buckets.costs, source)
+        settled = order[: settle_all(network, buckets, source, Run(0, 300), search, order)]
+        assert sorted(settled) == np.flatnonzero(exact < np.inf).tolist()
+        assert search.tree.distance == pytest.approx(exact, rel=1e-12)
 
 
 def test_interpolation_is_exact_for_a_trilinear_function():

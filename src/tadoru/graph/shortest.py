@@ -12,6 +12,7 @@ from tadoru.graph.network import Network
 
 EVERY_NODE = -1
 MOST_SOURCES = 256  # that one search may be started from
+_MOST_BUCKETS = 2**20
 ZERO = cast(int, np.int64(0))  # given a literal, Numba compiles a kernel over again for that value
 
 
@@ -49,6 +50,24 @@ class Guide(NamedTuple):
     trail: Ints  # (arcs,): the nodes that a search has labelled, so that it can be undone
 
 
+class Run(NamedTuple):
+    """Nodes that are numbered one after another."""
+
+    start: int
+    size: int
+
+
+class Buckets(NamedTuple):
+    """In place of the heap, a ring of lists: one for each whole number of distance (Dial, 1969).
+
+    No cost is under 1, so a list needs no order, which halves the time of a wide search.
+    """
+
+    costs: Floats
+    first: Ints  # each list's first entry in the Search's arrays, or 0. They are a power of 2
+    following: Ints  # each entry's next
+
+
 @hot_kernel
 def _heap_push(keys: Floats, nodes: Ints, size: int, key: float, node: int) -> None:
     """Add to a binary heap of `size` entries whose root is at index 1."""
@@ -69,6 +88,14 @@ def _heap_drop_root(keys: Floats, nodes: Ints, size: int) -> None:
         keys[slot], nodes[slot] = keys[child], nodes[child]
         slot = child
     _heap_push(keys, nodes, int(slot) - 1, key, node)
+
+
+@hot_kernel
+def _bucket_push(search: Search, buckets: Buckets, entry: int, node: int) -> None:
+    key = search.tree.distance[node]
+    bucket, slot = np.uint32(int(key) & (len(buckets.first) - 1)), np.uint32(entry)
+    search.keys[slot], search.queued[slot] = key, node
+    buckets.following[slot], buckets.first[bucket] = buckets.first[bucket], slot
 
 
 @hot_kernel
@@ -94,6 +121,14 @@ def new_guide(network: Network, place: Ints, potentials: Floats) -> Guide:
     return Guide(place, potentials, goal, np.zeros(len(place), np.bool_), trail)
 
 
+def new_buckets(costs: Floats, least: float) -> Buckets:
+    """For a cost on each arc. Any under `least` counts as that, and a vast one as less vast."""
+    is_finite = np.isfinite(costs)
+    scaled = np.where(is_finite, (costs / least).clip(1, _MOST_BUCKETS - 2), np.inf)
+    count = 1 << int(scaled.max(where=is_finite, initial=1) + 1).bit_length()
+    return Buckets(scaled, np.empty(count, np.uint32), np.empty(len(costs) + 2, np.uint32))
+
+
 @hot_kernel
 def enqueue(
     search: Search, guide: Guide | None, node: int, size: int, trail: int
@@ -108,11 +143,36 @@ def enqueue(
 
 
 @hot_kernel
+def _relax_arcs(
+    network: Network,
+    costs: Floats,
+    search: Search,
+    guide: Guide | None,
+    buckets: Buckets | None,
+    node: int,
+    size: int,
+    trail: int,
+) -> tuple[int, int]:
+    first_arc, arc_head, arc_link, _ = network
+    tree, distance = search.tree, search.tree.distance[node]
+    for arc in range(first_arc[node], first_arc[node + 1]):
+        head, link = arc_head[arc], arc_link[arc]
+        through = distance + costs[link]
+        if through < tree.distance[head]:
+            tree.distance[head], tree.parent[head], tree.link[head] = through, node, link
+            if buckets is None:
+                size, trail = enqueue(search, guide, head, size, trail)
+            else:
+                size += 1
+                _bucket_push(search, buckets, size, head)
+    return size, trail
+
+
+@hot_kernel
 def settle_next(
     network: Network, costs: Floats, search: Search, guide: Guide | None, size: int, trail: int
 ) -> tuple[int, int]:
     """Take the node at the heap's root, and relax its arcs. Returns the same as `enqueue`."""
-    first_arc, arc_head, arc_link, _ = network
     tree, keys, queued = search
     distance, node = keys[1], queued[1]
     _heap_drop_root(keys, queued, size)
@@ -120,16 +180,35 @@ def settle_next(
     if guide is not None:
         if guide.settled[node]:
             return size, trail
-        distance, guide.settled[node] = tree.distance[node], True
+        guide.settled[node] = True
     elif distance > tree.distance[node]:
         return size, trail  # it was queued again by a shorter path
-    for arc in range(first_arc[node], first_arc[node + 1]):
-        head, link = arc_head[arc], arc_link[arc]
-        through = distance + costs[link]
-        if through < tree.distance[head]:
-            tree.distance[head], tree.parent[head], tree.link[head] = through, node, link
-            size, trail = enqueue(search, guide, head, size, trail)
-    return size, trail
+    return _relax_arcs(network, costs, search, guide, None, node, size, trail)
+
+
+@hot_kernel
+def settle_all(
+    network: Network, buckets: Buckets, source: int, targets: Run, search: Search, order: Ints
+) -> int:
+    """As far as the last of the targets. Lists the nodes in `order`, and returns their count."""
+    distance, (costs, first, following) = search.tree.distance, buckets
+    for node in range(len(distance)):
+        distance[node] = np.inf
+    for bucket in range(len(first)):
+        first[bucket] = 0
+    distance[source], search.tree.parent[source] = 0.0, -1
+    pushed, taken, count, bucket, wanted = ZERO + 1, 0, 0, 0, targets.size
+    _bucket_push(search, buckets, pushed, source)
+    while wanted and taken < pushed:
+        while not first[bucket]:
+            bucket = (bucket + 1) & (len(first) - 1)
+        entry, taken = first[bucket], taken + 1
+        nearest, first[bucket] = search.queued[entry], following[entry]
+        if search.keys[entry] == distance[nearest]:
+            order[count], count = nearest, count + 1
+            wanted -= (targets.start <= nearest) & (nearest < targets.start + targets.size)
+            pushed, _ = _relax_arcs(network, costs, search, None, buckets, nearest, pushed, ZERO)
+    return count
 
 
 @hot_kernel

@@ -3,16 +3,16 @@
 Every arc here is a link of its own, and the targets are a run of nodes with no way out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tadoru.arrays import Flags, Floats, Ints
+from tadoru.arrays import Flags, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.compiled.lanes import LANES, LaneArray, Lanes, filled, load, prefetch, store, where
 from tadoru.graph.network import Network
-from tadoru.graph.shortest import ZERO, Search, Tree, enqueue, new_search, settle_next
+from tadoru.graph.shortest import Buckets, Run, Search, Tree, new_search, settle_all
 
 NO_ARC = -1
 RIVALS = 2 * LANES
@@ -23,8 +23,9 @@ ARC = np.dtype(
     [*((name, "f4") for name in ("share", "fixed", "value", "part")), ("item", "u4"), ("row", "u4")]
 )
 
-_UNUSED, _ON_A_BRANCH, _FORK = -1, -2, -3  # a node's mark, until it has a row of sums
-_AHEAD = 8  # nodes, whose figures are fetched while one is worked on
+_UNUSED, _NO_FORK = -2, -1
+_AHEAD = 8  # nodes or arcs, whose figures are fetched while one is worked on
+_ARC_BYTES, _ROW_BYTES = ARC.itemsize, 4 * LANES
 
 
 class Terms(NamedTuple):
@@ -49,18 +50,37 @@ class _Entries(NamedTuple):
     """The arcs, by the node that they enter."""
 
     first: Ints
-    tail: Ints
-    figures: LaneArray  # (arcs, 4): share, fixed, value and item, which float32 holds exactly
+    arcs: NDArray[Any]  # ARC, with the tail in place of the row
 
 
-class _Work(NamedTuple):
+class _Trees(NamedTuple):
+    """A row for each source."""
+
     order: Ints  # the nodes, as they were settled
-    rank: Ints  # each node's place in that, from 1; or 0
-    labels: LaneArray  # four rows of lanes for each rank: two of costs, and two of values
-    mark: Ints  # each node's row of `fork_sums`, once it has one
-    branch: Ints  # the nodes from a target back to a fork
-    fork_sums: LaneArray
-    fork_ends: Ints
+    settled: Ints  # how many those are
+    parent: Ints
+    link: Ints
+
+
+class _Branches(NamedTuple):
+    """One tree, cut where the ways to its targets part. Each target has a branch."""
+
+    arcs: Ints  # of each branch in turn, from its target back
+    first: Ints  # where each branch starts in those
+    fork: Ints  # the row of sums from which each goes on; or _NO_FORK
+    mark: Ints  # for each node: its row of sums if it is a fork
+
+
+@kernel
+def _search(network: Network, buckets: Buckets, sources: Ints, targets: Run) -> _Trees:
+    shape, search = (len(sources), len(network.first_arc) - 1), new_search(network)
+    order, settled = np.empty(shape, np.uint32), np.empty(len(sources), np.int64)
+    parent, link = np.empty(shape, np.int32), np.empty(shape, np.int32)
+    for k in range(len(sources)):
+        parent[k] = -1
+        own = Search(Tree(search.tree.distance, parent[k], link[k]), search.keys, search.queued)
+        settled[k] = settle_all(network, buckets, sources[k], targets, own, order[k])
+    return _Trees(order, settled, parent, link)
 
 
 @kernel
@@ -70,38 +90,19 @@ def _entries(network: Network, arcs: NDArray[np.void]) -> _Entries:
         first[head + 2] += 1
     for node in range(2, len(first)):
         first[node] += first[node - 1]
-    tails, figures = np.empty(len(arcs), np.uint32), np.empty((len(arcs), 4), np.float32)
+    entering = np.empty_like(arcs)
     for tail in range(len(network.first_arc) - 1):
         for number in range(network.first_arc[tail], network.first_arc[tail + 1]):
-            arc, entry = arcs[number], first[network.arc_head[number] + 1]
-            tails[entry], first[network.arc_head[number] + 1] = tail, entry + 1
-            figures[entry] = arc["share"], arc["fixed"], arc["value"], np.float32(arc["item"])
-    return _Entries(first, tails, figures)
+            entry = first[network.arc_head[number] + 1]
+            entering[entry], first[network.arc_head[number] + 1] = arcs[number], entry + 1
+            entering[entry]["row"] = tail
+    return _Entries(first, entering)
 
 
 @hot_kernel
 def _copy_row(source: LaneArray, row: int, target: LaneArray, place: int, width: int) -> None:
     for k in range(width):
         store(target, place * width + k, load(source, row * width + k))
-
-
-@hot_kernel
-def _grow(
-    network: Network, costs: Floats, source: int, targets: range, search: Search, work: _Work
-) -> int:
-    """Settle nodes as far as the last target, and return the last one's rank."""
-    distance, count, wanted = search.tree.distance, 0, targets.stop - targets.start
-    for node in range(len(distance)):
-        distance[node], work.rank[node], work.mark[node] = np.inf, 0, _UNUSED
-    distance[source], search.tree.parent[source] = 0.0, -1
-    size, _ = enqueue(search, None, source, ZERO, ZERO)
-    while size > 0 and wanted:
-        node = search.queued[1]
-        if not work.rank[node]:
-            count, wanted = count + 1, wanted - (targets.start <= node < targets.stop)
-            work.order[count], work.rank[node] = node, count
-        size, _ = settle_next(network, costs, search, None, size, ZERO)
-    return count
 
 
 @hot_kernel
@@ -115,22 +116,27 @@ def _offer(
 
 
 @hot_kernel
-def _route_rivals(entries: _Entries, tastes: LaneArray, work: _Work, count: int) -> None:
+def _route_rivals(
+    entries: _Entries, tastes: LaneArray, order: Ints, ranks: Ints, labels: LaneArray
+) -> None:
     """Each takes the best of the routes that lead ever farther out in the tree.
 
     Those are Dial's efficient paths (1971), so one pass in the order of settling finds them all.
+    Each rank has four rows of `labels`: two of costs, and two of values.
     """
-    labels, figures, no_way = work.labels, entries.figures, (filled(np.inf), filled(0.0))
+    (first, arcs), count, no_way = entries, len(order), (filled(np.inf), filled(0.0))
     for k in range(8):  # rank 0 is for no way in, and 1 is the source
         store(labels, k, filled(np.inf if k < 2 else 0.0))
     for rank in range(2, count + 1):
-        prefetch(figures, entries.first[work.order[min(rank + 2 * _AHEAD, count)]] // 2)
-        soon = entries.first[work.order[min(rank + _AHEAD, count)]]
-        prefetch(tastes, 2 * int(figures[soon, 3]))
-        node, low, high = work.order[rank], no_way, no_way
-        for entry in range(entries.first[node], entries.first[node + 1]):
-            share, fixed, value = figures[entry, 0], figures[entry, 1], figures[entry, 2]
-            before, item = work.rank[entries.tail[entry]], 2 * int(figures[entry, 3])
+        later = first[order[min(rank + 2 * _AHEAD, count - 1)]] * _ARC_BYTES // _ROW_BYTES
+        prefetch(arcs, later)
+        prefetch(arcs, later + 2)
+        prefetch(tastes, 2 * arcs[first[order[min(rank + _AHEAD, count - 1)]]]["item"])
+        node, low, high = order[rank - 1], no_way, no_way
+        for entry in range(first[node], first[node + 1]):
+            arc = arcs[np.uint32(entry)]
+            share, fixed, value, item = arc["share"], arc["fixed"], arc["value"], 2 * arc["item"]
+            before = ranks[arc["row"]]
             row = 4 * np.int64(before) * (before < rank)
             low = _offer(low, labels, row, share * load(tastes, item) + fixed, value)
             high = _offer(high, labels, row + 1, share * load(tastes, item + 1) + fixed, value)
@@ -140,82 +146,87 @@ def _route_rivals(entries: _Entries, tastes: LaneArray, work: _Work, count: int)
         store(labels, 4 * rank + 3, high[1])
 
 
-@hot_kernel
-def _mark_forks(tree: Tree, targets: range, work: _Work) -> None:
-    for target in targets:
-        node = target if work.rank[target] else -1
-        while node >= 0 and work.mark[node] == _UNUSED:
-            work.mark[node], node = _ON_A_BRANCH, tree.parent[node]
-        if node >= 0:
-            work.mark[node] = _FORK
+@kernel
+def _rivals(entries: _Entries, tastes: LaneArray, trees: _Trees, targets: Run) -> LaneArray:
+    sources, nodes = trees.order.shape
+    found = np.zeros((sources * targets.size, RIVALS), np.float32)
+    ranks, labels = np.empty(nodes, np.uint32), np.empty((nodes + 1, 2 * RIVALS), np.float32)
+    for source in range(sources):
+        order, ranks[:] = trees.order[source, : trees.settled[source]], 0
+        for rank in range(len(order)):
+            ranks[order[rank]] = rank + 1
+        _route_rivals(entries, tastes, order, ranks, labels)
+        for k in range(targets.size):
+            row, pair = 2 * ranks[targets.start + k] + 1, source * targets.size + k
+            _copy_row(labels, row, found, pair, RIVALS // LANES)
+    return found
 
 
 @hot_kernel
-def _sum_branch(
-    tree: Tree, terms: Terms, target: int, work: _Work, forks: int, pair: int, found: Found
-) -> int:
-    """From the last fork that has its sums, down to a target. Returns how many then have."""
-    node, length, width, sums = target, 0, terms.whole.shape[1] // LANES, found.sums
-    while tree.parent[node] >= 0 and work.mark[node] < 0:
-        row = terms.arcs[tree.link[node]]["row"] * width
-        for k in range(0, width, 2):
-            prefetch(terms.whole, row + k)
-        work.branch[length], length, node = node, length + 1, tree.parent[node]
-    first, last, fork = NO_ARC, NO_ARC, work.mark[node]
-    if fork >= 0:
-        _copy_row(work.fork_sums, fork, sums, pair, width)
-        first, last = work.fork_ends[fork, 0], work.fork_ends[fork, 1]
-    for step in range(length - 1, -1, -1):
-        below = work.branch[step]
-        number = tree.link[below]
-        arc, own = terms.arcs[number], pair * width
-        row, item, part = arc["row"] * width, arc["item"] * width, arc["part"]
-        for k in range(width):
-            store(sums, own + k, load(sums, own + k) + load(terms.whole, row + k))
-        for k in range(width if part else 0):
-            store(sums, own + k, load(sums, own + k) + part * load(terms.by_item, item + k))
-        if arc["share"] > 0:
-            first, last = number if first == NO_ARC else first, number
-        if work.mark[below] == _FORK:
-            _copy_row(sums, pair, work.fork_sums, forks, width)
-            work.fork_ends[forks, 0], work.fork_ends[forks, 1] = first, last
-            work.mark[below], forks = forks, forks + 1
-    found.ends[pair, 0], found.ends[pair, 1] = first, last
-    return forks
+def _cut(parent: Ints, link: Ints, targets: Run, branches: _Branches) -> None:
+    """A fork takes the row of the first later branch that goes on from it."""
+    arcs, first, fork, mark = branches
+    for node in range(len(mark)):
+        mark[node] = _UNUSED if parent[node] >= 0 else _NO_FORK
+    length = 0
+    for k in range(targets.size):
+        node = targets.start + k
+        while mark[node] == _UNUSED:
+            arcs[length], mark[node], node, length = link[node], _NO_FORK, parent[node], length + 1
+        if mark[node] == _NO_FORK and parent[node] >= 0:
+            mark[node] = k
+        first[k + 1], fork[k] = length, mark[node]
+
+
+@hot_kernel
+def _add_arc(terms: Terms, number: int, sums: LaneArray, pair: int, width: int) -> None:
+    arc, own = terms.arcs[number], pair * width
+    row, item, part = arc["row"] * width, arc["item"] * width, arc["part"]
+    for k in range(width):
+        store(sums, own + k, load(sums, own + k) + load(terms.whole, row + k))
+    for k in range(width if part else 0):
+        store(sums, own + k, load(sums, own + k) + part * load(terms.by_item, item + k))
 
 
 @kernel
+def _sums(heads: Ints, terms: Terms, trees: _Trees, targets: Run) -> tuple[LaneArray, Ints]:
+    (sources, nodes), count, columns = trees.order.shape, targets.size, terms.whole.shape[1]
+    sums = np.zeros((sources * count, columns), np.float32)
+    ends = np.empty((sources * count, 2), np.int64)
+    fork_sums, fork_ends = np.empty((count, columns), np.float32), np.empty((count, 2), np.int64)
+    arcs, first = np.zeros(nodes + 2 * _AHEAD, np.int64), np.zeros(count + 1, np.int64)
+    branches = _Branches(arcs, first, np.empty(count, np.int32), np.empty(nodes, np.int32))
+    width = columns // LANES
+    for source in range(sources):
+        _cut(trees.parent[source], trees.link[source], targets, branches)
+        for k in range(count):
+            pair, fork, start, end = source * count + k, branches.fork[k], NO_ARC, NO_ARC
+            if fork != _NO_FORK:
+                _copy_row(fork_sums, fork, sums, pair, width)
+                start, end = fork_ends[fork, 0], fork_ends[fork, 1]
+            for step in range(first[k], first[k + 1]):
+                soon = terms.arcs[arcs[step + 2 * _AHEAD]]["row"] * width
+                for row in range(soon, soon + width, 2):
+                    prefetch(terms.whole, row)
+                number = int(arcs[first[k] + first[k + 1] - 1 - step])
+                _add_arc(terms, number, sums, pair, width)
+                if terms.arcs[number]["share"] > 0:
+                    start, end = number if start == NO_ARC else start, number
+                fork = branches.mark[heads[number]]
+                if fork != _NO_FORK:
+                    _copy_row(sums, pair, fork_sums, fork, width)
+                    fork_ends[fork, 0], fork_ends[fork, 1] = start, end
+            ends[pair, 0], ends[pair, 1] = start, end
+    return sums, ends
+
+
 def grow_trees(
-    network: Network, costs: Floats, terms: Terms, sources: Ints, first_target: int, count: int
+    network: Network, buckets: Buckets, terms: Terms, sources: Ints, targets: Run
 ) -> Found:
-    """To `count` targets."""
-    targets, nodes = range(first_target, first_target + count), len(network.first_arc) - 1
-    pairs, columns, rivals = len(sources) * count, terms.whole.shape[1], terms.tastes.shape[1]
-    search, entries = new_search(network), _entries(network, terms.arcs)
-    work = _Work(
-        np.empty(nodes + 1, np.uint32),
-        np.empty(nodes, np.uint32),
-        np.empty((nodes + 1, 2 * rivals), np.float32),
-        np.empty(nodes, np.int32),
-        np.empty(nodes, np.int32),
-        np.empty((count, columns), np.float32),
-        np.empty((count, 2), np.int64),
-    )
-    found = Found(
-        np.zeros(pairs, np.bool_),
-        np.zeros((pairs, columns), np.float32),
-        np.full((pairs, 2), NO_ARC),
-        np.zeros((pairs, rivals), np.float32),
-    )
-    for number in range(len(sources)):
-        settled, forks = _grow(network, costs, sources[number], targets, search, work), ZERO
-        if rivals:
-            _route_rivals(entries, terms.tastes, work, settled)
-        _mark_forks(search.tree, targets, work)
-        for target in targets:
-            pair, rank = number * count + target - first_target, int(work.rank[target])
-            if rank:
-                forks = _sum_branch(search.tree, terms, target, work, forks, pair, found)
-                _copy_row(work.labels, 2 * rank + 1, found.rivals, pair, rivals // LANES)
-                found.is_reached[pair] = True
-    return found
+    """Each pass serves all the sources, so that its figures stay cached."""
+    trees = _search(network, buckets, sources, targets)
+    is_reached = trees.parent[:, targets.start : sum(targets)].ravel() >= 0
+    rivals = np.empty((len(is_reached), 0), np.float32)
+    if terms.tastes.shape[1]:
+        rivals = _rivals(_entries(network, terms.arcs), terms.tastes, trees, targets)
+    return Found(is_reached, *_sums(network.arc_head, terms, trees, targets), rivals)

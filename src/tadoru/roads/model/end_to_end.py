@@ -24,6 +24,7 @@ lazy from tadoru.roads.trips.matching.blurred import blurred_paths
 
 _DRIVERS = RIVALS  # the same for every trip, so that its answer does not depend on the others
 _HOP_DRIVERS = 2  # the shortest trips leave little choice of route
+_ROUGH_DRIVERS = 4  # where no path was seen, misses are small beside the noise
 _SAMPLE = 3000  # of the model's own journeys
 _DRAWN_SAMPLE = 500  # with no path or distance seen, misses differ little, and so few will do
 _POINTS, _STRIDE = 987, 610  # a Fibonacci lattice, which fills a square evenly
@@ -51,7 +52,7 @@ class EndToEnd:
         self._proposals, rng = Proposals(movements, choice.costs), np.random.default_rng(0)
         self._link_tastes = [self._proposals.link_tastes(rng) for _ in range(_DRIVERS)]
         self._tastes = list(map(self._proposals.step_costs, self._link_tastes))
-        self._misses: dict[tuple[bool, bool], tuple[Floats, Floats]] = {}
+        self._misses: dict[tuple[bool, bool, int], tuple[Floats, Floats]] = {}
         self._hops: dict[bool, Hops] = {}
 
     @cached_property
@@ -80,13 +81,24 @@ class EndToEnd:
         return times
 
     def with_misses(
-        self, along: Floats, expected: Floats, is_measured: Flags, is_placed: Flags, interval: float
+        self,
+        along: Floats,
+        expected: Floats,
+        is_measured: Flags,
+        is_placed: Flags,
+        interval: float,
+        *,
+        is_rough: bool = False,
     ) -> Floats:
-        """Logs of Times along routes, moved and widened for not knowing that those are driven."""
+        """Logs of Times along routes, moved and widened for not knowing that those are driven.
+
+        If `is_rough`, that may be measured more quickly, and so differ a little.
+        """
+        drivers = _ROUGH_DRIVERS if is_rough and not self._choice.is_learnt else _DRIVERS
         found = np.empty_like(along)
         for first in range(0, len(expected), _TRIPS_AT_ONCE):
             own = slice(first, first + _TRIPS_AT_ONCE)
-            misses = self._misses_of(expected[own], is_measured[own], is_placed[own])
+            misses = self._misses_of(expected[own], is_measured[own], is_placed[own], drivers)
             found[:, own] = _convolved(Times(*along[:, own]), misses, interval)
         return found
 
@@ -144,24 +156,31 @@ class EndToEnd:
         expected: Floats = (chances * logs.reshape(drivers, -1)).sum(axis=0)
         return expected
 
-    def _misses_of(self, expected: Floats, is_measured: Flags, is_placed: Flags) -> Floats:
+    def _misses_of(
+        self, expected: Floats, is_measured: Flags, is_placed: Flags, drivers: int
+    ) -> Floats:
         """Quantiles for each trip, between those of the shorter journeys and the longer."""
         misses = np.empty((len(expected), _POINTS), np.float32)
         for measured, placed in product((False, True), repeat=2):
             if (own := (is_measured == measured) & (is_placed == placed)).any():
-                if (kind := (measured, placed and self._choice.is_learnt)) not in self._misses:
+                kind = measured, placed and self._choice.is_learnt, drivers
+                if kind not in self._misses:
                     self._misses[kind] = self._measure_misses(*kind)
                 middles, (short, long) = self._misses[kind]
                 share = np.interp(expected[own], middles, [0, 1]).astype(np.float32)[:, None]
                 misses[own] = short + share * (long - short)
         return misses
 
-    def _measure_misses(self, is_measured: bool, is_blurred: bool) -> tuple[Floats, Floats]:
+    def _measure_misses(
+        self, is_measured: bool, is_blurred: bool, drivers: int
+    ) -> tuple[Floats, Floats]:
         hidden, logs = self._blurred if is_blurred else self._hidden
         if is_measured:
-            return _by_halves(self._expected(hidden), logs, _PRIOR_MEAN / 4)
+            return _by_halves(self._expected(hidden, drivers), logs, _PRIOR_MEAN / 4)
         blank = replace(hidden, metres=np.full(len(hidden), np.nan))
-        return _by_halves(self._expected(blank), logs, _PRIOR_MEAN * self._choice.is_learnt)
+        return _by_halves(
+            self._expected(blank, drivers), logs, _PRIOR_MEAN * self._choice.is_learnt
+        )
 
     @cached_property
     def _blurred(self) -> tuple[Trips, Floats]:

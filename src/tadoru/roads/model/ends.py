@@ -44,8 +44,8 @@ class Shape:
         self._links, self._shares, self._counts, self._size, chords = outlines
         self._directness = np.ones(len(self._size))
         if scales.cell:
-            first, last = self._links
-            across = network.plane[network.ends[1, last]] - network.plane[network.ends[0, first]]
+            tails, heads = (network.ends[k].take(self._links[k]) for k in range(2))
+            across = network.plane.take(heads, axis=0) - network.plane.take(tails, axis=0)
             self._directness = np.fmin(np.hypot(*across.T) / (chords + 1e-9 * scales.cell), 1)
 
     def offsets(self) -> Floats:

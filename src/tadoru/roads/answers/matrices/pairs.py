@@ -1,5 +1,8 @@
 """The times from each of some places to each of some others."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -20,7 +23,7 @@ from tadoru.roads.trips.matching.results import ONE_SPOT_M
 from tadoru.roads.trips.traces import NO_NODE
 
 # At once on one thread: enough to repay making their graph, and few enough for Ctrl-C and caches.
-_MOST_ORIGINS, _PAIRS_AT_ONCE, _STATES_AT_ONCE = 64, 2**14, 2**22
+_MOST_ORIGINS, _PAIRS_AT_ONCE, _STATES_AT_ONCE = 64, 2**14, 2**21
 
 
 class Kept(NamedTuple):
@@ -60,10 +63,13 @@ def pair_times(
             graph = StepGraph(movements, prices, ends.stops, shape[1])
         summer = Summer(graph, origins.stops, tables, quantiles, tastes, items.doubts)
         most = min(_PAIRS_AT_ONCE // shape[1], _STATES_AT_ONCE // len(movements.place))
-        sizes, summary = _all_sums(summer, shape[0], min(max(most, 1), _MOST_ORIGINS), crew)
+        unknown = model.end_to_end if prefer == "usual" else None
+        is_placed = any((places.stops.node == NO_NODE).any() for places in (origins, ends))
+        prepare = partial(quantiles.prepare, unknown, is_placed)
+        at_once = min(max(most, 1), _MOST_ORIGINS)
+        sizes, summary = _all_sums(summer, shape[0], at_once, crew, meanwhile=prepare)
         sizes, times = sizes.reshape(shape), np.full((3, *shape), np.nan)
         with announcing("Working out the intervals"):
-            unknown = model.end_to_end if prefer == "usual" else None
             for own, found in zip(
                 times, quantiles.times(summary, interval, unknown, crew), strict=True
             ):
@@ -72,14 +78,23 @@ def pair_times(
     return times
 
 
-def _all_sums(summer: Summer, origins: int, at_once: int, crew: Workers) -> Sums:
+def _all_sums(
+    summer: Summer, origins: int, at_once: int, crew: Workers, meanwhile: Callable[[], None]
+) -> Sums:
+    """`meanwhile` may be long, so it runs on this thread, which sees Ctrl-C."""
     batches = [range(origins)[first : first + at_once] for first in range(0, origins, at_once)]
-    parts: dict[range, Sums] = {}
-    with progress_bar("Origins") as report:
-        for batch, sums in crew.map(lambda batch: (batch, summer.sums(batch)), batches):
-            parts[batch] = sums
-            report(min(len(parts) * at_once, origins), origins)
-    sizes, summaries = zip(*map(parts.pop, batches), strict=True)
+    tasks, parts = list[Future[Sums]](), list[Sums]()
+    try:
+        tasks.extend(crew.submit(summer.sums, batch) for batch in batches)
+        with progress_bar("Origins") as report:
+            meanwhile()
+            for batch, task in zip(batches, tasks, strict=True):
+                parts.append(task.result())
+                report(batch.stop, origins)
+    finally:
+        for task in tasks:
+            task.cancel()
+    sizes, summaries = zip(*parts, strict=True)
     return Sums(np.concatenate(sizes), Summary(*map(np.hstack, zip(*summaries, strict=True))))
 
 
@@ -101,7 +116,8 @@ def _prices(
 def _are_one_spot(model: Model, origins: Located, ends: Located, sizes: Floats) -> Flags:
     """As for a trip that ends where it starts. Two nodes are two spots, however near."""
     is_node = origins.nodes[:, None] != NO_NODE
-    is_near = np.hypot(*(origins.points.T[:, :, None] - ends.points.T[:, None])) < ONE_SPOT_M
+    east, north = (origins.points[:, k, None] - ends.points[:, k] for k in range(2))
+    is_near = east**2 + north**2 < ONE_SPOT_M**2
     is_near |= (sizes < ONE_SPOT_M) & model.network.has_lengths
     are_one: Flags = (sizes == 0) | np.where(
         is_node & (ends.nodes != NO_NODE), origins.nodes[:, None] == ends.nodes, is_near

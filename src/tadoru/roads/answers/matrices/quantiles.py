@@ -51,7 +51,7 @@ class Quantiles:
         self._structure, self._timer = model.structure, model.timer
         self._predictive, self._draws = Predictive(model.posterior), model.posterior.draws
         self._slopes = model.posterior.variances.noise.scale[FIRST_SLOPE:]
-        self._log_unit = np.log(model.structure.scales.total)
+        self._log_unit = float(np.log(model.structure.scales.total))
         self._variance = model.timer.added_variance(conditions).item()
 
         # Any path shows whether shapes count, and has the covariates that do not depend on them.
@@ -76,10 +76,16 @@ class Quantiles:
                 draws, offsets[:, has_any]
             )
             shifts, floors = shifts * ~has_any, floors * ~has_any
-        means, variances = _log_moments(sums, rows, floors, self._draws)
+        means, variances = log_moments(sums, rows, floors, self._draws)
         sds = np.log(variances + doubts + self._variance + _LEAST_VARIANCE) / 2
         figures = np.array([means + shifts, noise, sds], np.float32)
         return Summary(figures, (outlines.shares < 1).any(axis=0))
+
+    def prepare(self, unknown: EndToEnd | None, is_placed: bool) -> None:
+        """Have drivers' detours measured, which is slow the first time."""
+        if unknown:
+            self._at_corners(0.5, unknown, is_placed, np.zeros((3, 1)))
+            unknown.hops(False)
 
     def times(
         self, summary: Summary, interval: float, unknown: EndToEnd | None, crew: Workers
@@ -89,8 +95,8 @@ class Quantiles:
         is_placed = summary.is_placed & (unknown is not None)
         for placed in (False, True):
             if len(own := np.flatnonzero(is_placed == placed)):
+                self.prepare(unknown, placed)
                 function = partial(self._at_corners, interval, unknown, placed)
-                function(np.zeros((3, 1)))  # which may measure detours, and so must see Ctrl-C
                 found[:, own] = interpolated(function, figures.take(own, axis=1) / _SPACING, crew)
         routed = figures[0] + self._log_unit
         median, (below, above) = routed + found[0], np.exp(found[1:])
@@ -107,12 +113,13 @@ class Quantiles:
         logs = np.log(self._predictive.quantiles(middles, np.exp(sds), covariates, interval))
         if unknown:
             no = np.zeros(len(means), bool)
-            logs = unknown.with_misses(logs, means + self._log_unit, no, no | is_placed, interval)
+            routed = means + self._log_unit
+            logs = unknown.with_misses(logs, routed, no, no | is_placed, interval, is_rough=True)
         return np.vstack([logs[0] - means, np.log(abs(logs[1:] - logs[0]) + _LEAST_WIDTH)])
 
 
 @kernel
-def _log_moments(sums: LaneArray, rows: Ints, floors: Floats, draws: int) -> tuple[Floats, Floats]:
+def log_moments(sums: LaneArray, rows: Ints, floors: Floats, draws: int) -> tuple[Floats, Floats]:
     """The mean and variance of the logs of each row's first few figures."""
     means, variances = np.empty(len(rows)), np.empty(len(rows))
     width, logs = sums.shape[1] // LANES, np.empty(sums.shape[1], np.float32)

@@ -10,12 +10,14 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints, join_each, offsets_of, row_numbers, take_each
 from tadoru.graph.network import Network
+from tadoru.graph.shortest import Run
 from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.network.movements import IMPOSSIBLE, NO_ARC, Movements
 from tadoru.roads.trips.traces import NO_NODE
 
 # Added to every way into a destination, so that drivers' other ways are found before it is settled.
 _WAIT_M = 1000.0
+_LEAST_M = 2.0  # in the choice of a route, no step costs less than this much road
 
 
 class Prices(NamedTuple):
@@ -46,7 +48,8 @@ class StepGraph:
     def __init__(self, movements: Movements, prices: Prices, stops: Stops, count: int) -> None:
         self._movements, self._prices, self._stops = movements, prices, stops
         line, states = movements.line_graph, len(movements.place)
-        self.destinations = states, count  # the first one's node, and how many they are
+        self.destinations = Run(states, count)
+        self.least_cost = prices.metre * _LEAST_M
         step, self._wait = line.arc_link, prices.metre * _WAIT_M
         self._line = Steps(
             row_numbers(line.first_arc),
@@ -95,7 +98,7 @@ class StepGraph:
         steps, stops = take_each(steps, step), take_each(self._stops, stop)
         saved, misfit = 1 - stops.share, self._prices.metre * stops.misfit
         cut = steps._replace(
-            head=self.destinations[0] + stops.place,
+            head=self.destinations.start + stops.place,
             share=steps.share - saved,
             cost=(steps.cost - saved * self._prices.links[steps.link]).clip(0)
             + misfit
@@ -112,7 +115,7 @@ class StepGraph:
         )
         misfit, heads = (
             self._prices.metre * stops.misfit[stop],
-            self.destinations[0] + stops.place[stop],
+            self.destinations.start + stops.place[stop],
         )
         none = np.zeros(len(stop), np.int64)
         return Steps(

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.lanes import LaneArray
+from tadoru.graph.shortest import new_buckets
 from tadoru.graph.trees import ARC, Found, Terms, grow_trees
-from tadoru.roads.answers.matrices.quantiles import Driving, Quantiles, Summary
+from tadoru.roads.answers.matrices.quantiles import Driving, Quantiles, Summary, log_moments
 from tadoru.roads.answers.matrices.steps import StepGraph, Steps
 from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.answers.matrices.tables import CHORD, DOUBT, MEAN, SAVED, SIZE, TURNS, Tables
@@ -41,7 +42,8 @@ class Summer:
     def sums(self, origins: range) -> Sums:
         network, steps, sources = self.graph.leaving(self.origins, origins)
         terms = Terms(self._arcs(steps), self.tables.turns, self.tables.links, self.tastes)
-        found = grow_trees(network, steps.cost, terms, sources, *self.graph.destinations)
+        buckets = new_buckets(steps.cost, self.graph.least_cost)
+        found = grow_trees(network, buckets, terms, sources, self.graph.destinations)
         sizes = np.where(found.is_reached, found.sums[:, SIZE], np.nan)
         return Sums(sizes, self._summary(found, steps, np.flatnonzero(sizes > 0)))
 
@@ -55,18 +57,16 @@ class Summer:
         return arcs
 
     def _summary(self, found: Found, steps: Steps, pairs: Ints) -> Summary:
-        sums, ends = found.sums[pairs, MEAN:], found.ends[pairs].T
+        sums, ends = found.sums[:, MEAN:].take(pairs, 0), found.ends.T.take(pairs, 1)
         links, counts = steps.link[ends], sums[:, TURNS] + 1
         outlines = Outlines(links, steps.share[ends], counts, sums[:, SIZE], sums[:, CHORD])
         shifts, doubts = np.zeros((2, len(pairs)), np.float32)
         floors = np.where(sums[:, SAVED] > 0, LEAST_DRIVING * (sums[:, MEAN] + sums[:, SAVED]), 0)
         floors = np.maximum(floors, _LEAST_TIME, dtype=np.float32)
         if drivers := self.tastes.shape[1]:
-            own, means = (
-                np.maximum(t, floors[:, None]) for t in (found.rivals[pairs], sums[:, MEAN, None])
-            )
-            ratios = np.maximum(own / means, _LEAST_RATIO)
-            shifts = np.einsum("ij->i", np.log(ratios)) / drivers
+            means = np.maximum(sums[:, MEAN], floors)
+            least = np.maximum(_LEAST_RATIO * means, floors)
+            shifts = log_moments(found.rivals, pairs, least, drivers)[0] - np.log(means)
         else:
             doubts = (sums[:, DOUBT] + self.doubts[links[1]]) / counts
         return self.quantiles.summary(Driving(found.sums, pairs, floors, shifts, doubts), outlines)

@@ -61,10 +61,11 @@ class Items:
         )
         weights = self._timer.weights(conditions)
         on_turns = {part: weights.pop(part) for part in list(weights) if part[0] == DELAY}
-        blocks = [
+        blocks = [  # alternately, lest threads each make the same term's random numbers at first
             (table, own, first)
+            for first in range(0, len(turns), _ITEMS_AT_ONCE)
             for table, own in ((links, weights), (turns[:-1], on_turns))
-            for first in range(0, len(table), _ITEMS_AT_ONCE)
+            if first < len(table)
         ]
         list(crew.map(lambda block: self._fill(*block), blocks))
         links[:, SIZE], links[:, CHORD] = network.sizes, network.chords
