@@ -71,7 +71,8 @@ def test_an_update_agrees_with_a_fresh_fit(model, town, network, added):
     more = more.assign(start_time="2024-06-04T12:30", total_s=totals)
     fresh = roads.fit(network, pd.concat([town.trips[:count], more]), workers=1)
     probes = pd.concat([more[:30], town.trips[-100:]])
-    old, new, truth = (roads.predict(m, probes) for m in (model, roads.update(model, more), fresh))
+    updated = roads.update(model, more, full=True)
+    old, new, truth = (roads.predict(m, probes) for m in (model, updated, fresh))
     assert np.abs(np.log(old["estimate"] / truth["estimate"]))[:30].mean() > 0.1
     assert np.abs(np.log(new["estimate"] / truth["estimate"]))[:30].mean() < 0.02
     # Two fresh fits with different seeds are about 0.018 apart.

@@ -118,7 +118,7 @@ def _prepared(
     if (is_disrupted := unusual.disrupted != 0).any():
         facts |= {DISRUPTION}
     structure = Structure(network, scales, features, facts, groups)
-    factors = np.exp(unusual.disrupted)
+    factors = np.exp(unusual.disrupted + unusual.before_now)
     usual = replace(trips, totals=direct_totals(network, trips, scales.detour) / factors)
     return structure, Inference(
         problem_of(structure, usual, unusual.added, is_disrupted),

@@ -331,10 +331,9 @@ class Timer:
 
     @cached_property
     def _any_time(self) -> dict[tuple[str, int], Floats]:
-        """As `weights`, averaged over the sample's start times, but for disruptions."""
+        """As `weights`, averaged over the sample's start times: as of now, with no disruptions."""
         terms, minutes = self._structure.terms, self._starts
         by_time = self._predictive.multipliers(self._structure.time_keys(minutes), len(minutes))
-        by_time *= np.exp(self._traffic.lasting if self._traffic else 0, dtype=np.float32)
         found, periods = {}, period_of(minutes)
         for name, weights in zip(terms, by_time, strict=True):
             for period in range(PERIODS if name == CONGESTION else 1):

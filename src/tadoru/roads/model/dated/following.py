@@ -1,5 +1,6 @@
 """Find the day's traffic from trips' residuals."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -9,9 +10,13 @@ from scipy import sparse
 
 from tadoru.arrays import Floats, Ints, join_each, take_each
 from tadoru.roads.model.dated.episodes import likeliest_episodes
+from tadoru.roads.model.dated.incidents import are_jammed
 from tadoru.roads.model.dated.residuals import EFFICIENCY, Residuals, robust_weights
+from tadoru.roads.model.dated.series import Passes
 from tadoru.roads.model.dated.traffic import LONGEST_MEMORY, SLOT, Slots, Traffic
+from tadoru.roads.model.fitted import Model
 from tadoru.roads.trips.clock import DAY, NO_TIME
+from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.inference import coded
 from tadoru.sums.hierarchy.model import Noise
 from tadoru.sums.hierarchy.noise import STOP
@@ -24,6 +29,7 @@ _MOST_SKEW = 0.3  # of the noise's scale
 _NEAR = 180  # minutes
 _NEIGHBOURS, _MORE_FOR_STOPS = 3, 50  # journeys on each side; and more, by the share that stop
 _ROUNDS = 3
+_CALM_SDS, _NEARLY_ALL, _SAYS_NOTHING = 2.0, 0.8, 10.0
 
 
 class _Journeys(NamedTuple):
@@ -36,25 +42,56 @@ class _Journeys(NamedTuple):
     stops: float  # the share of trips that have a long one
 
 
-def learnt_traffic(residuals: Residuals, noise: Noise) -> Traffic:
+def learnt_traffic(model: Model, trips: Trips, residuals: Residuals) -> Traffic:
     """With the sd and the memory that make these residuals likeliest."""
-    journeys = _joined(residuals, noise)
-    centre = _centre(journeys)
-    journeys = journeys._replace(logs=journeys.logs - centre)
-    traffic = Traffic(_first_slots(journeys, _USUAL_SD), _USUAL_SD, _USUAL_MEMORY, centre)
-    traffic = _tuned(replace(traffic, slots=_settled(journeys, traffic)))
-    return replace(traffic, slots=_settled(journeys, traffic, residuals.deviations))
+
+    def learnt(journeys: _Journeys) -> Traffic:
+        centre = _centre(journeys)
+        journeys = journeys._replace(logs=journeys.logs - centre)
+        traffic = Traffic(_first_slots(journeys, _USUAL_SD), _USUAL_SD, _USUAL_MEMORY, centre)
+        traffic = _tuned(replace(traffic, slots=_settled(journeys, traffic)))
+        return replace(traffic, slots=_settled(journeys, traffic, residuals.deviations))
+
+    return _without_jams(learnt, model, trips, residuals)
 
 
-def followed(traffic: Traffic, residuals: Residuals, noise: Noise) -> Traffic:
-    """With these trips' slots made afresh. They must be all the trips that those have."""
-    journeys = _joined(residuals, noise)
-    journeys = journeys._replace(logs=journeys.logs - traffic.centre)
-    fresh = _settled(journeys, traffic, residuals.deviations)
-    both = join_each(
-        [take_each(traffic.slots, ~np.isin(traffic.slots.numbers, fresh.numbers)), fresh]
-    )
-    return replace(traffic, slots=take_each(both, np.argsort(both.numbers)))
+def followed(model: Model, trips: Trips, residuals: Residuals) -> Traffic:
+    """The model's, with these trips' slots made afresh. They must be all the trips that those have."""
+    traffic = model.traffic
+    assert traffic
+
+    def renewed(journeys: _Journeys) -> Traffic:
+        journeys = journeys._replace(logs=journeys.logs - traffic.centre)
+        fresh = _settled(journeys, traffic, residuals.deviations)
+        kept = take_each(traffic.slots, ~np.isin(traffic.slots.numbers, fresh.numbers))
+        both = join_each([kept, fresh])
+        return replace(traffic, slots=take_each(both, np.argsort(both.numbers)))
+
+    return _without_jams(renewed, model, trips, residuals)
+
+
+def passes_in(residuals: Residuals, logs: Floats) -> Passes:
+    """In traffic of these log factors."""
+    factors, scales = np.exp(logs + residuals.skews), np.hypot(residuals.scales, residuals.luck)
+    paces, medians = factors * residuals.paces, factors * residuals.means
+    return Passes(residuals.minutes // DAY, paces, residuals.totals, medians, scales)
+
+
+def _without_jams(
+    find: Callable[[_Journeys], Traffic], model: Model, trips: Trips, residuals: Residuals
+) -> Traffic:
+    noise, passes = model.posterior.variances.noise, model.structure.features.passes
+    traffic = find(_joined(residuals, noise))
+    # As the jams' trips may have made an era of their own, they are set beside the model's.
+    usual = (model.traffic or traffic).eras.at(trips.minutes // DAY) + traffic.centre
+    unusual = traffic.means(trips.minutes) + traffic.centre - usual
+    unusual[(abs(unusual) < _CALM_SDS * traffic.sd) | (trips.minutes == NO_TIME)] = 0
+    calm, is_local = passes_in(residuals, usual), passes < _NEARLY_ALL * model.posterior.totals
+    if not (is_jammed := are_jammed(calm, trips.paths, unusual, is_local)).any():
+        return traffic
+    totals = np.where(is_jammed, calm.expected, residuals.totals)
+    scales = np.where(is_jammed, _SAYS_NOTHING, residuals.scales)
+    return find(_joined(residuals._replace(totals=totals, scales=scales), noise))
 
 
 def _joined(residuals: Residuals, noise: Noise) -> _Journeys:
@@ -121,7 +158,7 @@ def _slots(
 
 def _tuned(traffic: Traffic) -> Traffic:
     slots = traffic.slots
-    seen = slots.gaps, slots.precisions, slots.centres.astype(np.float64)
+    seen = slots.gaps, slots.precisions, slots.centres - traffic.eras.at(slots.days)
     episodes = np.zeros_like(slots.numbers)
 
     def log_posterior(process: tuple[float, float]) -> float:
@@ -129,5 +166,5 @@ def _tuned(traffic: Traffic) -> Traffic:
         return likeliest_episodes(*seen, *process, episodes) - float(scores @ scores) / 2
 
     sd, memory = max(product(_SDS.tolist(), _MEMORIES.tolist()), key=log_posterior)
-    dates = len(np.unique(slots.numbers * SLOT // DAY))
+    dates = len(np.unique(slots.days))
     return replace(traffic, sd=float(np.hypot(sd, _DOUBT_AFTER_A_DATE / dates**0.5)), memory=memory)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tadoru.arrays import Ints, take_each, take_rows
-from tadoru.roads.model.dated.following import followed
+from tadoru.roads.model.dated.following import followed, passes_in
 from tadoru.roads.model.dated.residuals import Residuals, residuals_of
 from tadoru.roads.model.dated.scan import level_sd
-from tadoru.roads.model.dated.series import Passes
+from tadoru.roads.model.dated.segments import log_bayes_factors
 from tadoru.roads.model.dated.traffic import SLOT, Traffic
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.times import ANY_TIME
@@ -19,6 +19,7 @@ from tadoru.sums.hierarchy.design import as_matrix
 MOST_PENDING = 0.05  # of the trips that were sampled
 
 _KNOWN_HOUR = 5  # trips, in an hour of a weekday or of a weekend
+_NEW_ERA = 0.05  # in a log time
 _SURPRISE = 11.0  # log odds, that some link is not as the model has it
 
 
@@ -37,17 +38,18 @@ def may_wait(model: Model, trips: Trips) -> bool:
 
 
 def with_pending(model: Model, trips: Trips) -> Model | None:
-    """None if the trips since the last sampling say much of some link."""
+    """None if the trips since the last sampling say much of some link, or begin an era."""
     assert model.traffic
     pending = np.arange(model.posterior.totals, len(trips))
     slots = trips.minutes // SLOT
     beside = np.flatnonzero(np.isin(slots[: pending[0]], slots[pending]))
-    residuals = residuals_of(
-        model.structure, model.usual_timer, trips.take(np.append(pending, beside))
+    some = trips.take(np.append(pending, beside))
+    traffic = followed(
+        model, some, residuals := residuals_of(model.structure, model.usual_timer, some)
     )
-    traffic = followed(model.traffic, residuals, model.posterior.variances.noise)
     own = take_each(residuals, slice(len(pending)))
-    if _teach_of_links(model, trips, pending, own, traffic):
+    is_new_era = abs(traffic.eras.levels[-1] - model.traffic.eras.levels[-1]) > _NEW_ERA
+    if is_new_era or _teach_of_links(model, trips, pending, own, traffic):
         return None
     return replace(model, trips=trips, traffic=traffic)
 
@@ -56,10 +58,7 @@ def _teach_of_links(
     model: Model, trips: Trips, pending: Ints, residuals: Residuals, traffic: Traffic
 ) -> bool:
     """Whether they would halve some link's variance, or show that it has changed."""
-    factors = np.exp(traffic.means(residuals.minutes) + traffic.centre + residuals.skews)
-    scales = np.hypot(residuals.scales, residuals.luck)
-    paces, medians = factors * residuals.paces, factors * residuals.means
-    passes = Passes(residuals.minutes, paces, residuals.totals, medians, scales)
+    passes = passes_in(residuals, traffic.means(residuals.minutes) + traffic.centre)
     gradients, precisions = passes.linearised(0)
     paths = take_rows(trips.paths, pending)
     links, columns = np.unique_inverse(paths.columns)
@@ -67,6 +66,7 @@ def _teach_of_links(
     uses.sum_duplicates()
     gradients, precisions = uses @ gradients, uses.power(2) @ precisions
     draws = model.usual_timer.link_draws(links, ANY_TIME)
-    spreads = 1 + precisions * level_sd(model.structure, draws.mean(axis=1)) ** 2
-    odds = (gradients**2 / precisions.clip(1e-30) * (1 - 1 / spreads) - np.log(spreads)) / 2
+    odds = log_bayes_factors(
+        gradients, precisions, level_sd(model.structure, draws.mean(axis=1, dtype=float))
+    )
     return bool((precisions * draws.var(axis=1) > 1).any() or (odds > _SURPRISE).any())

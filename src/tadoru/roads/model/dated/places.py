@@ -68,11 +68,15 @@ def _fitted(passes: Passes, owners: Ints, shape: Floats, count: int) -> tuple[Fl
     def summed(values: Floats) -> Floats:
         return np.bincount(owners, values, count)
 
-    levels = shape
+    def log_likelihoods(levels: Floats) -> Floats:
+        return summed(log_likelihood(passes.misses(levels)[0] / passes.scales))
+
+    best = log_likelihoods(levels := shape)  # since one very short trip can send a step astray
     for _ in range(_ROUNDS):
         gradients, precisions = passes.linearised(levels)
         precision = summed(precisions) + 1e-30
         centred = shape - (summed(precisions * shape) / precision)[owners]
         sizes = (summed(gradients * centred) + 1) / (summed(precisions * centred**2) + 1)
         levels = (summed(gradients) / precision)[owners] + sizes[owners] * centred
-    return summed(log_likelihood(passes.misses(levels)[0] / passes.scales)), sizes
+        best = np.maximum(best, log_likelihoods(levels))
+    return best, sizes

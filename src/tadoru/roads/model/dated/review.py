@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, take_each, take_rows
+from tadoru.arrays import Floats, Ints, take_each, take_rows
 from tadoru.progress import announcing
 from tadoru.roads.model.dated.changes import Changes, no_changes
-from tadoru.roads.model.dated.following import learnt_traffic
+from tadoru.roads.model.dated.following import learnt_traffic, passes_in
 from tadoru.roads.model.dated.groups import Group, changes_after, changes_to_fit
 from tadoru.roads.model.dated.residuals import Residuals, residuals_of, robust_weights
 from tadoru.roads.model.dated.scan import Scan
-from tadoru.roads.model.dated.series import LEAST_LEFT, Passes
+from tadoru.roads.model.dated.series import LEAST_LEFT
 from tadoru.roads.model.dated.traffic import Traffic, no_traffic
 from tadoru.roads.model.effects import PART_OF_DATE
 from tadoru.roads.model.fitted import Model
@@ -21,8 +21,9 @@ from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.inference import DRAWS
 
 _MISFIT, _MISFIT_PER_GROUP = 25.0, 4.0  # in squared z-scores of the trips
-_MOST_LEAK = 1e-3  # in the mean log time of the trips
+_MOST_LEAK, _MOST_OUT_OF_DATE = 1e-3, 0.01  # in the mean log time of the trips
 _MOST_LEVERAGE = 0.6
+_MOST_STRAYS, _LONG_AFTER = 10, 300 * DAY
 
 
 class Unusual(NamedTuple):
@@ -31,6 +32,7 @@ class Unusual(NamedTuple):
     changes: Changes
     added: Floats  # by them to each trip, in seconds
     disrupted: Floats  # a log factor on each trip
+    before_now: Floats  # another, for its era
 
 
 class Review(NamedTuple):
@@ -42,7 +44,7 @@ class Review(NamedTuple):
 
 
 def nothing_unusual(trips: int) -> Unusual:
-    return Unusual(no_changes(DRAWS), np.zeros(trips), np.zeros(trips))
+    return Unusual(no_changes(DRAWS), *np.zeros((3, trips)))
 
 
 @announcing("Looking for changes")
@@ -50,49 +52,56 @@ def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
     """Of a model that was fitted with what is `used`. The trips are its own, and perhaps more."""
     if "times" not in model.structure.facts:
         return Review(no_traffic(model.posterior.draws), model.changes, used, True, True)
-    residuals, rng = (
-        residuals_of(model.structure, model.usual_timer, trips),
-        np.random.default_rng(seed),
-    )
-    unchanged = residuals.means - residuals.paces * _seconds(model.changes, trips)
-    groups, means = _scanned(
-        model, trips, residuals, unchanged.clip(LEAST_LEFT * residuals.means), rng
-    )
-    traffic = learnt_traffic(residuals._replace(means=means), model.posterior.variances.noise)
-    changes = changes_to_fit(groups, rng)
-    disrupted = traffic.disruptions(trips.minutes)
-    calm = np.exp(traffic.means(trips.minutes) - disrupted)
+    residuals = residuals_of(model.structure, model.usual_timer, trips)
+    rng, eras = np.random.default_rng(seed), used.before_now
+    if model.traffic:
+        eras = model.traffic.before_now(trips.minutes)
+    groups, means = _scanned(model, trips, residuals, eras, rng)
+    traffic = learnt_traffic(model, trips, residuals._replace(means=means))
+    changes, disrupted = changes_to_fit(groups, rng), traffic.disruptions(trips.minutes)
+    before_now = traffic.before_now(trips.minutes)
+    calm = np.exp(traffic.means(trips.minutes) - disrupted - before_now)
     added = calm * residuals.paces * _seconds(changes, trips)
     misfit = np.sum(((added - used.added) / (means * residuals.scales)) ** 2)
+    is_of_now = abs(before_now - used.before_now).mean() < _MOST_OUT_OF_DATE
     return Review(
         traffic,
         changes_after(groups, model.changes, model.network.links, rng),
-        Unusual(changes, added, disrupted),
-        bool(misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups)),
+        Unusual(changes, added, disrupted, before_now),
+        bool(misfit < _MISFIT + _MISFIT_PER_GROUP * len(groups) and is_of_now),
         bool(np.mean(abs(disrupted) * (used.disrupted == 0)) < _MOST_LEAK),
     )
 
 
 def _scanned(
-    model: Model, trips: Trips, residuals: Residuals, means: Floats, rng: np.random.Generator
+    model: Model, trips: Trips, residuals: Residuals, eras: Floats, rng: np.random.Generator
 ) -> tuple[list[Group], Floats]:
-    """From the trips' means with no changes: the changes, and the means with them."""
-    order = np.argsort(trips.minutes, kind="stable")[np.count_nonzero(trips.minutes == NO_TIME) :]
+    """The changes, found afresh; and the trips' means with those."""
+    means = residuals.means - residuals.paces * _seconds(model.changes, trips)
+    means = means.clip(LEAST_LEFT * residuals.means)
     # As if each trip had been left out of the fit, which has bent towards it.
-    misses = np.log(residuals.totals / residuals.means) - residuals.skews
+    misses = np.log(residuals.totals / residuals.means) - residuals.skews - eras
     leverages = residuals.leverages.clip(max=_MOST_LEVERAGE)
     leverages[model.posterior.totals :] = 0
     bends = leverages / (1 - leverages) * robust_weights(misses / residuals.scales).clip(0, 1)
-    factors = np.exp(residuals.skews - bends * misses)
+    passes, order = (
+        passes_in(residuals._replace(means=means), eras - bends * misses),
+        _dated(trips.minutes),
+    )
     hourly = model.posterior.variances.sds[model.structure.numbers[PART_OF_DATE]]
-    scales = np.sqrt(residuals.scales**2 + residuals.luck**2 + hourly**2)
-    columns = trips.minutes // DAY, factors * residuals.paces, residuals.totals, factors * means
-    passes = take_each(Passes(*columns, scales), order)
+    passes = take_each(passes._replace(scales=np.hypot(passes.scales, hourly)), order)
     seconds = replace(model, changes=no_changes(DRAWS)).usual_timer.rough.link_means()
     scan = Scan(model.structure, take_rows(trips.paths, order), passes, seconds, rng)
     groups, changed = scan.groups(), residuals.means.copy()
-    changed[order] = scan.medians / factors[order]
+    changed[order] = means[order] * scan.medians / passes.expected
     return groups, changed
+
+
+def _dated(minutes: Ints) -> Ints:
+    """The trips that have a start, in order. A few long after the rest have a mistyped year."""
+    order = np.argsort(minutes, kind="stable")[np.count_nonzero(minutes == NO_TIME) :]
+    last = minutes[order[-min(_MOST_STRAYS, len(order) // 2) - 1]]
+    return order[minutes[order] <= last + _LONG_AFTER]
 
 
 def _seconds(changes: Changes, trips: Trips) -> Floats:

@@ -24,6 +24,7 @@ _COST_OF_ANOTHER = 8.0  # in log likelihood; less than the first, as changes com
 _LEVEL_SD = 0.1  # of a usual journey's time
 _SHIFT_SD = 0.06
 _LINK_DAILY_SD, _TRIP_DAILY_SD = 0.1, 0.02  # of a place's time, and of that of the trips through it
+_USUAL_NOISE = 0.1
 _MOST_DATES = 500  # beyond which several are taken as one
 _LEAST_SHARED, _MOST_RIVALS = 0.2, 40  # of a link's trips, for another to be its rival
 # Trips that go one way share more than their links, so they say less of where than they seem to.
@@ -138,7 +139,11 @@ class Scan:
         self._settle(self._added + self._along(place, levels))
         rivals, features = self._rivals(place, longest), self._structure.features
         temper = _TEMPER + _TEMPER_IN_DOUBT * float(doubt_shares(features, rivals.indices).mean())
-        places, chances, sizes = weighed(rivals, self._uses, self._trips, levels.at, temper)
+        # The dates that the levels leave out, as incidents, say nothing of where a change is.
+        days = self._trips.days[(place @ self._uses).indices]
+        is_kept = ~np.isin(self._trips.days, np.setdiff1d(days, levels.days))
+        trips = self._trips._replace(weights=self._trips.weights * is_kept)
+        places, chances, sizes = weighed(rivals, self._uses, trips, levels.at, temper)
         best = chances.argmax()
         self._settle(self._added)
         if not (levels := self._levels(places[[best]], _WORTH_KEEPING)):
@@ -160,6 +165,7 @@ class Scan:
         passes = self._trips.along(uses)
         seconds, trip = self._seconds[place.indices].sum(), np.median(passes.expected)
         daily_sd = np.hypot(_LINK_DAILY_SD * seconds, _TRIP_DAILY_SD * trip)
+        daily_sd *= min(np.median(passes.scales) / _USUAL_NOISE, 1)  # or the noise would show it
         shifts = self._shift_sums[:, np.unique(self._dates[uses.indices])]
         series = Series(passes, shifts, Prior(level_sd(self._structure, seconds), daily_sd))
         return series.levels(least_odds, self._rng)

@@ -37,6 +37,21 @@ def _evidence(gradient: float, precision: float, sd: float) -> tuple[float, floa
 
 
 @kernel
+def log_bayes_factors(gradients: Floats, precisions: Floats, sds: Floats) -> Floats:
+    """Of each of some levels, against 0."""
+    found = np.empty(len(sds))
+    for k in range(len(sds)):
+        found[k] = _evidence(gradients[k], precisions[k], sds[k])[0]
+    return found
+
+
+def running_sums(sums: Floats) -> Floats:
+    running = np.zeros((2, sums.shape[1] + 1))
+    running[:, 1:] = sums.cumsum(axis=1)
+    return running
+
+
+@kernel
 def draw_levels(
     sums: Floats, log_hazards: Floats, sd: float, uniforms: Floats, normals: Floats
 ) -> tuple[float, Floats]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tadoru.arrays import Flags, Floats, Ints, take_each
 from tadoru.roads.model.dated.residuals import EFFICIENCY, robust_weights
-from tadoru.roads.model.dated.segments import SHORTEST, draw_levels
+from tadoru.roads.model.dated.segments import SHORTEST, draw_levels, running_sums
 from tadoru.sums.hierarchy.inference import DRAWS
 
 LEAST_LEFT = 0.02  # of a trip's time, whatever a change takes from it
@@ -134,11 +134,9 @@ class Series:
 
     def _drawn(self, kept: Flags, count: int, rng: np.random.Generator) -> Levels:
         days, sums = self._days[kept], self._sums[:, kept]
-        running = np.zeros((2, len(days) + 1))
-        running[:, 1:] = sums.cumsum(axis=1)
         hazards = np.log(_HAZARD * np.diff(days, prepend=0).clip(1, _LONGEST_GAP))
         noise = rng.random((count, len(days))), rng.standard_normal((count, len(days)))
-        odds, draws = draw_levels(running, hazards, self._prior.sd, *noise)
+        odds, draws = draw_levels(running_sums(sums), hazards, self._prior.sd, *noise)
         return Levels(odds, days, draws, sums[1])
 
 

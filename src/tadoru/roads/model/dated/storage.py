@@ -35,7 +35,7 @@ def with_traffic(model: Model) -> Model:
     if "times" not in model.structure.facts:
         return replace(model, traffic=no_traffic(model.posterior.draws))
     residuals = residuals_of(model.structure, model.usual_timer, model.trips)
-    return replace(model, traffic=learnt_traffic(residuals, model.posterior.variances.noise))
+    return replace(model, traffic=learnt_traffic(model, model.trips, residuals))
 
 
 def _traffic(model: Model, stored: Any) -> Traffic:

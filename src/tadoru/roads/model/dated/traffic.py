@@ -9,12 +9,12 @@ from scipy.special import ndtri
 
 from tadoru.arrays import Flags, Floats, Ints
 from tadoru.roads.model.dated.episodes import CALM, likeliest_episodes, smooth
+from tadoru.roads.model.dated.eras import Eras, eras_of
 from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME
 
 SLOT = 30  # minutes
 LONGEST_MEMORY = 24.0  # hours
 
-_RECENT_DATES, _LASTING_SDS = 7, 2.0
 _CLEAR_SDS = 2.5
 _REACH = 30 * DAY  # by when nothing is left of any memory
 
@@ -33,6 +33,10 @@ class Slots(NamedTuple):
     def gaps(self) -> Floats:
         """In hours."""
         return np.diff(self.numbers, prepend=-np.inf) * (SLOT / HOUR)
+
+    @property
+    def days(self) -> Ints:
+        return self.numbers * SLOT // DAY
 
 
 class _Smoothed(NamedTuple):
@@ -66,22 +70,24 @@ class Traffic:
         return means[places]
 
     def disruptions(self, minutes: Ints) -> Floats:
-        """As `means`, but 0 in calm times."""
+        """As `means`, but beside the era's level, and 0 in calm times."""
         knots = self._smoothed
         # At an hour that the model hardly knows, what looks like one may be just what is usual.
         is_clear = abs(knots.means.mean(axis=1)) > _CLEAR_SDS * knots.means.std(axis=1)
         slots = knots.minutes.searchsorted(minutes // SLOT * SLOT)
-        found: Floats = self.means(minutes) * (knots.is_disrupted & is_clear)[slots]
+        means = self.means(minutes) - self.eras.at(minutes // DAY)
+        found: Floats = means * (knots.is_disrupted & is_clear)[slots] * (minutes != NO_TIME)
         return found
 
+    def before_now(self, minutes: Ints) -> Floats:
+        """Each time's era's level, beside that of the last. For no time, the others' mean."""
+        levels, is_timed = self.eras.at(minutes // DAY) - self.eras.levels[-1], minutes != NO_TIME
+        return np.where(is_timed, levels, levels[is_timed].mean())
+
     @cached_property
-    def lasting(self) -> float:
-        """The level to which it fades: 0, unless most of the last few dates were far from that."""
-        knots = self._smoothed
-        _, dates = np.unique(knots.minutes[1:-1] // DAY, return_inverse=True)
-        daily = np.bincount(dates, knots.means[1:-1].mean(axis=1)) / np.bincount(dates)
-        level = float(np.median(daily[-_RECENT_DATES:])) if len(daily) > _RECENT_DATES else 0.0
-        return level * (abs(level) > _LASTING_SDS * self.sd)
+    def eras(self) -> Eras:
+        """The traffic fades to its era's level."""
+        return eras_of(self.slots.days, self.slots.centres, self.slots.precisions)
 
     def _between_slots(self, minutes: Ints) -> tuple[Floats, Floats]:
         """The mean given each draw, and the variance about it: the process's bridge."""
@@ -97,11 +103,9 @@ class Traffic:
         variances = self.sd**2 * (1 - (weights * kept).sum(axis=0)).clip(0)
         variances += (weights * knots.sds[sides]).sum(axis=0) ** 2
         # A disruption fades because it may have ended, so it is either still there or gone.
-        lasting = self.lasting * (after == len(knots.minutes) - 1)
-        excess = (means.mean(axis=1) / weight.clip(1e-9) - lasting) ** 2 - self.sd**2
-        faded = (1 - weight).clip(0)
-        variances += weight * faded * excess.clip(0) + (faded * lasting / 2) ** 2
-        means += (faded * lasting).astype(np.float32)[:, None]
+        excess = (means.mean(axis=1) / weight.clip(1e-9)) ** 2 - self.sd**2
+        variances += weight * (1 - weight).clip(0) * excess.clip(0)
+        means += self.eras.at(minutes // DAY).astype(np.float32)[:, None]
         return means, variances.astype(np.float32)
 
     @cached_property
@@ -113,6 +117,7 @@ class Traffic:
     @cached_property
     def _smoothed(self) -> _Smoothed:
         (numbers, precisions, codes, centres, steps), gaps = self.slots, self.slots.gaps
+        centres = centres - self.eras.at(self.slots.days).astype(np.float32)
         means, episodes = centres[:, None] + steps[:, None] * codes, np.zeros_like(numbers)
         process = self.sd, self.memory, episodes
         likeliest_episodes(gaps, precisions, means.mean(axis=1, dtype=np.float64), *process)
