@@ -45,6 +45,13 @@ def test_a_second_model_predicts_as_it_did_and_keeps_its_streets():
     assert model.network.shapes.known.sum() == 1
 
 
+def test_a_third_model_keeps_its_change_its_traffic_and_its_pending_trips():
+    model, trips = roads.load(STORED / "v3.model"), pd.read_csv(STORED / "v3.predicted.csv")
+    columns = ["estimate", "low", "high"]
+    np.testing.assert_allclose(roads.predict(model, trips)[columns], trips[columns], rtol=1e-4)
+    assert (roads.changes(model)["link_id"].tolist(), model.pending) == (["near"], 4)
+
+
 def test_a_run_keeps_its_draws_and_goes_on():
     run = tadoru.load(STORED / "v1.run.npz", standard_normal)
     assert run.draws.shape == (2, 20, 1)

@@ -198,3 +198,15 @@ def test_two_changes_on_one_avenue_are_not_spread_over_the_links_between():
     model = roads.fit(roads.read_network(town.links, town.nodes), trips, effort=0.5)
     now = roads.link_times(model)["estimate"][links.astype(int)].to_numpy()
     assert now == pytest.approx(town.truth[links.astype(int)] + 60, abs=10)
+
+
+@pytest.mark.slow
+def test_a_few_odd_trips_neither_move_a_change_nor_undo_it():
+    trips = street(on([5], 80, 16))
+    starts = pd.to_datetime(["2024-04-01 12:00", "2042-03-06 12:00", "2042-03-07 12:00"])
+    odd = pd.DataFrame({"start_time": starts, "total_s": [34, 34, 35], "links": "5"})
+    model = fitted(pd.concat([trips, odd]))
+    assert roads.changes(model)[["link_id", "since"]].astype(str).to_numpy().tolist() == [
+        ["5", "2024-03-20"]
+    ]
+    assert holds(roads.link_times(model).iloc[5], 114, 1.3)

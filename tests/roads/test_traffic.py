@@ -120,13 +120,26 @@ def test_trips_at_an_hour_that_the_model_never_saw_are_learnt_for_good(model, he
     assert moved(model, roads.update(model, night, workers=1), held_out, 162) < 0.85
 
 
+def test_a_jam_on_one_street_is_not_taken_for_the_whole_town_s(model, held_out):
+    paths = held_out["links"].str.split()
+    link = paths.explode().value_counts().index[30]
+    jammed = taking(model, at(held_out[paths.map(lambda path: link in path)][:4], MORNING, 30), 1)
+    newer = roads.update(model, jammed.assign(total_s=jammed["total_s"] + 100), workers=1)
+    assert moved(model, newer, held_out, 0.5) == pytest.approx(1, abs=0.04)
+
+
 @pytest.mark.slow
-def test_a_town_that_has_been_slower_for_a_week_is_expected_to_stay_so(town, network, model):
+@pytest.mark.parametrize("since", ["2024-04-14", "2024-04-23"])
+def test_a_town_that_has_been_slower_for_days_is_expected_to_stay_so(town, network, model, since):
     trips = town.trips[:1200]
-    trips = trips.assign(
-        total_s=trips["total_s"] * np.where(trips["start_time"] > "2024-04-23", 1.4, 1)
-    )
+    slower = trips.assign(total_s=trips["total_s"] * np.where(trips["start_time"] > since, 1.4, 1))
+    mistyped = town.trips[1200:1201].assign(start_time="2042-04-23T12:00")
+    newer = roads.update(roads.fit(network, slower, workers=1), mistyped)
     later = taking(model, at(town.trips[-300:], MORNING + pd.Timedelta(weeks=1), 600), 1.4)
-    found = roads.evaluate(roads.fit(network, trips, workers=1), later)
+    found = roads.evaluate(newer, later)
     assert found.scores["coverage"].iloc[0] > 0.85
-    assert (found.trips["total_s"] / found.trips["estimate"]).median() == pytest.approx(1, abs=0.08)
+    assert (found.trips["total_s"] / found.trips["estimate"]).median() == pytest.approx(1, abs=0.05)
+    assert roads.link_times(newer)["estimate"].sum() == pytest.approx(
+        1.4 * town.truth.sum(), rel=0.05
+    )
+    assert roads.changes(newer).empty

@@ -7,6 +7,7 @@ import click
 
 from tadoru.cli.options import FILE
 from tadoru.cli.roads.common import by_option, interval_option, load_model, model_argument
+from tadoru.errors import InputError
 from tadoru.files.overwrite import refuse_overwriting
 lazy from tadoru import roads
 lazy from tadoru.roads.answers.exports.osrm import SPEEDS, TURNS
@@ -52,6 +53,8 @@ def export(model_file: Path, to: str, out: Path, **options: Any) -> None:
         edges = roads.write_graphml(load_model(model_file), out, **options)
         click.echo(f"Wrote {out}: {edges:,} edges")
         return
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file; for OSRM, --out names a folder")
     for name in (SPEEDS, TURNS):
         refuse_overwriting(out / name, model_file, options["extract"])
     files = roads.write_osrm(load_model(model_file), out, **options)

@@ -46,9 +46,12 @@ def learnt_traffic(model: Model, trips: Trips, residuals: Residuals) -> Traffic:
     """With the sd and the memory that make these residuals likeliest."""
 
     def learnt(journeys: _Journeys) -> Traffic:
-        centre = _centre(journeys)
-        journeys = journeys._replace(logs=journeys.logs - centre)
-        traffic = Traffic(_first_slots(journeys, _USUAL_SD), _USUAL_SD, _USUAL_MEMORY, centre)
+        rough = Traffic(_first_slots(journeys, _USUAL_SD), _USUAL_SD, _USUAL_MEMORY, 0.0)
+        centre = _centre(journeys._replace(logs=journeys.logs - rough.before_now(journeys.minutes)))
+        journeys, traffic = (
+            journeys._replace(logs=journeys.logs - centre),
+            replace(rough, centre=centre),
+        )
         traffic = _tuned(replace(traffic, slots=_settled(journeys, traffic)))
         return replace(traffic, slots=_settled(journeys, traffic, residuals.deviations))
 
@@ -70,7 +73,7 @@ def followed(model: Model, trips: Trips, residuals: Residuals) -> Traffic:
     return _without_jams(renewed, model, trips, residuals)
 
 
-def passes_in(residuals: Residuals, logs: Floats) -> Passes:
+def passes_in(residuals: Residuals, logs: Floats | float) -> Passes:
     """In traffic of these log factors."""
     factors, scales = np.exp(logs + residuals.skews), np.hypot(residuals.scales, residuals.luck)
     paces, medians = factors * residuals.paces, factors * residuals.means
@@ -82,8 +85,10 @@ def _without_jams(
 ) -> Traffic:
     noise, passes = model.posterior.variances.noise, model.structure.features.passes
     traffic = find(_joined(residuals, noise))
-    # As the jams' trips may have made an era of their own, they are set beside the model's.
-    usual = (model.traffic or traffic).eras.at(trips.minutes // DAY) + traffic.centre
+    # One street's trips may have made an era of their own, so all are set beside the commonest.
+    usual = (
+        np.median((model.traffic or traffic).eras.at(model.trips.minutes // DAY)) + traffic.centre
+    )
     unusual = traffic.means(trips.minutes) + traffic.centre - usual
     unusual[(abs(unusual) < _CALM_SDS * traffic.sd) | (trips.minutes == NO_TIME)] = 0
     calm, is_local = passes_in(residuals, usual), passes < _NEARLY_ALL * model.posterior.totals

@@ -8,7 +8,7 @@ from tadoru.roads.model.dated.series import Passes
 from tadoru.sums.hierarchy.design import as_matrix
 
 _JAM_ODDS = 3.0  # on the log scale: a jam somewhere on the way is the commoner
-_SUSPECTS = 3
+_SUSPECTS, _FEWEST = 3, 3  # links; and trips through one, as fewer count for little anyway
 
 
 def are_jammed(trips: Passes, paths: Rows, disruptions: Floats, is_local: Flags) -> Flags:
@@ -37,7 +37,11 @@ def _through_a_jam(trips: Passes, paths: Rows, disruptions: Floats, is_local: Fl
     )
     best -= _JAM_ODDS
     # The most that each link could explain, which is all of its trips' misses.
-    bounds = is_local[links] * ((uses != 0) @ (-0.5 - log_likelihood(misses)))
+    bounds = (
+        is_local[links]
+        * (np.diff(uses.indptr) >= _FEWEST)
+        * ((uses != 0) @ (-0.5 - log_likelihood(misses)))
+    )
     for suspect in np.argsort(-bounds)[: min(_SUSPECTS, np.count_nonzero(bounds))]:
         shares = uses[[suspect]].toarray()[0]
         through = shares > 0

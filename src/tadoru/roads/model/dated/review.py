@@ -53,11 +53,10 @@ def reviewed(model: Model, trips: Trips, used: Unusual, seed: int) -> Review:
     if "times" not in model.structure.facts:
         return Review(no_traffic(model.posterior.draws), model.changes, used, True, True)
     residuals = residuals_of(model.structure, model.usual_timer, trips)
-    rng, eras = np.random.default_rng(seed), used.before_now
-    if model.traffic:
-        eras = model.traffic.before_now(trips.minutes)
-    groups, means = _scanned(model, trips, residuals, eras, rng)
-    traffic = learnt_traffic(model, trips, residuals._replace(means=means))
+    traffic, rng = learnt_traffic(model, trips, residuals), np.random.default_rng(seed)
+    groups, means = _scanned(model, trips, residuals, traffic.eras.at(trips.minutes // DAY), rng)
+    if groups or model.changes:
+        traffic = learnt_traffic(model, trips, residuals._replace(means=means))
     changes, disrupted = changes_to_fit(groups, rng), traffic.disruptions(trips.minutes)
     before_now = traffic.before_now(trips.minutes)
     calm = np.exp(traffic.means(trips.minutes) - disrupted - before_now)
