@@ -185,6 +185,7 @@ def test_a_route_goes_round_a_link_from_the_date_that_it_slowed():
     model = roads.fit(links, trips, workers=1)
     assert roads.route(model, "a", "b", depart="2024-03-06T12:00").links == ["near"]
     assert roads.route(model, "a", "b").links == ["far"]
+    assert roads.changes(model)["link_id"].tolist() == ["near"]
 
 
 @pytest.mark.slow

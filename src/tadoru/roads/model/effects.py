@@ -64,6 +64,7 @@ _BETWEEN_PARTS_OF_DAY, _BETWEEN_KINDS_OF_DAY, _UNSEEN_HOUR = 0.18, 0.15, 0.12
 # Of a link's log time in its avoidance: half of that in made-up towns whose drivers know the times.
 _USUAL_SLOPE = 0.07
 PART_OF_DAY = "3 hours of the day"
+CONGESTION_OF_DATE = "congestion by date"
 # These keep the day's traffic out of the other effects. Answers take it from dated/traffic.py.
 DATE, PART_OF_DATE = "date", "3 hours of a date"
 
@@ -101,7 +102,7 @@ EFFECTS = (
     Effect("class by period", CONGESTION, 0.5, "", _by_period(lambda items: items.road_class)),
     _of_time("congestion by half hour", CONGESTION, 0.4, _time_of_day(30)),
     _of_time("congestion by day of the week", CONGESTION, 0.3, _two_hours_of_week),
-    _of_time("congestion by date", CONGESTION, 0.3, lambda starts: starts // (2 * HOUR)),
+    _of_time(CONGESTION_OF_DATE, CONGESTION, 0.3, lambda starts: starts // (2 * HOUR)),
     _of_time(PART_OF_DAY, TRIP, _BETWEEN_PARTS_OF_DAY, _part_of_day, learnt=False),
     _of_time("kind of day", TRIP, _BETWEEN_KINDS_OF_DAY, is_weekend, learnt=False),
     _of_time("hour", TRIP, 0.08, _time_of_day(HOUR), unseen_sd=_UNSEEN_HOUR),

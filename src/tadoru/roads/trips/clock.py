@@ -58,6 +58,11 @@ def usual_minute(hour: float, weekend: bool = False) -> int:
     return (_ORDINARY_DAY + 4 * weekend) * DAY + round(hour * HOUR)
 
 
+def in_usual_week(minutes: Ints) -> Ints:
+    """The same times of the week, in one that no trip was seen in."""
+    return _ORDINARY_DAY // 7 * 7 * DAY + minutes % (7 * DAY)
+
+
 def minute_of(when: When, timezone: str | None) -> int:
     """A time with no date, such as 08:30, is on a weekday that no trip was seen on."""
     if when is None:

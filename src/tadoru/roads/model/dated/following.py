@@ -59,7 +59,7 @@ def learnt_traffic(model: Model, trips: Trips, residuals: Residuals) -> Traffic:
 
 
 def followed(model: Model, trips: Trips, residuals: Residuals) -> Traffic:
-    """The model's, with these trips' slots made afresh. They must be all the trips that those have."""
+    """The model's, with these trips' slots made afresh. Those must have no other trips."""
     traffic = model.traffic
     assert traffic
 
@@ -91,7 +91,10 @@ def _without_jams(
     )
     unusual = traffic.means(trips.minutes) + traffic.centre - usual
     unusual[(abs(unusual) < _CALM_SDS * traffic.sd) | (trips.minutes == NO_TIME)] = 0
-    calm, is_local = passes_in(residuals, usual), passes < _NEARLY_ALL * model.posterior.totals
+    calm, is_local = (
+        passes_in(residuals, float(usual)),
+        passes < _NEARLY_ALL * model.posterior.totals,
+    )
     if not (is_jammed := are_jammed(calm, trips.paths, unusual, is_local)).any():
         return traffic
     totals = np.where(is_jammed, calm.expected, residuals.totals)

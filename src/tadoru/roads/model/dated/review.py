@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats, Ints, take_each, take_rows
+from tadoru.arrays import Floats, Ints, take_each
 from tadoru.progress import announcing
 from tadoru.roads.model.dated.changes import Changes, no_changes
 from tadoru.roads.model.dated.following import learnt_traffic, passes_in
@@ -14,9 +14,10 @@ from tadoru.roads.model.dated.residuals import Residuals, residuals_of, robust_w
 from tadoru.roads.model.dated.scan import Scan
 from tadoru.roads.model.dated.series import LEAST_LEFT
 from tadoru.roads.model.dated.traffic import Traffic, no_traffic
-from tadoru.roads.model.effects import PART_OF_DATE
+from tadoru.roads.model.effects import CONGESTION_OF_DATE, PART_OF_DATE
 from tadoru.roads.model.fitted import Model
-from tadoru.roads.trips.clock import DAY, NO_TIME
+from tadoru.roads.model.times import Conditions, Timer
+from tadoru.roads.trips.clock import DAY, NO_TIME, in_usual_week
 from tadoru.roads.trips.records import Trips
 from tadoru.sums.hierarchy.inference import DRAWS
 
@@ -76,31 +77,38 @@ def _scanned(
     model: Model, trips: Trips, residuals: Residuals, eras: Floats, rng: np.random.Generator
 ) -> tuple[list[Group], Floats]:
     """The changes, found afresh; and the trips' means with those."""
-    means = residuals.means - residuals.paces * _seconds(model.changes, trips)
-    means = means.clip(LEAST_LEFT * residuals.means)
+    timer, order = _undated(model), _dated(trips.minutes)
+    some, own = trips.take(order), take_each(residuals, order)
+    means = timer.trip_draws(some.paths, Conditions(in_usual_week(some.minutes), some.groups))
     # As if each trip had been left out of the fit, which has bent towards it.
-    misses = np.log(residuals.totals / residuals.means) - residuals.skews - eras
-    leverages = residuals.leverages.clip(max=_MOST_LEVERAGE)
-    leverages[model.posterior.totals :] = 0
-    bends = leverages / (1 - leverages) * robust_weights(misses / residuals.scales).clip(0, 1)
-    passes, order = (
-        passes_in(residuals._replace(means=means), eras - bends * misses),
-        _dated(trips.minutes),
-    )
+    misses = np.log(own.totals / own.means) - own.skews - eras[order]
+    leverages = own.leverages.clip(max=_MOST_LEVERAGE) * (order < model.posterior.totals)
+    bends = leverages / (1 - leverages) * robust_weights(misses / own.scales).clip(0, 1)
+    passes = passes_in(own._replace(means=means.mean(axis=1)), eras[order] - bends * misses)
     hourly = model.posterior.variances.sds[model.structure.numbers[PART_OF_DATE]]
-    passes = take_each(passes._replace(scales=np.hypot(passes.scales, hourly)), order)
-    seconds = replace(model, changes=no_changes(DRAWS)).usual_timer.rough.link_means()
-    scan = Scan(model.structure, take_rows(trips.paths, order), passes, seconds, rng)
-    groups, changed = scan.groups(), residuals.means.copy()
-    changed[order] = means[order] * scan.medians / passes.expected
-    return groups, changed
+    passes = passes._replace(scales=np.hypot(passes.scales, hourly))
+    scan = Scan(model.structure, some.paths, passes, timer.link_means(), rng)
+    groups, seconds = scan.groups(), -_seconds(model.changes, trips)
+    seconds[order] += scan.added
+    seconds[np.setdiff1d(np.arange(len(trips)), order)] = 0
+    return groups, np.maximum(
+        residuals.means + residuals.paces * seconds, LEAST_LEFT * residuals.means
+    )
+
+
+def _undated(model: Model) -> Timer:
+    """With no changes, and no congestion by date: on one link, that can pass for a change."""
+    variances = model.posterior.variances
+    is_other = np.arange(len(variances.sds)) != model.structure.numbers[CONGESTION_OF_DATE]
+    posterior = model.posterior._replace(variances=variances._replace(sds=variances.sds * is_other))
+    return replace(model, posterior=posterior, changes=no_changes(DRAWS)).usual_timer.rough
 
 
 def _dated(minutes: Ints) -> Ints:
     """The trips that have a start, in order. A few long after the rest have a mistyped year."""
     order = np.argsort(minutes, kind="stable")[np.count_nonzero(minutes == NO_TIME) :]
     last = minutes[order[-min(_MOST_STRAYS, len(order) // 2) - 1]]
-    return order[minutes[order] <= last + _LONG_AFTER]
+    return np.extract(minutes[order] <= last + _LONG_AFTER, order)
 
 
 def _seconds(changes: Changes, trips: Trips) -> Floats:

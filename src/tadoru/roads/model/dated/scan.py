@@ -33,7 +33,10 @@ _PASSES, _ROUNDS = 3, 4
 
 
 class Scan:
-    """The `trips` are in order of day, and `seconds` has each link's usual time."""
+    """The `trips` are in order of day, and `seconds` has each link's usual time.
+
+    `added` has the seconds that the groups found so far add to each trip.
+    """
 
     def __init__(
         self,
@@ -56,8 +59,8 @@ class Scan:
             trips._replace(days=days[dates // step * step]),
         )
         self._is_free = np.ones(len(seconds), bool)
-        self._added, self._shifts = np.zeros(len(dates)), np.zeros(self._dates[-1] + 1)
-        self._settle(self._added)
+        self.added, self._shifts = np.zeros(len(dates)), np.zeros(self._dates[-1] + 1)
+        self._settle(self.added)
 
     def groups(self) -> list[Group]:
         found = list[Group]()
@@ -69,17 +72,12 @@ class Scan:
             ]
         return found
 
-    @property
-    def medians(self) -> Floats:
-        """Of each trip, with the groups' levels, on a date with no shift."""
-        return self._unchanged.medians(self._added)
-
     def _settle(self, added: Floats) -> None:
         """Fit the dates' shifts with these seconds added, and score the trips with the groups'."""
         for _ in range(_ROUNDS):
             gradients, precisions = self._of_shifts(self._shifted(added))
             self._shifts += gradients / precisions
-        self._trips = self._shifted(self._added)
+        self._trips = self._shifted(self.added)
         self._scores, self._shift_sums = self._trips.linearised(0), self._of_shifts(self._trips)
 
     def _shifted(self, added: Floats) -> Passes:
@@ -136,7 +134,7 @@ class Scan:
         """The change at or near a place, if there is one."""
         if not (levels := self._levels(place, _WORTH_PLACING)):
             return []
-        self._settle(self._added + self._along(place, levels))
+        self._settle(self.added + self._along(place, levels))
         rivals, features = self._rivals(place, longest), self._structure.features
         temper = _TEMPER + _TEMPER_IN_DOUBT * float(doubt_shares(features, rivals.indices).mean())
         # The dates that the levels leave out, as incidents, say nothing of where a change is.
@@ -145,7 +143,7 @@ class Scan:
         trips = self._trips._replace(weights=self._trips.weights * is_kept)
         places, chances, sizes = weighed(rivals, self._uses, trips, levels.at, temper)
         best = chances.argmax()
-        self._settle(self._added)
+        self._settle(self.added)
         if not (levels := self._levels(places[[best]], _WORTH_KEEPING)):
             return []
         self._count(group := Group(places, chances, sizes / sizes[best], places[[best]], levels), 1)
@@ -156,9 +154,9 @@ class Scan:
         return seconds
 
     def _count(self, group: Group, sign: int) -> None:
-        self._added += sign * self._along(group.likeliest, group.levels)
+        self.added += sign * self._along(group.likeliest, group.levels)
         self._is_free[group.links] = sign < 0
-        self._settle(self._added)
+        self._settle(self.added)
 
     def _levels(self, place: Any, least_odds: float) -> Levels | None:
         uses = (place @ self._uses).sorted_indices()

@@ -81,8 +81,10 @@ class Traffic:
 
     def before_now(self, minutes: Ints) -> Floats:
         """Each time's era's level, beside that of the last. For no time, the others' mean."""
-        levels, is_timed = self.eras.at(minutes // DAY) - self.eras.levels[-1], minutes != NO_TIME
-        return np.where(is_timed, levels, levels[is_timed].mean())
+        levels: Floats = self.eras.at(minutes // DAY) - self.eras.levels[-1]
+        is_timed = minutes != NO_TIME
+        levels[~is_timed] = levels[is_timed].mean()
+        return levels
 
     @cached_property
     def eras(self) -> Eras:
