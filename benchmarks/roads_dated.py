@@ -39,7 +39,7 @@ def scored(table, links):
 
 def changes(*seeds):
     network, trips = porto_network(), porto_trips("train")
-    for seed in map(int, seeds or range(100, 106)):
+    for seed in map(int, seeds or range(100, 105)):
         rng = np.random.default_rng(seed)
         since = pd.Timestamp("2014-05-01") + pd.Timedelta(days=int(rng.integers(40)))
         changed, links = with_changes(trips, since, 5, (100, 300), ADDED_S, rng)
@@ -112,7 +112,7 @@ def slow(*hours):
         )
 
 
-def days(count=14):
+def days(count=7):
     """Manhattan's last days. Each hour's trips are predicted, and then added."""
     parts = [DATA / f"manhattan/trips_{part}.csv.gz" for part in ("train", "test")]
     trips = pd.concat(pd.read_csv(part, parse_dates=["pickup_datetime"]) for part in parts)

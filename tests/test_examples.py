@@ -41,6 +41,7 @@ def test_an_example_converges_and_draws_the_tutorial_s_pictures(name, tmp_path):
     assert all(f"images/{name}" in (ROOT / "docs/tutorial.md").read_text() for name in pictures)
 
 
+@pytest.mark.slow
 def test_the_toy_s_posterior_mean_has_about_half_the_error_of_the_last_draw(tmp_path):
     said = run_python(ROOT / "examples/three_sums.py", folder=tmp_path)
     errors = np.array(re.findall(r"\d+\.\d+", said), float).reshape(2, 2)

@@ -13,6 +13,7 @@ from tadoru.ahc003.seeds import parse_seeds
 from tadoru.errors import InputError
 
 
+@pytest.mark.slow
 def test_gen_matches_all_the_official_hashes(shared, tmp_path):
     assert run_tadoru("ahc003", "gen", "0-99", "--out", tmp_path).returncode == 0
     official = (shared / "ahc003/cases/SHA256SUMS").read_text().splitlines()

@@ -48,6 +48,7 @@ def test_the_article_s_constants_are_derived():
     assert pytest.approx(467_777.8, abs=0.1) == article.DEVIATION_VARIANCE
 
 
+@pytest.mark.slow
 def test_both_play_well_and_best_plays_better():
     cases = [generate(seed)[0] for seed in range(6)]
     means = {
@@ -65,6 +66,7 @@ def test_a_seed_fixes_the_paths(case, strategy):
 
 @pytest.mark.parametrize("levels", [1, 2])
 @pytest.mark.parametrize(("low", "high"), [(100, 130), (1970, 2000)])
+@pytest.mark.slow
 def test_best_finds_d_and_m_at_the_extremes(levels, low, high):
     scores, posteriors, truths = [], [], []
     for seed in islice(seeds_with(levels, low, high), REPLICATES):

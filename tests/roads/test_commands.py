@@ -158,6 +158,7 @@ def test_fit_takes_several_files_and_says_what_it_used(folder):
         run("predict m days --out days/monday.parquet")
 
 
+@pytest.mark.slow
 def test_two_updates_at_once_lose_neither(folder, model, held_out):
     held_out[20:50].to_csv("others.csv", index=False)
     before = sorted(folder.iterdir())

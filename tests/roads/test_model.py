@@ -62,6 +62,7 @@ def test_a_prediction_does_not_depend_on_the_other_trips(model, held_out):
 
 
 @pytest.mark.parametrize("added", [30, 400])
+@pytest.mark.slow
 def test_an_update_agrees_with_a_fresh_fit(model, town, network, added):
     count = len(model.trips)
     more = town.trips[count : count + added]
@@ -112,6 +113,7 @@ def test_delays_on_a_computer_network_are_found_or_flagged():
     assert widths(links)[36:].min() > 3 * np.median(widths(links))
 
 
+@pytest.mark.slow
 def test_90_per_cent_intervals_cover_nine_delays_in_ten_and_80_per_cent_ones_do_not():
     """It takes this many networks to tell 90% from 86%."""
     networks = [computer_network(seed) for seed in range(40)]

@@ -144,6 +144,7 @@ def test_groups_have_their_own_times(town, network, tmp_path):
         roads.fit(network, trips, by="driver")
 
 
+@pytest.mark.slow
 def test_unseen_links_are_covered_when_drivers_avoid_slow_ones():
     inside = []
     for seed in (1, 2):
@@ -257,6 +258,7 @@ def test_trips_that_never_leave_a_link_and_totals_with_no_noise():
     assert ((table["low"] < truth) & (truth < table["high"])).mean() > 0.7
 
 
+@pytest.mark.slow
 def test_one_blank_is_no_group_and_one_date_says_little_of_others():
     rng = np.random.default_rng(1)
     links, _, paths, means = along_a_corridor(rng, 1000)

@@ -136,6 +136,7 @@ def test_an_ordering_of_exponentials_gives_their_order_statistics(method):
 
 
 @pytest.mark.parametrize("noise", [Within(1e-7), Within(absolute=1e-6), 1e-6])
+@pytest.mark.slow
 def test_it_mixes_along_a_very_thin_ridge(method, noise):
     sums = NoisySums(6, Uniform(0, 10), seed=1)
     for i in range(5):

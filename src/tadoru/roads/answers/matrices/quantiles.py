@@ -11,10 +11,9 @@ import numpy as np
 
 from tadoru.arrays import Flags, Floats, Ints, take_rows
 from tadoru.cluster import Workers
-from tadoru.compiled.kernels import kernel
-from tadoru.compiled.lanes import LANES, LaneArray, load, store
-from tadoru.mcmc.lanes import at_least, log
+from tadoru.compiled.lanes import LaneArray
 from tadoru.roads.answers.matrices.lattice import interpolated
+from tadoru.roads.answers.matrices.moments import log_moments
 from tadoru.roads.model.end_to_end import EndToEnd
 from tadoru.roads.model.ends import Outlines, Shape
 from tadoru.roads.model.fitted import Model
@@ -116,21 +115,3 @@ class Quantiles:
             routed = means + self._log_unit
             logs = unknown.with_misses(logs, routed, no, no | is_placed, interval, is_rough=True)
         return np.vstack([logs[0] - means, np.log(abs(logs[1:] - logs[0]) + _LEAST_WIDTH)])
-
-
-@kernel
-def log_moments(sums: LaneArray, rows: Ints, floors: Floats, draws: int) -> tuple[Floats, Floats]:
-    """The mean and variance of the logs of each row's first few figures."""
-    means, variances = np.empty(len(rows)), np.empty(len(rows))
-    width, logs = sums.shape[1] // LANES, np.empty(sums.shape[1], np.float32)
-    for n in range(len(rows)):
-        for k in range(width):
-            store(logs, k, log(at_least(load(sums, rows[n] * width + k), floors[n])))
-        mean = squares = np.float32(0.0)
-        for draw in range(draws):
-            mean += logs[draw]
-        mean /= np.float32(draws)
-        for draw in range(draws):
-            squares += (logs[draw] - mean) * (logs[draw] - mean)
-        means[n], variances[n] = mean, squares / (draws - 1)
-    return means, variances

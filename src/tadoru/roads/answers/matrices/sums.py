@@ -10,7 +10,8 @@ from tadoru.arrays import Floats, Ints
 from tadoru.compiled.lanes import LaneArray
 from tadoru.graph.shortest import new_buckets
 from tadoru.graph.trees import ARC, Found, Terms, grow_trees
-from tadoru.roads.answers.matrices.quantiles import Driving, Quantiles, Summary, log_moments
+from tadoru.roads.answers.matrices.moments import log_moments
+from tadoru.roads.answers.matrices.quantiles import Driving, Quantiles, Summary
 from tadoru.roads.answers.matrices.steps import StepGraph, Steps
 from tadoru.roads.answers.matrices.stops import Stops
 from tadoru.roads.answers.matrices.tables import CHORD, DOUBT, MEAN, SAVED, SIZE, TURNS, Tables
