@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from tadoru import logpdf as logpdf
     from tadoru.errors import InputError as InputError
     from tadoru.mcmc.chain import Chain as Chain
+    from tadoru.mcmc.constraints import Angle as Angle
+    from tadoru.mcmc.constraints import Integer as Integer
+    from tadoru.mcmc.constraints import Ordered as Ordered
+    from tadoru.mcmc.constraints import Simplex as Simplex
     from tadoru.mcmc.density.sampling import load as load
     from tadoru.mcmc.density.sampling import sample as sample
     from tadoru.mcmc.density.search import climb as climb
@@ -41,6 +45,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Chain": "mcmc.chain",
+    "Angle": "mcmc.constraints",
+    "Integer": "mcmc.constraints",
+    "Ordered": "mcmc.constraints",
+    "Simplex": "mcmc.constraints",
     "to_arviz": "mcmc.export",
     "Run": "mcmc.run",
     "SamplingError": "mcmc.run",

@@ -85,7 +85,7 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
         (tmp_path / "bad").write_bytes(content)
         with pytest.raises(InputError, match="damaged"):
             tadoru.load(tmp_path / "bad")
-    header = np.frombuffer(json.dumps({"kind": "run", "version": 2}).encode(), np.uint8)
+    header = np.frombuffer(json.dumps({"kind": "run", "version": 99}).encode(), np.uint8)
     np.savez(tmp_path / "newer.npz", header=header)
     with pytest.raises(InputError, match="newer Tadoru"):
         tadoru.load(tmp_path / "newer.npz")

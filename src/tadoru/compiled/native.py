@@ -25,18 +25,32 @@ def address_of(dispatcher: Any, argument_types: tuple[Any, ...]) -> int:
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
+def _status_and_result(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    convention, kinds = context.call_conv, tuple(signature.args[1])
+    pointer = convention.get_function_type(types.float64, kinds).as_pointer()
+    function = builder.inttoptr(values[0], pointer)
+    unpacked = cgutils.unpack_tuple(builder, values[1])
+    return convention.call_function(builder, function, types.float64, kinds, unpacked)
+
+
 def _call(_typing: Any, address: Any, arguments: Any) -> Any:
     """call(address, arguments): run a function from `address_of`. Its exceptions propagate."""
 
-    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        convention, kinds = context.call_conv, tuple(arguments)
-        pointer = convention.get_function_type(types.float64, kinds).as_pointer()
-        function = builder.inttoptr(values[0], pointer)
-        unpacked = cgutils.unpack_tuple(builder, values[1])
-        status, result = convention.call_function(builder, function, types.float64, kinds, unpacked)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        status, result = _status_and_result(context, builder, signature, values)
         with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
+            context.call_conv.return_status_propagate(builder, status)
         return result
+
+    return types.float64(address, arguments), generate
+
+
+def _attempt(_typing: Any, address: Any, arguments: Any) -> Any:
+    """attempt(address, arguments): as `call`, but an exception gives NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        status, result = _status_and_result(context, builder, signature, values)
+        return builder.select(status.is_error, context.get_constant(types.float64, np.nan), result)
 
     return types.float64(address, arguments), generate
 
@@ -52,6 +66,7 @@ def _call_c(_typing: Any, address: Any) -> Any:
 
 
 call: Callable[[int, tuple[Any, ...]], float] = extending.intrinsic(_call)
+attempt: Callable[[int, tuple[Any, ...]], float] = extending.intrinsic(_attempt)
 call_c: Callable[[int], float] = extending.intrinsic(_call_c)
 
 

@@ -6,7 +6,7 @@ stop or a failure leaves every chain at the same draw.
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple, Protocol
 
@@ -27,11 +27,16 @@ _ROUND_S = 0.1  # Ctrl-C is seen only when compiled code returns
 _ROUND_GROWTH = 64
 _BRIEF_S = 0.002  # too short a job to share among threads
 
-# A named tuple. Its arrays, the position first, are all that changes as the chain moves.
+# For chains that learn from each other: what to call with the draws so far, once each has made
+# this many.
+Pauses = Mapping[int, Callable[[Floats], None]]
 
 
 class Sampler[State](Protocol):
-    """A Markov transition for one posterior. Chains share it, so it must not change."""
+    """A Markov transition for one posterior. Chains share it, so it changes only at a pause.
+
+    A state is a named tuple. Its arrays, the position first, are all that changes as a chain moves.
+    """
 
     size: int  # of a draw
     dtype: Any
@@ -139,8 +144,11 @@ class Chains[State: tuple[Any, ...]]:
             raise KeyboardInterrupt
         return stretch.draws
 
-    def run(self, draws: int, thin: int = 1, deadline: float = math.inf) -> Stretch:
+    def run(
+        self, draws: int, thin: int = 1, deadline: float = math.inf, pauses: Pauses | None = None
+    ) -> Stretch:
         """Make these draws in each chain, or as many as fit by `perf_counter`'s `deadline`."""
+        pauses = pauses or {}
         out = self._room_for(draws)
         origin, length, failure = self.sweeps, max(int(_ROUND_S / self._sweep_s), 1), None
         with ExitStack() as stack:
@@ -158,7 +166,8 @@ class Chains[State: tuple[Any, ...]]:
                     checkpoint = self.snapshots()
                 # A draw that takes longer than a round is spread over several.
                 spacing = min(length, thin - into_draw)
-                rows = out[:, made : made + (length // thin if spacing == thin else 1)]
+                until = min((at for at in pauses if at > made), default=draws)
+                rows = out[:, made : min(made + (length // thin if spacing == thin else 1), until)]
                 sweeps = spacing * rows.shape[1]
                 run_all = in_threads if self._sweep_s * sweeps > _BRIEF_S else map
                 if failure := self._play(spacing, rows, run_all):
@@ -168,6 +177,8 @@ class Chains[State: tuple[Any, ...]]:
                     return Stretch(out[:, :made], failure, False)
                 self._sweep_s = max(time.perf_counter() - began, 1e-7) / sweeps
                 length = max(min(int(_ROUND_S / self._sweep_s), _ROUND_GROWTH * length), 1)
+                if self.sweeps - origin == until * thin and until in pauses:
+                    pauses[until](out[:, :until])
                 report((self.sweeps - origin) // thin, draws)
         if into_draw and interrupted:
             self.sweeps -= into_draw

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import Chains, Sampler, copied, generators
-from tadoru.mcmc.parameters import Layout, read_bounds
-from tadoru.mcmc.record import DISCRETE, Record, begin_record
-from tadoru.mcmc.run import Run
+from tadoru.mcmc.parameters import Layout, no_bounds
+from tadoru.mcmc.record import Record, begin_record
+from tadoru.mcmc.run import Outcome, Run
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,26 @@ class FixedTarget[State: tuple[Any, ...]]:
     ) -> Run:
         """`discrete` names a parameter that may rightly keep one value."""
         states = self._chains(seed).snapshots()
-        listed = layout.select(discrete).tolist() if discrete else []
-        steps: list[list[Any]] = [
-            [type(self.sampler).__name__, [], len(states[0].memory)],
-            [DISCRETE, listed, 0],
-        ]
-        bounds = read_bounds(None, layout)
-        record = begin_record(layout, bounds, steps, states, warmup=warmup, thin=thin, seed=seed)
+        record = begin_record(layout, no_bounds(layout), states, warmup, thin, seed)
+        record = record._replace(steps=[[type(self.sampler).__name__, []]])
+        if discrete:
+            record = record._replace(discrete=layout.select(discrete))
         return Run(record, self, progress).extend(draws)
 
     def _chains(self, seed: int) -> Chains[State]:
         rngs, states = generators(seed, len(self.starts)), list(map(copied, self.starts))
         return Chains(self.sampler, rngs, states, workers=self.workers)
 
-    def resume(self, record: Record) -> Chains[State]:
+    def carry_on(self, record: Record, draws: int) -> Outcome:
         chains = self._chains(record.seed)
         chains.restore(record.states)
-        return chains
+        chains.sweeps = record.history.shape[1] * record.thin
+        new, failure, interrupted = chains.run(draws, record.thin)
+        unknown = np.broadcast_to(np.nan, new.shape[:2])
+        return Outcome(record.followed_by(new, unknown, chains.snapshots()), failure, interrupted)
 
     def check_unchanged(self, record: Record) -> None:
         pass
-
-    def signed(self, record: Record, chains: Chains[State]) -> Record:
-        return record
 
     def with_data(self, data: Any) -> "FixedTarget[State]":
         if data is not None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tadoru.arrays import Floats, Ints
 from tadoru.errors import InputError
+from tadoru.mcmc.constraints import ANGLE, REAL, WHOLE, kinds_of
 
 Init = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | ArrayLike
 Range = tuple[ArrayLike | None, ArrayLike | None]
@@ -21,7 +22,7 @@ MOST_PARAMETERS = 100_000
 class Layout:
     """Named parameters, each a number or an array, flattened in order."""
 
-    def __init__(self, shapes: Mapping[str, Sequence[int]]) -> None:
+    def __init__(self, shapes: Mapping[str, Sequence[int]], kinds: Ints | None = None) -> None:
         self.shapes = {name: tuple(shape) for name, shape in shapes.items()}
         self.size = sum(map(math.prod, self.shapes.values()))
         if not 0 < self.size <= MOST_PARAMETERS:
@@ -33,6 +34,13 @@ class Layout:
         for name, shape in self.shapes.items():
             self._places[name] = len(self.labels) + np.arange(math.prod(shape)).reshape(shape)
             self.labels += [f"{name}{list(at)}" if shape else name for at in np.ndindex(shape)]
+        self.kinds = np.full(self.size, REAL) if kinds is None else kinds  # see `constraints`
+
+    @property
+    def whole(self) -> frozenset[str]:
+        """The names of the parameters that are whole numbers."""
+        places = self._places.items()
+        return frozenset(name for name, at in places if (self.kinds[at] == WHOLE).all())
 
     def places(self, key: str | int) -> Ints:
         """Where a name, a label or an index lies in the vector, in the parameter's shape."""
@@ -103,11 +111,15 @@ def read_init(init: Init, chains: int) -> tuple[Layout, Floats]:
     return layout, np.broadcast_to(positions, (chains, layout.size))
 
 
-def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
-    """The lower and upper bounds, as two rows."""
-    ends = np.array([[-np.inf], [np.inf]]).repeat(layout.size, axis=1)
+def no_bounds(layout: Layout) -> Floats:
+    return np.array([[-np.inf], [np.inf]]).repeat(layout.size, axis=1)
+
+
+def read_bounds(bounds: Bounds | None, layout: Layout) -> tuple[Layout, Floats]:
+    """The layout with each entry's kind; and the lower and upper bounds, as two rows."""
+    ends, kinds = no_bounds(layout), layout.kinds.copy()
     if bounds is None:
-        return ends
+        return layout, ends
     if not isinstance(bounds, Mapping) and not (
         isinstance(bounds, Sized) and len(bounds) == layout.size
     ):
@@ -117,6 +129,9 @@ def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
     pairs: Any = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
     for key, pair in pairs:
         places = layout.places(key)
+        if isinstance(pair, type):
+            raise InputError(f"the bounds of {key!r} must be {pair.__name__}(), with the brackets")
+        kinds[places] = kinds_of(pair, places.shape, key)
         try:
             for row, end in zip(ends, (None, None) if pair is None else pair, strict=True):
                 if end is not None:
@@ -130,4 +145,7 @@ def read_bounds(bounds: Bounds | None, layout: Layout) -> Floats:
         raise InputError(
             f"the bounds of {layout.labels[place]} are crossed: {low} is not below {high}"
         )
-    return ends
+    for place in np.flatnonzero((kinds == ANGLE) & np.isinf(ends).any(axis=0)):
+        raise InputError(f"{layout.labels[place]} is an Angle, so both its ends must be finite")
+    ends = np.where(kinds == WHOLE, [np.ceil(ends[0]), np.floor(ends[1])], ends)
+    return Layout(layout.shapes, kinds), ends

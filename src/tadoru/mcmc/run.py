@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tadoru.arrays import Floats, read_only, whole_number
 from tadoru.errors import InputError
+from tadoru.mcmc.chain import ACCEPTED, CALLS, FAILURES, PROPOSED
+from tadoru.mcmc.constraints import unwrapped
 from tadoru.mcmc.diagnostics import Diagnostics, diagnose
-from tadoru.mcmc.driver import ChainFailure, Chains, check_room
+from tadoru.mcmc.driver import ChainFailure, check_room
 from tadoru.mcmc.parameters import Layout
-from tadoru.mcmc.record import Record, write_record
+from tadoru.mcmc.record import COUNTS, TALLIES, Record, write_record
 from tadoru.mcmc.summary import Summary
+from tadoru.mcmc.verdict import some_of
 from tadoru.progress import long_block
 
 
@@ -27,17 +30,20 @@ class SamplingError(InputError):
         self.run, self.chain, self.position = run, failure.chain, failure.position
 
 
+class Outcome(NamedTuple):
+    record: Record
+    failure: ChainFailure | None
+    interrupted: bool
+
+
 class Target(Protocol):
     """The posterior that a run is of."""
 
-    def resume(self, record: Record) -> Chains[Any]:
-        """New chains that stand where the record's do."""
+    def carry_on(self, record: Record, draws: int) -> Outcome:
+        """Make more draws, from where the record's chains stand."""
 
     def check_unchanged(self, record: Record) -> None:
         """Refuse to go on if this is no longer the posterior that the record was drawn from."""
-
-    def signed(self, record: Record, chains: Chains[Any]) -> Record:
-        """The record, with whatever `check_unchanged` needs."""
 
     def with_data(self, data: Any) -> "Target":
         """The same model, given other data; or, for None, given the same."""
@@ -70,6 +76,33 @@ class Run:
         return read_only(self._record.history[:, : self._record.warmup])
 
     @property
+    def log_density(self) -> Floats:
+        """(chain, draw): the model's at each draw; NaN if it has none."""
+        return read_only(self._record.log_densities[:, self._record.warmup :])
+
+    @property
+    def acceptance(self) -> dict[str, Floats]:
+        """For each step, the share of its proposals since warm-up that each chain accepted."""
+        rates, labels = {}, self.layout.labels
+        for k, tally in enumerate(self._record.stacked(TALLIES, 0, 2).swapaxes(0, 1)):
+            (name, places), proposed = self._record.steps[k], tally[:, PROPOSED]
+            names = list(dict.fromkeys(labels[place].partition("[")[0] for place in places))
+            key = f"{name}({some_of(range(len(names)), names.__getitem__)})"
+            rejected = (proposed - tally[:, ACCEPTED]) / np.maximum(proposed, 1)
+            rates[key if key not in rates else f"{key}, step {k}"] = 1 - rejected
+        return rates
+
+    @property
+    def calls(self) -> int:
+        """Of the density, by all the chains, in warm-up and after."""
+        return int(self._record.stacked(COUNTS, 2)[:, CALLS].sum())
+
+    @property
+    def failed_probes(self) -> int:
+        """Calls far out in the tails that gave NaN, +inf or an exception, and so were rejected."""
+        return int(self._record.stacked(COUNTS, 2)[:, FAILURES].sum())
+
+    @property
     def labels(self) -> list[str]:
         """The name of each column of `draws`, such as "mu" or "z[3]"."""
         return list(self.layout.labels)
@@ -83,14 +116,18 @@ class Run:
         return f"<Run: {chains} chains of {draws:,} draws of {', '.join(self.layout.shapes)}>"
 
     @cached_property
+    def _unwrapped(self) -> Floats:
+        return unwrapped(self.draws, self.layout.kinds, self._record.bounds)
+
+    @cached_property
     def _diagnostics(self) -> Diagnostics:
-        return diagnose(self.draws, self._record.discrete)
+        return diagnose(self._unwrapped, self._record.discrete)
 
     def summary(self, interval: float = 0.9) -> Summary:
         """Each parameter's mean, sd and credible interval, and whether they can be trusted."""
         if not self.draws.shape[1]:
             raise InputError("this run has no draws after warm-up yet; extend it first")
-        return Summary(self.labels, self.draws, self._diagnostics, interval)
+        return Summary(self.labels, self._unwrapped, self._diagnostics, interval)
 
     def extend(self, draws: int) -> "Run":
         """This run with `draws` more in each chain, exactly as if it had never stopped."""
@@ -108,7 +145,7 @@ class Run:
         """
         old, record = self._resumable(), self._record
         warmup = record.warmup if warmup is None else whole_number(warmup, "warmup", 0)
-        emptied = record._replace(history=record.history[:, :0], warmup=warmup)
+        emptied = record.emptied()._replace(warmup=warmup)
         target = old.with_data(data)
         return self._continued(target, emptied, self.draws.shape[1] if draws is None else draws)
 
@@ -126,15 +163,8 @@ class Run:
         wanted = max(record.warmup - done, 0) + whole_number(draws, "draws", 0)
         check_room(len(record.states), done + wanted, record.layout.size)
         with long_block(self._progress):
-            chains = target.resume(record)
-            chains.sweeps = done * record.thin
-            history, failure, interrupted = chains.run(wanted, record.thin)
-        if done:
-            history = np.concatenate([record.history, history], axis=1)
-        record = record._replace(history=history, states=chains.snapshots())
-        run = replace(
-            self, _record=target.signed(record, chains), _target=target, interrupted=interrupted
-        )
+            record, failure, interrupted = target.carry_on(record, wanted)
+        run = replace(self, _record=record, _target=target, interrupted=interrupted)
         if failure:
             message = f"chain {failure.chain}, at {self.layout.describe(failure.position)}"
             raise SamplingError(f"{message}: {failure}", run, failure) from failure.__cause__

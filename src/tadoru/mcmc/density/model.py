@@ -7,22 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
+from tadoru.compiled.native import pack
 from tadoru.compiled.user_code import code_key
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
-    BLOCK_OFFSET,
+    BLOCK_END,
+    BLOCK_START,
     FUNCTIONS,
-    MEMORY_OFFSET,
+    MEMORY_END,
+    MEMORY_START,
     PLAN_COLUMNS,
     TRANSITION,
     Chain,
     Plan,
 )
+from tadoru.mcmc.constraints import ANGLE, WHOLE, conforming, tied_to_previous
 from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared, frozen_data
 from tadoru.mcmc.density.steps.adaptive import Adaptive
-from tadoru.mcmc.density.steps.step import Step, transition_address
+from tadoru.mcmc.density.steps.enumerate import Enumerate
+from tadoru.mcmc.density.steps.step import Block, PooledStep, Step, transition_address
 from tadoru.mcmc.driver import Snapshot, generators
+from tadoru.mcmc.fields import Arrays, fields_of, joined, split
 from tadoru.mcmc.parameters import Layout
+from tadoru.mcmc.record import COUNTS, KNOWN, TALLIES
 
 _NO_FUNCTION = (0, 0)
 _CACHE_LINE = 8  # float64s
@@ -32,10 +39,17 @@ class LiveChain(NamedTuple):
     """A chain's state, bound to the compiled steps."""
 
     position: Floats
-    memory: Floats  # its steps', end to end
+    memory: Floats  # the model's named arrays, end to end
     chain: Chain
     plan: Plan
     frame: Frame
+    memories: list[Any]  # views of each step's
+
+
+def _first_memory(step: Step, block: Block) -> Any:
+    if (named := step.named_memory(block)) is not None:
+        return named
+    return np.array(step.initial_memory(len(block.places)), np.float64).ravel()
 
 
 class DensityModel:
@@ -60,17 +74,40 @@ class DensityModel:
         self.steps: list[Step] = list(steps) if isinstance(steps, Sequence) else [steps]
         if not all(isinstance(step, Step) and hasattr(step, "transition") for step in self.steps):
             raise InputError(f"steps must be objects such as tadoru.Slice('mu'), not {steps!r}")
-        self.blocks = [layout.select(step.parameters) for step in self.steps]
-        if rest := sorted(set(range(layout.size)).difference(*self.blocks)):
+        places = [layout.select(step.parameters) for step in self.steps]
+        if rest := sorted(set(range(layout.size)).difference(*places)):
             self.steps.append(Adaptive(rest))
-            self.blocks.append(np.array(rest))
-        self._memories = []
-        for step, block in zip(self.steps, self.blocks, strict=True):
-            if step.needs_density and log_density is None:
-                name = layout.labels[block[0]]
-                raise InputError(f"the {type(step).__name__} step for {name} needs a log density")
-            self._memories.append(np.array(step.initial_memory(len(block)), np.float64).ravel())
+            places.append(np.array(rest))
+        self.blocks = list(map(self._block, self.steps, places))
+        self._memories = list(map(_first_memory, self.steps, self.blocks))
+        self.first_memory: Arrays = {
+            KNOWN: np.full(1, np.nan),
+            COUNTS: np.zeros(2, np.int64),
+            TALLIES: np.zeros((len(self.steps), 2), np.int64),
+        }
+        for k, memory in enumerate(self._memories):
+            named = {"memory": memory} if isinstance(memory, np.ndarray) else memory._asdict()
+            self.first_memory |= {f"step{k}.{name}": array for name, array in named.items()}
+        self.pooled = {k: one for k, one in enumerate(self.steps) if isinstance(one, PooledStep)}
+        self.first_tunings = {k: one.first_tuning(self.blocks[k]) for k, one in self.pooled.items()}
         self._built_from = self._code_key()
+
+    def _block(self, step: Step, places: Ints) -> Block:
+        name, labels, kinds = type(step).__name__, self.layout.labels, self.layout.kinds
+        if step.needs_density and self.log_density is None:
+            raise InputError(f"the {name} step for {labels[places[0]]} needs a log density")
+        ours = set(places.tolist())
+        for place in tied_to_previous(kinds):
+            if (place in ours) != (place - 1 in ours):
+                raise InputError(f"one step must take both {labels[place - 1]} and {labels[place]}")
+        for place in places:
+            if kinds[place] not in step.kinds:
+                raise InputError(
+                    f"{name} cannot keep to the constraint on {labels[place]}; "
+                    "leave that to the default step"
+                )
+        low, high = self.bounds[:, places]
+        return Block(places, kinds[places], low, high, len(self.steps) == 1)
 
     def with_data(self, data: Any) -> "DensityModel":
         """The same model with other data, and with its functions' globals as they are now."""
@@ -92,36 +129,54 @@ class DensityModel:
 
     @property
     def outline(self) -> list[list[Any]]:
-        """The steps, in enough detail to tell whether a saved memory is theirs."""
-        parts = zip(self.steps, self.blocks, self._memories, strict=True)
-        return [[type(step).__name__, block.tolist(), len(memory)] for step, block, memory in parts]
+        """The steps, in enough detail to tell whether a saved run is theirs."""
+        pairs = zip(self.steps, self.blocks, strict=True)
+        return [[type(step).__name__, block.places.tolist()] for step, block in pairs]
+
+    @property
+    def discrete(self) -> Ints:
+        """The entries that may rightly keep one value."""
+        flags = self.layout.kinds == WHOLE
+        for step, block in zip(self.steps, self.blocks, strict=True):
+            flags[block.places] |= isinstance(step, Enumerate)
+        return np.flatnonzero(flags)
 
     def first_states(self, positions: Floats, seed: int) -> list[Snapshot]:
+        kinds, labels, (low, high) = self.layout.kinds, self.layout.labels, self.bounds
+        positions = conforming(positions, kinds, self.bounds, labels)
         strict = np.zeros(self.layout.size, bool)
         for step, block in zip(self.steps, self.blocks, strict=True):
-            strict[block] |= step.needs_interior_start
-        low, high = self.bounds
+            strict[block.places] |= step.needs_interior_start
+        strict &= (kinds != WHOLE) & (kinds != ANGLE)
         outside = (positions < low) | (positions > high)
         outside |= strict & ((positions == low) | (positions == high))
         for chain, place in np.argwhere(outside):
             raise InputError(
-                f"chain {chain} starts with {self.layout.labels[place]} = "
+                f"chain {chain} starts with {labels[place]} = "
                 f"{positions[chain, place]}, which is not inside its bounds "
                 f"({low[place]}, {high[place]})"
             )
-        memory = np.concatenate(self._memories)
-        rngs = generators(seed, len(positions))
+        memory, rngs = joined(self.first_memory), generators(seed, len(positions))
         return [
             Snapshot(position, memory, dict(rng.bit_generator.state))
             for position, rng in zip(positions, rngs, strict=True)
+        ]
+
+    def memories(self, arrays: Arrays) -> list[Any]:
+        """Each step's part of a chain's memory, in the form that the step gave it."""
+        return [
+            arrays[f"step{k}.memory"]
+            if isinstance(first, np.ndarray)
+            else first._make(arrays[f"step{k}.{name}"] for name in first._fields)
+            for k, first in enumerate(self._memories)
         ]
 
     def bind(self, count: int, warmup: int) -> list[LiveChain]:
         """Chains whose states are yet to be set. Compiles whatever has not been compiled."""
         size, (lower, upper) = self.layout.size, self.bounds
         pairs = zip(self.steps, self.blocks, strict=True)
-        outputs = max(step.output_size(len(block)) for step, block in pairs)
-        blocks, table = np.concatenate(self.blocks).astype(np.uint32), self._table()
+        outputs = max(step.output_size(len(block.places)) for step, block in pairs)
+        blocks = np.concatenate([block.places for block in self.blocks]).astype(np.uint32)
         functions = [] if self.log_density is None else [(DENSITY, self.log_density)]
         cells = []  # where each step's functions go in the table
         for k, step in enumerate(self.steps):
@@ -130,28 +185,55 @@ class DensityModel:
                 cells.append((k, slice(FUNCTIONS + 2 * n, FUNCTIONS + 2 * n + 2)))
         prepared: list[Prepared] = []
         chains = []
-        sizes = [size, size, 1, outputs, sum(map(len, self._memories))]
+        (table, words), fields = self._table(), fields_of(self.first_memory)
+        length = sum(array.size for array in self.first_memory.values())
         for rng in generators(0, count):
-            position, trial, known, output, memory = _apart(sizes)
+            position, trial, spare, output, space = _apart([*[size] * 3, outputs, length + words])
             frame = Frame(rng, position, trial, output, self.data, self.compiled)
             prepared = prepared or [frame.prepare(*pair) for pair in functions]
             bound = [frame.bind(*pair, one) for pair, one in zip(functions, prepared, strict=True)]
             density = _NO_FUNCTION if self.log_density is None else bound.pop(0)
-            plan = Plan(table.copy(), blocks, memory)
-            for cell, words in zip(cells, bound, strict=True):
-                plan.table[cell] = words
-            arrays, unset = (position, trial, lower, upper), (_NO_FUNCTION, _NO_FUNCTION)
-            chain = Chain(rng, *arrays, 0, warmup, known, output, density, *unset)
-            chains.append(LiveChain(position, memory, chain, plan, frame))
+            arrays = split(space, fields)
+            plan = Plan(table.copy(), arrays[TALLIES], blocks, space)
+            for cell, addresses in zip(cells, bound, strict=True):
+                plan.table[cell] = addresses
+            place = (position, trial, lower, upper, 0, warmup, arrays[KNOWN], output, spare)
+            counts = (arrays[COUNTS], plan.tallies[0])
+            chain = Chain(rng, *place, *counts, density, _NO_FUNCTION, _NO_FUNCTION)
+            memories = self.memories(arrays)
+            chains.append(LiveChain(position, space[:length], chain, plan, frame, memories))
         return chains
 
-    def _table(self) -> Ints:
-        """A plan's table, but for the steps' functions, which are each chain's own."""
-        table = np.zeros((len(self.steps) + 1, PLAN_COLUMNS), np.int64)
-        table[1:, BLOCK_OFFSET] = list(accumulate(map(len, self.blocks)))
-        table[1:, MEMORY_OFFSET] = list(accumulate(map(len, self._memories)))
-        table[:-1, TRANSITION] = [transition_address(step) for step in self.steps]
-        return table
+    def _table(self) -> tuple[Ints, int]:
+        """A plan's table, but for the steps' functions, which are each chain's own.
+
+        A named memory is reached through words that follow all the memories. They are counted too.
+        """
+        table = np.zeros((len(self.steps), PLAN_COLUMNS), np.int64)
+        table[:, TRANSITION] = [transition_address(step) for step in self.steps]
+        ends = accumulate((len(block.places) for block in self.blocks), initial=0)
+        table[:, [BLOCK_START, BLOCK_END]] = list(pairwise(ends))
+        ends = accumulate((array.size for array in self.first_memory.values()), initial=0)
+        spans = dict(zip(self.first_memory, pairwise(ends), strict=True))
+        length = end = max(end for _, end in spans.values())
+        for k, memory in enumerate(self._memories):
+            span = spans.get(f"step{k}.memory")
+            if not isinstance(memory, np.ndarray):
+                span = end, (end := end + len(_words(memory, self.first_tunings.get(k))))
+            table[k, [MEMORY_START, MEMORY_END]] = span
+        return table, end - length
+
+
+def show_memories(live: LiveChain, tunings: dict[int, Any]) -> None:
+    """Let the transitions reach their named memories, and the tunings, which must be kept alive."""
+    for k, (row, memory) in enumerate(zip(live.plan.table, live.memories, strict=True)):
+        if not isinstance(memory, np.ndarray):
+            words = live.plan.memory[row[MEMORY_START] : row[MEMORY_END]]
+            words.view(np.int64)[:] = _words(memory, tunings.get(k))
+
+
+def _words(memory: Any, tuning: Any) -> Ints:
+    return pack(memory if tuning is None else (memory, tuning))
 
 
 def _apart(sizes: list[int]) -> list[Floats]:

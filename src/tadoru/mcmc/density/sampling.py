@@ -13,8 +13,9 @@ from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.density.target import DensityTarget
 from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
 from tadoru.mcmc.parameters import Bounds, Init, read_bounds, read_init
-from tadoru.mcmc.record import begin_record, read_record
+from tadoru.mcmc.record import read_record
 from tadoru.mcmc.run import Run
+from tadoru.progress import long_block
 
 
 def sample(
@@ -45,13 +46,10 @@ def sample(
     `compiled=False`, the density and conditionals run as ordinary Python.
     """
     layout, positions = read_init(init, whole_number(chains, "chains", 1, MOST_CHAINS))
-    model = DensityModel(log_density, layout, read_bounds(bounds, layout), data, steps, compiled)
-    seed = chosen_seed(seed)
-    states = model.first_states(positions, seed)
-    record = begin_record(
-        layout, model.bounds, model.outline, states, warmup=warmup, thin=thin, seed=seed
-    )
-    return Run(record, DensityTarget(model, workers), progress).extend(draws)
+    model = DensityModel(log_density, *read_bounds(bounds, layout), data, steps, compiled)
+    target = DensityTarget(model, workers)
+    record = target.first_record(positions, warmup, thin, chosen_seed(seed))
+    return Run(record, target, progress).extend(draws)
 
 
 def load(
@@ -70,7 +68,7 @@ def load(
         return Run(record)
     model = DensityModel(log_density, record.layout, record.bounds, data, steps, compiled)
     if model.outline != record.steps:
-        names = ", ".join(str(name) for name, _, _ in record.steps)
+        names = ", ".join(str(name) for name, _ in record.steps)
         raise InputError(f"{path} was made with other steps: {names}")
     target = DensityTarget(model, workers)
     if not target.made(record):
@@ -78,4 +76,5 @@ def load(
             f"{path} was made with another density or other data. Load it with those, and then "
             "call update() to change the data"
         )
-    return Run(record, target, progress)
+    with long_block(progress):
+        return Run(target.adopted(record), target, progress)

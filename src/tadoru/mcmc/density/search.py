@@ -17,6 +17,7 @@ from tadoru.mcmc.chain import (
     reject,
     trial_log_density,
 )
+from tadoru.mcmc.constraints import ANGLE, REAL
 from tadoru.mcmc.density.functions import Function
 from tadoru.mcmc.density.model import DensityModel
 from tadoru.mcmc.density.sampling import sample
@@ -24,7 +25,7 @@ from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.density.target import failure_of
 from tadoru.mcmc.driver import MOST_VALUES
 from tadoru.mcmc.metropolis import adapt_step_size
-from tadoru.mcmc.parameters import Bounds, Init, Layout, read_bounds
+from tadoru.mcmc.parameters import Bounds, Init, Layout, no_bounds
 
 _SUCCESS_RATE, _GAIN = 0.2, 0.5  # Rechenberg's rule of one fifth
 _POINTS_AT_ONCE = 4096  # Ctrl-C is seen between calls
@@ -57,7 +58,7 @@ def grid(
     points = np.stack(np.meshgrid(*values, indexing="ij", copy=False), axis=-1).reshape(
         -1, len(axes)
     )
-    model = DensityModel(log_density, layout, read_bounds(None, layout), data, _Climb(), compiled)
+    model = DensityModel(log_density, layout, no_bounds(layout), data, _Climb(), compiled)
     (live,) = model.bind(1, warmup=0)
     out = np.empty(len(points))
     try:
@@ -90,6 +91,7 @@ class _Climb(Step):
     """Metropolis without the downhill moves, so it finds a maximum rather than sampling."""
 
     transition = staticmethod(_climb)
+    kinds = (REAL, ANGLE)
 
     def initial_memory(self, size: int) -> ArrayLike:
         return np.ones(size)

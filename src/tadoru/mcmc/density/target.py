@@ -16,8 +16,13 @@ from tadoru.errors import InputError
 from tadoru.mcmc.chain import ADVANCE_TYPES, CHAIN_TYPE, DensityError, advance, checked_log_density
 from tadoru.mcmc.density.functions import CallbackError, data_digest
 from tadoru.mcmc.density.model import DensityModel, LiveChain
+from tadoru.mcmc.density.pooling import Pooling, named_tunings
 from tadoru.mcmc.driver import ChainFailure, Chains
-from tadoru.mcmc.record import Record
+from tadoru.mcmc.fields import fields_of, joined, split
+from tadoru.mcmc.record import Record, begin_record
+from tadoru.mcmc.run import Outcome
+
+_WARMUP_AGAIN = 1000
 
 
 @cache
@@ -26,21 +31,24 @@ def _entries() -> tuple[Callable[..., float], Callable[..., None]]:
 
 
 class DensitySampler:
-    """A sweep applies each of the model's steps once."""
+    """A sweep applies each of the model's steps once. A draw ends with its log density."""
 
     dtype, sweep_s = np.float64, math.inf
 
     def __init__(self, model: DensityModel) -> None:
-        self.model, self.size = model, model.layout.size
+        self.model, self.size = model, model.layout.size + 1
 
     def advance(self, rng: Generator, live: LiveChain, first: int, thin: int, out: Floats) -> None:
         done, (_, fill) = np.zeros(1, np.int64), _entries()
         try:
-            if not first and self.log_density(live) == -math.inf:
-                raise DensityError("this start is impossible: its log density is -inf")
-            fill(live.chain._replace(iteration=first), live.plan, thin, out, done)
+            with np.errstate(all="ignore"):  # which far-out probes would set off, if uncompiled
+                if not first and self.log_density(live) == -math.inf:
+                    raise DensityError("this start is impossible: its log density is -inf")
+                fill(live.chain._replace(iteration=first), live.plan, thin, out, done)
         except Exception as error:
             raise failure_of(self.model, live, error, int(done[0]))  # noqa: B904
+        if live.frame.raised and not isinstance(live.frame.raised, Exception):
+            raise live.frame.raised
 
     def log_density(self, live: LiveChain) -> float:
         """Where the chain stands; 0 if the model has none."""
@@ -53,16 +61,28 @@ class DensityTarget:
     model: DensityModel
     workers: int | None
 
-    def resume(self, record: Record) -> Chains[LiveChain]:
-        states = self.model.bind(len(record.states), record.warmup * record.thin)
-        chains = Chains(
-            DensitySampler(self.model),
-            [live.chain.rng for live in states],
-            states,
-            workers=self.workers if self.model.compiled or self.workers is not None else 1,
+    def first_record(self, positions: Floats, warmup: int, thin: int, seed: int) -> Record:
+        model, states = self.model, self.model.first_states(positions, seed)
+        return begin_record(model.layout, model.bounds, states, warmup, thin, seed)._replace(
+            steps=model.outline,
+            discrete=model.discrete,
+            fields=fields_of(model.first_memory),
+            tunings=named_tunings(model.first_tunings),
         )
+
+    def carry_on(self, record: Record, draws: int) -> Outcome:
+        chains = self._chains(record)
         chains.restore(record.states)
-        return chains
+        chains.sweeps = record.history.shape[1] * record.thin
+        pooling = Pooling(self.model, record, chains.states)
+        new, failure, interrupted = chains.run(draws, record.thin, pauses=pooling.pauses())
+        record = record.followed_by(new[..., :-1], new[..., -1], chains.snapshots())._replace(
+            tunings=named_tunings(pooling.tunings),
+            problems=pooling.problems(),
+            densities=self._log_densities(chains.states),
+            data_digest=data_digest(self.model.data),
+        )
+        return Outcome(record, failure, interrupted)
 
     def check_unchanged(self, record: Record) -> None:
         # Uncompiled functions and their data are not copied, so only their values can tell.
@@ -73,18 +93,52 @@ class DensityTarget:
                 "these draws were made. Call update() to go on with the new posterior"
             )
 
-    def signed(self, record: Record, chains: Chains[LiveChain]) -> Record:
-        digest = data_digest(self.model.data)
-        return record._replace(densities=self._log_densities(chains.states), data_digest=digest)
-
     def with_data(self, data: Any) -> "DensityTarget":
         return replace(self, model=self.model.with_data(data))
 
     def made(self, record: Record) -> bool:
         """Whether the model has the record's data, and its density where the chains stand."""
-        now = self.signed(record, self.resume(record))
-        same_density = np.allclose(now.densities, record.densities, rtol=1e-9)
-        return bool(same_density) and now.data_digest == record.data_digest
+        states = self._chains(record).states
+        for live, saved in zip(states, record.states, strict=True):
+            live.position[:] = saved.position
+        same_density = np.allclose(self._log_densities(states), record.densities, rtol=1e-9)
+        return bool(same_density) and data_digest(self.model.data) == record.data_digest
+
+    def adopted(self, record: Record) -> Record:
+        """A saved run, ready to go on.
+
+        If a step has since changed what it remembers, the chains warm up again from where they
+        stand, and those draws are left out.
+        """
+        positions = np.array([state.position for state in record.states])
+        fresh = self.first_record(positions, _WARMUP_AGAIN, 1, record.seed)
+        if fresh.fields == record.fields:
+            return record
+        states = []
+        for state in record.states:
+            saved, first = split(state.memory, record.fields), self.model.first_memory
+            kept = {name for name in saved if fresh.fields.get(name) == record.fields[name]}
+            memory = joined({name: (saved if name in kept else first)[name] for name in first})
+            states.append(state._replace(memory=memory))
+        fresh = fresh._replace(states=states, densities=record.densities)
+        if self.model.pooled or len(record.fields) > len(kept):
+            fresh, failure, interrupted = self.carry_on(fresh, _WARMUP_AGAIN)
+            if interrupted:
+                raise KeyboardInterrupt
+            if failure:
+                raise InputError(f"the saved run could not be warmed up again: {failure}")
+            record = record._replace(warmup=min(record.warmup, record.history.shape[1]))
+        renewed = ("states", "fields", "tunings", "densities", "discrete")
+        return record._replace(**{name: getattr(fresh, name) for name in renewed})
+
+    def _chains(self, record: Record) -> Chains[LiveChain]:
+        states = self.model.bind(len(record.states), record.warmup * record.thin)
+        return Chains(
+            DensitySampler(self.model),
+            [live.chain.rng for live in states],
+            states,
+            workers=self.workers if self.model.compiled or self.workers is not None else 1,
+        )
 
     def _log_densities(self, states: Sequence[LiveChain]) -> Floats:
         try:

@@ -1,6 +1,7 @@
 """Gibbs sampling of a discrete parameter, by weighing every value that it can take."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from tadoru.arrays import Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, DensityError, accept, call_function, trial_log_density
+from tadoru.mcmc.constraints import ANGLE, REAL, WHOLE
 from tadoru.mcmc.density.functions import WEIGHTS, Function, Role
 from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.draws import draw_from_log_weights
@@ -56,6 +58,7 @@ class Enumerate(Step):
     """
 
     transition = staticmethod(_transition)
+    kinds = (REAL, WHOLE, ANGLE)
 
     def __init__(
         self, parameters: Selection, values: ArrayLike, log_weights: Function | None = None
@@ -76,3 +79,6 @@ class Enumerate(Step):
 
     def output_size(self, size: int) -> int:
         return len(self._values)
+
+    def calls(self, size: int, memory: Any) -> float:
+        return size * len(self._values) * self.needs_density

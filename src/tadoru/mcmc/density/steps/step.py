@@ -1,15 +1,18 @@
 """What every step has in common."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container
+from typing import Any, NamedTuple
 
+import numba
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.cache import KernelCache
 from tadoru.compiled.kernels import hot_kernel
-from tadoru.compiled.native import address_of
+from tadoru.compiled.native import address_of, unpacker
 from tadoru.compiled.user_code import jit
 from tadoru.mcmc.chain import (
     BLOCK_TYPE,
@@ -19,10 +22,33 @@ from tadoru.mcmc.chain import (
     DensityError,
     call_function,
 )
+from tadoru.mcmc.constraints import LAST_SHARE
 from tadoru.mcmc.density.functions import Function, Role, compile_once
 from tadoru.mcmc.parameters import Selection
 
 Transition = Callable[[Chain, Ints, Floats], Any]
+
+
+class Block(NamedTuple):
+    """The entries of the vector that a step updates."""
+
+    places: Ints
+    kinds: Ints  # as in `constraints`
+    low: Floats
+    high: Floats
+    is_everything: bool  # in which case no other step moves the chain
+
+
+class Window(NamedTuple):
+    """What all the chains have at a pause in warm-up."""
+
+    draws: Floats  # (chain, draw, parameter), from the start of warm-up
+    log_densities: Floats  # (chain, draw)
+    warmup: int  # draws
+    thin: int
+    positions: list[Floats]  # these two are the chains' own, and may be changed
+    memories: list[Any]
+    rng: Generator
 
 
 class Step:
@@ -36,6 +62,7 @@ class Step:
     transition: Transition
     needs_density = True
     needs_interior_start = False  # true of steps that stretch the bounds out to infinity
+    kinds: Container[int] = range(LAST_SHARE + 1)  # of parameter that it can take
 
     def __init__(self, parameters: Selection | None = None) -> None:
         self.parameters = parameters
@@ -44,6 +71,10 @@ class Step:
         """A chain's memory at the start, for a block of `size` values."""
         return ()
 
+    def named_memory(self, block: Block) -> Any:
+        """In place of that, a named tuple of float64 and int64 arrays. See `memory_reader`."""
+        return None
+
     def functions(self) -> list[tuple[Role, Function]]:
         """Up to two users' functions, which the chain offers to the transition."""
         return []
@@ -51,6 +82,39 @@ class Step:
     def output_size(self, size: int) -> int:
         """How many values those functions may return."""
         return size
+
+    def calls(self, size: int, memory: Any) -> float:
+        """Roughly how often a transition calls the density, to forecast a run's time."""
+        return size * self.needs_density
+
+
+class PooledStep(Step, ABC):
+    """Learns from all the chains at once, at pauses in warm-up.
+
+    What it learns is a named tuple of arrays that the chains share, and that only a pause replaces.
+    """
+
+    @abstractmethod
+    def first_tuning(self, block: Block) -> Any: ...
+
+    @abstractmethod
+    def pauses(self, warmup: int) -> list[int]:
+        """After how many draws. There is also one before the first."""
+
+    @abstractmethod
+    def retuned(self, block: Block, tuning: Any, window: Window) -> Any: ...
+
+    @abstractmethod
+    def problems(self, tuning: Any, memories: list[Any]) -> list[str]:
+        """Reasons to doubt the draws that the draws themselves do not show."""
+
+
+def memory_reader(example: Any) -> Callable[[int], Any]:
+    """For a transition: `reader(memory.ctypes.data)` gives the named memory that it is like.
+
+    A pooled step's example, and what it reads, is the pair (memory, tuning).
+    """
+    return unpacker(numba.typeof(example))
 
 
 def transition_address(step: Step) -> int:
