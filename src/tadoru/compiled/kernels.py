@@ -40,6 +40,16 @@ def hot_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A hot kernel that only other kernels may call, and that so compiles in far less time."""
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+
+
+def outlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """An inner kernel that is too long, or too seldom called, to be worth inlining."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def with_types[Function: Callable[..., Any]](
     function: Function, argument_types: tuple[Any, ...]
 ) -> Function:

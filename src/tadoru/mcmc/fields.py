@@ -13,6 +13,21 @@ Arrays = dict[str, NDArray[Any]]
 Fields = dict[str, tuple[np.dtype[Any], tuple[int, ...]]]
 
 
+def named_arrays(name: str, value: Any) -> Arrays:
+    """An array; or those in nested named tuples, with dots between the names."""
+    if isinstance(value, np.ndarray):
+        return {name: value}
+    parts = (named_arrays(f"{name}.{field}", part) for field, part in value._asdict().items())
+    return {path: array for part in parts for path, array in part.items()}
+
+
+def rebuilt(name: str, like: Any, arrays: Arrays) -> Any:
+    """The inverse of `named_arrays`, for a value of the same form."""
+    if isinstance(like, np.ndarray):
+        return arrays[name]
+    return like._make(rebuilt(f"{name}.{k}", part, arrays) for k, part in like._asdict().items())
+
+
 def fields_of(arrays: Mapping[str, NDArray[Any]]) -> Fields:
     return {name: (array.dtype, array.shape) for name, array in arrays.items()}
 

@@ -8,6 +8,7 @@ from tadoru.compiled.kernels import hot_kernel
 
 # The best for a random walk in one dimension (Gelman, Roberts and Gilks, 1996).
 ONE_DIMENSIONAL_ACCEPTANCE = 0.44
+WALK_STEP = 2.4  # in sds; in more dimensions, over the root of their number
 
 
 @hot_kernel

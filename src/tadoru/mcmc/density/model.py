@@ -27,7 +27,7 @@ from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.enumerate import Enumerate
 from tadoru.mcmc.density.steps.step import Block, PooledStep, Step, transition_address
 from tadoru.mcmc.driver import Snapshot, generators
-from tadoru.mcmc.fields import Arrays, fields_of, joined, split
+from tadoru.mcmc.fields import Arrays, fields_of, joined, named_arrays, rebuilt, split
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import COUNTS, KNOWN, TALLIES
 
@@ -44,6 +44,10 @@ class LiveChain(NamedTuple):
     plan: Plan
     frame: Frame
     memories: list[Any]  # views of each step's
+
+
+def _memory_name(step: int, memory: Any) -> str:
+    return f"step{step}.memory" if isinstance(memory, np.ndarray) else f"step{step}"
 
 
 def _first_memory(step: Step, block: Block) -> Any:
@@ -74,6 +78,7 @@ class DensityModel:
         self.steps: list[Step] = list(steps) if isinstance(steps, Sequence) else [steps]
         if not all(isinstance(step, Step) and hasattr(step, "transition") for step in self.steps):
             raise InputError(f"steps must be objects such as tadoru.Slice('mu'), not {steps!r}")
+        self.steps = [step.resolved() for step in self.steps]
         places = [layout.select(step.parameters) for step in self.steps]
         if rest := sorted(set(range(layout.size)).difference(*places)):
             self.steps.append(Adaptive(rest))
@@ -86,14 +91,13 @@ class DensityModel:
             TALLIES: np.zeros((len(self.steps), 2), np.int64),
         }
         for k, memory in enumerate(self._memories):
-            named = {"memory": memory} if isinstance(memory, np.ndarray) else memory._asdict()
-            self.first_memory |= {f"step{k}.{name}": array for name, array in named.items()}
+            self.first_memory |= named_arrays(_memory_name(k, memory), memory)
         self.pooled = {k: one for k, one in enumerate(self.steps) if isinstance(one, PooledStep)}
         self.first_tunings = {k: one.first_tuning(self.blocks[k]) for k, one in self.pooled.items()}
         self._built_from = self._code_key()
 
     def _block(self, step: Step, places: Ints) -> Block:
-        name, labels, kinds = type(step).__name__, self.layout.labels, self.layout.kinds
+        name, labels, kinds = step.step_name(), self.layout.labels, self.layout.kinds
         if step.needs_density and self.log_density is None:
             raise InputError(f"the {name} step for {labels[places[0]]} needs a log density")
         ours = set(places.tolist())
@@ -131,7 +135,7 @@ class DensityModel:
     def outline(self) -> list[list[Any]]:
         """The steps, in enough detail to tell whether a saved run is theirs."""
         pairs = zip(self.steps, self.blocks, strict=True)
-        return [[type(step).__name__, block.places.tolist()] for step, block in pairs]
+        return [[step.step_name(), block.places.tolist()] for step, block in pairs]
 
     @property
     def discrete(self) -> Ints:
@@ -164,12 +168,8 @@ class DensityModel:
 
     def memories(self, arrays: Arrays) -> list[Any]:
         """Each step's part of a chain's memory, in the form that the step gave it."""
-        return [
-            arrays[f"step{k}.memory"]
-            if isinstance(first, np.ndarray)
-            else first._make(arrays[f"step{k}.{name}"] for name in first._fields)
-            for k, first in enumerate(self._memories)
-        ]
+        pairs = enumerate(self._memories)
+        return [rebuilt(_memory_name(k, first), first, arrays) for k, first in pairs]
 
     def bind(self, count: int, warmup: int) -> list[LiveChain]:
         """Chains whose states are yet to be set. Compiles whatever has not been compiled."""

@@ -9,16 +9,13 @@ from tadoru.arrays import Floats
 from tadoru.mcmc.density.model import DensityModel, LiveChain, show_memories
 from tadoru.mcmc.density.steps.step import Window
 from tadoru.mcmc.driver import Pauses
-from tadoru.mcmc.fields import Arrays
+from tadoru.mcmc.fields import Arrays, named_arrays, rebuilt
 from tadoru.mcmc.record import Record
 
 
 def named_tunings(tunings: dict[int, Any]) -> Arrays:
-    return {
-        f"step{k}.{name}": array
-        for k, tuning in tunings.items()
-        for name, array in tuning._asdict().items()
-    }
+    parts = (named_arrays(f"step{k}", tuning) for k, tuning in tunings.items())
+    return {name: array for part in parts for name, array in part.items()}
 
 
 class Pooling:
@@ -27,7 +24,7 @@ class Pooling:
     def __init__(self, model: DensityModel, record: Record, chains: Sequence[LiveChain]) -> None:
         self._model, self._record, self._chains = model, record, chains
         self.tunings = {
-            k: first._make(record.tunings[f"step{k}.{name}"] for name in first._fields)
+            k: rebuilt(f"step{k}", first, record.tunings)
             for k, first in model.first_tunings.items()
         }
         if not record.history.shape[1]:

@@ -1,12 +1,15 @@
 """Random-walk Metropolis (Metropolis and others, 1953; adaptive after Haario and others, 2001)."""
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from tadoru.arrays import Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, current_log_density, settle, trial_log_density
-from tadoru.mcmc.density.steps.adaptive import Adaptive, adaptive_moves
+from tadoru.mcmc.constraints import ANGLE, REAL
+from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.parameters import Selection
 
@@ -21,12 +24,6 @@ def _fixed_transition(chain: Chain, block: Ints, scales: Floats) -> float:
     return 0.0
 
 
-@hot_kernel
-def _adaptive_transition(chain: Chain, block: Ints, memory: Floats) -> float:
-    adaptive_moves(chain, block, memory, True)
-    return 0.0
-
-
 class RandomWalk(Step):
     """One normal step for each draw. A rejection repeats the current draw.
 
@@ -34,16 +31,30 @@ class RandomWalk(Step):
     warm-up learns the step's scales and correlations.
     """
 
+    transition = staticmethod(_fixed_transition)
+    kinds = (REAL, ANGLE)
+
     def __init__(self, parameters: Selection | None = None, scale: ArrayLike | None = None) -> None:
         super().__init__(parameters)
         self._scale = scale
-        self.transition = _adaptive_transition if scale is None else _fixed_transition
-        self.needs_interior_start = scale is None
+
+    def resolved(self) -> Step:
+        return _LearntWalk(self.parameters) if self._scale is None else self
 
     def initial_memory(self, size: int) -> ArrayLike:
-        if self._scale is None:
-            return Adaptive().initial_memory(size)
-        scales = as_floats(self._scale, "scale", size)
+        scales = as_floats(self._scale, "scale", size)  # type: ignore[arg-type]
         if scales.min() <= 0:
             raise InputError(f"scale must be above 0, not {scales.min()}")
         return scales
+
+    def calls(self, size: int, memory: Any) -> float:
+        return 1
+
+
+class _LearntWalk(Adaptive):
+    """The default step's warm-up, held to one normal distribution."""
+
+    _walk = True
+
+    def step_name(self) -> str:
+        return RandomWalk.__name__

@@ -67,6 +67,14 @@ class Step:
     def __init__(self, parameters: Selection | None = None) -> None:
         self.parameters = parameters
 
+    def step_name(self) -> str:
+        """As messages and saved runs have it."""
+        return type(self).__name__
+
+    def resolved(self) -> "Step":
+        """The step that does the work, if this one's options call for another."""
+        return self
+
     def initial_memory(self, size: int) -> ArrayLike:
         """A chain's memory at the start, for a block of `size` values."""
         return ()

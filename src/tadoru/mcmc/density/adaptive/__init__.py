@@ -1,0 +1,1 @@
+"""The default step: its coordinates, its moves, its search for modes, and its warm-up."""

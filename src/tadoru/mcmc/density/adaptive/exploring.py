@@ -1,0 +1,163 @@
+"""The first stage of warm-up, in which each chain finds the scales and the modes by itself."""
+
+import math
+
+from tadoru.arrays import Floats, Ints
+from tadoru.compiled.kernels import inner_kernel, outlined_kernel
+from tadoru.mcmc.chain import (
+    CALLS,
+    Chain,
+    DensityError,
+    accept,
+    current_log_density,
+    proposed_log_density,
+    reject,
+    settle,
+)
+from tadoru.mcmc.constraints import ANGLE
+from tadoru.mcmc.density.adaptive.climbing import copy, height_along, height_at
+from tadoru.mcmc.density.adaptive.modes import find_mode, place_probe
+from tadoru.mcmc.density.adaptive.space import from_free, wrapped
+from tadoru.mcmc.density.adaptive.state import State
+from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
+from tadoru.mcmc.metropolis import (
+    ONE_DIMENSIONAL_ACCEPTANCE,
+    WALK_STEP,
+    adapt_step_size,
+)
+
+_FURTHEST = 1e100
+_FRUITLESS_PROBES = 8  # in a row, after which a chain stops looking
+_CLIMB_ITERATIONS = 200  # and 10 more for each coordinate
+
+
+@outlined_kernel
+def walk_along_axis(
+    chain: Chain, block: Ints, state: State, k: int, factor: float, gain: float
+) -> bool:
+    """A Metropolis move of free coordinate k alone, by this multiple of its step size."""
+    current, free, here = state.current, state.current.free, current_log_density(chain)
+    before, space = free[k], state.space
+    free[k] += factor * state.axis_steps[k] * chain.rng.standard_normal()
+    if space.kinds[k] == ANGLE:
+        free[k] = wrapped(space, k, free[k])
+    log_jacobian = from_free(space, free, chain.trial)
+    there = proposed_log_density(chain) if log_jacobian > -math.inf else -math.inf
+    accepted = settle(chain, block, there, there - here + log_jacobian - current.log_jacobian[0])
+    step = adapt_step_size(state.axis_steps[k], accepted, ONE_DIMENSIONAL_ACCEPTANCE, gain)
+    state.axis_steps[k] = min(
+        step, space.high[k] - space.low[k] if space.kinds[k] == ANGLE else step
+    )
+    if accepted:
+        current.log_jacobian[0] = log_jacobian
+    else:
+        free[k] = before
+    return accepted
+
+
+@outlined_kernel
+def _move_to(chain: Chain, block: Ints, state: State, free: Floats) -> None:
+    copy(free, state.current.free)
+    state.current.log_jacobian[0] = from_free(state.space, free, chain.trial)
+    accept(chain, block, math.nan)
+
+
+@outlined_kernel
+def _start_climb(chain: Chain, block: Ints, state: State) -> None:
+    """Where the chain stands, with its step sizes for axes."""
+    climb = state.climb
+    reject(chain, block)
+    copy(state.current.free, climb.point)
+    climb.height[0] = current_log_density(chain) + state.current.log_jacobian[0]
+    climb.log_volume[0] = 0.0
+    for k in range(len(climb.point)):
+        for i in range(len(climb.point)):
+            climb.axes[k, i] = (i == k) * state.axis_steps[k] / WALK_STEP
+        climb.log_volume[0] += math.log(climb.axes[k, k])
+
+
+@outlined_kernel
+def _disperse(chain: Chain, block: Ints, state: State) -> None:
+    """Start up to one step away along each axis, or as much less as makes that possible."""
+    climb = state.climb
+    _start_climb(chain, block, state)
+    for k in range(len(climb.point)):
+        climb.direction[k] = state.axis_steps[k] * (2 * chain.rng.random() - 1)
+    for halvings in range(20):
+        if height_along(chain, state.space, climb, 0.5**halvings) > -_FURTHEST:
+            for k in range(len(climb.point)):
+                if state.space.kinds[k] == ANGLE:
+                    climb.trial[k] = wrapped(state.space, k, climb.trial[k])
+            _move_to(chain, block, state, climb.trial)
+            return
+
+
+@outlined_kernel
+def _refuse_improper(chain: Chain, state: State) -> None:
+    """If the density does not fall along some axis, all the way out."""
+    climb, space = state.climb, state.space
+    for k in range(len(climb.point)):
+        for sign in (-1.0, 1.0):
+            copy(climb.point, climb.trial)
+            length = sign * state.axis_steps[k]
+            while space.kinds[k] != ANGLE and abs(length) < math.inf:
+                climb.trial[k], length = climb.point[k] + length, 2 * length
+                if not height_at(chain, space, climb.trial) >= climb.height[0]:
+                    break
+                if abs(chain.trial[space.places[k]]) > _FURTHEST:
+                    raise DensityError("the density does not fall, so the posterior seems improper")
+
+
+@outlined_kernel
+def _first_climb(chain: Chain, block: Ints, state: State) -> None:
+    """The chain moves to the top, unless there is more mass where it is, as in a funnel."""
+    climb, size = state.climb, len(state.climb.point)
+    _start_climb(chain, block, state)
+    _refuse_improper(chain, state)
+    log_mass = climb.height[0] + climb.log_volume[0] + size * (LOG_ROOT_TWO_PI + 0.5)
+    calls = (_CLIMB_ITERATIONS + 10 * size) * (2 * size + 2)
+    if find_mode(chain, state.space, climb, state.modes, calls):
+        # Where the chain's own normal is the better one, chance can still make it this much worse.
+        state.at_a_mode[0] = state.modes.log_masses[0] > log_mass - math.sqrt(2 * size)
+    if state.at_a_mode[0]:
+        for k in range(size):
+            if state.space.kinds[k] == ANGLE:
+                climb.point[k] = wrapped(state.space, k, climb.point[k])
+        _move_to(chain, block, state, climb.point)
+
+
+@outlined_kernel
+def _probe(chain: Chain, block: Ints, state: State, by_size: bool) -> None:
+    """Climb from a point far from one of the modes that are known."""
+    climb, modes, before = state.climb, state.modes, chain.counts[CALLS]
+    _start_climb(chain, block, state)
+    if state.at_a_mode[0]:
+        m = int(chain.rng.random() * modes.count[0])
+        copy(modes.points[m], climb.point)
+        for k in range(len(climb.point)):
+            copy(modes.axes[m, k], climb.axes[k])
+        climb.height[0], climb.log_volume[0] = modes.heights[m], modes.log_volumes[m]
+    state.fruitless_probes[0] += 1
+    calls = min(state.schedule.probe_calls[0], _CLIMB_ITERATIONS * (len(climb.point) + 1))
+    if place_probe(chain, state.space, climb, by_size):
+        if find_mode(chain, state.space, climb, modes, calls):
+            state.fruitless_probes[0] = 0
+    state.schedule.probe_calls[0] -= chain.counts[CALLS] - before
+
+
+@inner_kernel
+def explore(chain: Chain, block: Ints, state: State) -> None:
+    """A sweep of moves along each axis; and after a third of those, a climb with each."""
+    schedule, modes = state.schedule, state.modes
+    sweep = chain.iteration // schedule.thin[0]
+    first_climb = schedule.exploring_until[0] // schedule.thin[0] // 3
+    if not sweep and schedule.dispersing[0]:
+        _disperse(chain, block, state)
+    if sweep == first_climb:
+        _first_climb(chain, block, state)
+    elif sweep > first_climb and schedule.probe_calls[0] > 0 and modes.count[0] < len(modes.points):
+        if state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.count[0]:
+            _probe(chain, block, state, sweep % 2 == 0)
+    reject(chain, block)
+    for k in range(len(state.axis_steps)):
+        walk_along_axis(chain, block, state, k, 1.0, 1.5 if sweep < 2 * first_climb else 0.5)

@@ -1,0 +1,146 @@
+"""A chain's search for modes: climbs from where it stands, and then from far-out probes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints
+from tadoru.compiled.kernels import outlined_kernel
+from tadoru.mcmc.chain import CALLS, Chain
+from tadoru.mcmc.constraints import ANGLE
+from tadoru.mcmc.density.adaptive.climbing import (
+    LEAST_GAIN,
+    Climb,
+    ascend,
+    combine,
+    conjugate,
+    copy,
+    height_along,
+)
+from tadoru.mcmc.density.adaptive.space import Space
+from tadoru.mcmc.density.steps.unbounded import line_unit
+from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
+
+MOST_MODES = 32
+_VALUES_FOR_MODES = 50_000  # which leaves room for fewer, with many parameters
+_IMPLAUSIBLE_LOG_MASS = -25.0  # beside the largest, by a rough approximation
+_VALLEY = 1.0  # the dip in log density that parts two modes
+_IMPORTANCE_DRAWS = 24
+_NEAREST_PROBE, _FURTHEST_PROBE = 4.0, 400.0  # sds
+_FURTHEST_IN_LOGS = 4.0  # for a stretched parameter
+_DEEPEST_PROBE = 1e12  # in log density, below the first mode
+
+
+class Modes(NamedTuple):
+    count: Ints  # (1,)
+    points: Floats
+    heights: Floats
+    axes: Floats
+    log_volumes: Floats
+    log_masses: Floats
+
+
+def no_modes(size: int) -> Modes:
+    room = min(max(_VALUES_FOR_MODES // size**2, 2), MOST_MODES)
+    arrays = (np.zeros((room, *shape)) for shape in [(size,), (), (size, size), (), ()])
+    return Modes(np.zeros(1, np.int64), *arrays)
+
+
+@outlined_kernel
+def _is_known(chain: Chain, space: Space, climb: Climb, modes: Modes) -> bool:
+    """Whether the point is near the top of a known mode, with no valley between them."""
+    here = climb.height[0]
+    for m in range(modes.count[0]):
+        if abs(here - modes.heights[m]) < _VALLEY + len(climb.point) / 2:
+            for k in range(len(climb.point)):
+                gap, turn = modes.points[m, k] - climb.point[k], space.high[k] - space.low[k]
+                climb.direction[k] = (
+                    gap - turn * np.rint(gap / turn) if space.kinds[k] == ANGLE else gap
+                )
+            floor = min(here, modes.heights[m]) - _VALLEY
+            for share in (0.45, 0.19, 0.77):  # not evenly spaced, as modes may be
+                if not height_along(chain, space, climb, share) > floor:
+                    break
+            else:
+                return True
+    return False
+
+
+@outlined_kernel
+def _log_mass(chain: Chain, space: Space, climb: Climb) -> float:
+    """By importance sampling from the normal approximation, and no more than that implies."""
+    size, total = len(climb.point), 0.0
+    for _ in range(_IMPORTANCE_DRAWS):
+        squares = 0.0
+        for k in range(size):
+            climb.gradient[k] = chain.rng.standard_normal()
+            squares += climb.gradient[k] ** 2
+        combine(climb.axes, climb.gradient, climb.direction)
+        total += math.exp(height_along(chain, space, climb, 1.0) - climb.height[0] + squares / 2)
+    share = min(max(total / _IMPORTANCE_DRAWS, 1e-10), 1.0)
+    return float(climb.height[0] + climb.log_volume[0] + size * LOG_ROOT_TWO_PI + math.log(share))
+
+
+@outlined_kernel
+def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int) -> bool:
+    """Climb, for about so many calls at most. Says whether that added a mode."""
+    size, count, last_call = len(climb.point), modes.count[0], chain.counts[CALLS] + calls
+    least = -math.inf
+    for m in range(count):
+        least = max(least, modes.log_masses[m] + _IMPLAUSIBLE_LOG_MASS)
+    for k in range(size):
+        climb.last_step[k] = 0.0
+    checked = False  # whether the axes were made conjugate since the last real gain
+    while True:
+        gain = ascend(chain, space, climb)
+        if _is_known(chain, space, climb, modes):
+            return False
+        spent = chain.counts[CALLS] > last_call
+        if gain > LEAST_GAIN and not spent:
+            checked &= gain < _VALLEY
+        elif climb.height[0] + climb.log_volume[0] + size * LOG_ROOT_TWO_PI < least:
+            return False
+        elif checked:
+            break
+        else:  # a climb can stall on a ridge that its axes do not follow
+            conjugate(chain, space, climb)
+            checked = True
+    log_mass = _log_mass(chain, space, climb)
+    if not (log_mass > least and math.isfinite(log_mass)):
+        return False
+    copy(climb.point, modes.points[count])
+    for k in range(size):
+        copy(climb.axes[k], modes.axes[count, k])
+    modes.heights[count], modes.log_masses[count] = climb.height[0], log_mass
+    modes.log_volumes[count] = climb.log_volume[0]
+    modes.count[0] += 1
+    return True
+
+
+@outlined_kernel
+def place_probe(chain: Chain, space: Space, climb: Climb, by_size: bool) -> bool:
+    """Move the point far away at random, and say whether a climb can start there.
+
+    How far is some multiple of its axes; or with `by_size`, of the coordinates' own sizes, which
+    reaches a change of sign or a swap of labels however narrow the mode is.
+    """
+    rng, size = chain.rng, len(climb.point)
+    reach = _NEAREST_PROBE * (_FURTHEST_PROBE / _NEAREST_PROBE) ** rng.random()
+    for k in range(size):
+        climb.gradient[k] = reach * rng.standard_normal()
+    combine(climb.axes, climb.gradient, climb.direction)
+    for k in range(size):
+        shift = climb.direction[k]
+        if by_size:
+            shift = max(abs(climb.point[k]), 1.0) * (1.5 * rng.standard_normal()) - climb.point[k]
+        limit = _FURTHEST_IN_LOGS * line_unit(space.low[k], space.high[k])
+        bounded = limit < math.inf and space.kinds[k] != ANGLE
+        climb.direction[k] = limit * math.tanh(shift / limit) if bounded else shift
+    for halvings in range(10):
+        height = height_along(chain, space, climb, 0.5**halvings)
+        if height > climb.height[0] - _DEEPEST_PROBE:
+            copy(climb.trial, climb.point)
+            climb.height[0] = height
+            return True
+    return False

@@ -1,0 +1,78 @@
+"""What a chain remembers for the default step."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints
+from tadoru.mcmc.density.adaptive.climbing import Climb, empty_climb
+from tadoru.mcmc.density.adaptive.modes import MOST_MODES, Modes, no_modes
+from tadoru.mcmc.density.adaptive.space import Space
+
+MOST_COMPONENTS = 4 * MOST_MODES
+
+
+class Point(NamedTuple):
+    free: Floats
+    normal: Floats  # what `component` maps to it
+    component: Ints  # this and the next two hold one number each
+    log_jacobian: Floats
+    log_mixture: Floats  # the mixture's log density
+
+
+class Schedule(NamedTuple):
+    """What warm-up has decided at its last pause. Each holds one number."""
+
+    thin: Ints  # in warm-up, the step moves once for each draw
+    exploring_until: Ints  # the iteration
+    dispersing: Ints  # whether the chain must first move away from the others
+    probe_calls: Ints  # that are left for the search for other modes
+    moves: Ints  # in a transition
+    jumping: Ints  # whether a move may go to another component
+    walking: Ints  # whether every move is a random walk's
+    fit_from: Ints  # the first draw that is still of use for fitting
+    settled: Ints  # whether the last fit changed little
+    crowded: Ints  # whether there were more modes than there is room for
+    tuned: Ints  # whether there has been a warm-up
+
+
+class State(NamedTuple):
+    space: Space
+    schedule: Schedule
+    current: Point
+    proposed: Point
+    last_seen: Floats  # the block's entries, when `current` was worked out
+    work: Floats  # (2, coordinate)
+    axis_steps: Floats
+    step_size: Floats  # (1,)
+    next_coordinate: Ints  # (1,)
+    visits: Ints  # to each component, since warm-up
+    climb: Climb
+    modes: Modes
+    fruitless_probes: Ints  # (1,): in a row
+    at_a_mode: Ints  # (1,): whether the chain moved to the one that it first climbed to
+
+
+def _point(size: int) -> Point:
+    return Point(np.zeros(size), np.zeros(size), np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
+
+
+def first_state(space: Space, entries: int) -> State:
+    size = len(space.places)
+    return State(
+        space,
+        Schedule(*np.zeros((len(Schedule._fields), 1), np.int64)),
+        _point(size),
+        _point(size),
+        last_seen=np.full(entries, math.nan),
+        work=np.zeros((2, size)),
+        axis_steps=np.ones(size),
+        step_size=np.ones(1),
+        next_coordinate=np.zeros(1, np.int64),
+        visits=np.zeros(MOST_COMPONENTS, np.int64),
+        climb=empty_climb(size),
+        modes=no_modes(size),
+        fruitless_probes=np.zeros(1, np.int64),
+        at_a_mode=np.zeros(1, np.int64),
+    )

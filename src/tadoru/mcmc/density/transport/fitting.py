@@ -1,0 +1,161 @@
+"""One transport map, from a normal approximation or from draws."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints
+from tadoru.mcmc.density.transport.maps import FEATURES, LOCATION, MOST_TERMS, Mixture
+from tadoru.mcmc.density.transport.margins import fitted_margins, normal_margins
+from tadoru.mcmc.density.transport.terms import Terms, empty_regression, fit_terms, write_features
+
+_NORMAL_QUARTILE = 0.6745
+_OUTLIER = 4.0  # in sds
+_DEGREES_OF_FREEDOM = 4.0  # of the multivariate t whose weights make a covariance robust
+_LEAST_EIGENVALUE = 1e-3  # of a correlation matrix, after a thresholding that may make it singular
+
+
+class Fit(NamedTuple):
+    maps: Mixture
+    parameters: float  # that were fitted
+
+
+def _no_terms(size: int) -> Terms:
+    features = np.zeros((size, 2, MOST_TERMS), np.int64)
+    return Terms(np.zeros((size, 2), np.int64), features, np.zeros((size, 2, MOST_TERMS + 1)))
+
+
+def _regressions(factor: Floats) -> tuple[Floats, Floats]:
+    """For a covariance F F': the slopes of each coordinate on those before it, and the sds left."""
+    lower = np.linalg.qr(factor.T, mode="r").T
+    sds = np.diagonal(lower)
+    return np.tril(-np.linalg.inv(lower / sds), -1), abs(sds)
+
+
+def _assembled(
+    order: Ints,
+    centres: Floats,
+    spreads: Floats,
+    factor: Floats,
+    slopes: Floats,
+    terms: Terms,
+    margins: tuple[Floats, Floats],
+) -> Mixture:
+    """The centres, the spreads and the standardised factor are in u's own order."""
+    arrays = (
+        *(1.0, 0, 0.0, order, centres[order], spreads[order]),
+        *(terms.coefficients[:, LOCATION, 0], slopes),
+        *(terms.counts, terms.features, terms.coefficients[..., 1:]),
+        *(margins[0], margins[1] + np.log(spreads[order, None]), spreads[:, None] * factor),
+    )
+    return Mixture(*(np.array(array, order="C")[None] for array in arrays))
+
+
+def normal_map(centres: Floats, factor: Floats) -> Mixture:
+    """For a normal with covariance F F'."""
+    size, spreads = len(centres), np.hypot.reduce(abs(factor), axis=1)
+    slopes, sds = _regressions(factor / spreads[:, None])
+    lower = np.linalg.inv(np.eye(size) - slopes) * sds
+    margins = normal_margins(sds)
+    return _assembled(np.arange(size), centres, spreads, lower, slopes, _no_terms(size), margins)
+
+
+def standardised(rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each row less its median, over an sd that outliers do not affect; and those two."""
+    ordered, count = np.sort(rows, axis=1), rows.shape[1]
+    centres = ordered[:, count // 2]
+    spreads = (ordered[:, 3 * count // 4] - ordered[:, count // 4]) / (2 * _NORMAL_QUARTILE)
+    spreads = np.where(spreads > 0, spreads, ordered[:, -1] - ordered[:, 0])
+    return (rows - centres[:, None]) / spreads[:, None], centres, spreads
+
+
+def _robust_covariance(rows: Floats) -> Floats:
+    standard, _, spreads = standardised(rows)
+    roots = (_DEGREES_OF_FREEDOM + (standard**2).sum(axis=0)) ** -0.5
+    weights = roots**2 / (roots @ roots)
+    weighted = (standard - (standard @ weights)[:, None]) * np.sqrt(weights) * spreads[:, None]
+    return weighted @ weighted.T
+
+
+def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float]:
+    """A factor without the correlations that may be chance, and how many are left.
+
+    Many small ones are shrunk together, after James and Stein. A few large ones stand out alone.
+    """
+    size, sds = len(covariance), np.sqrt(np.diagonal(covariance))
+    correlations = covariance / np.outer(sds, sds) - np.eye(size)
+    squares, pairs = ess * correlations**2, size * (size - 1)
+    together = 1 - (pairs + 4 * math.sqrt(pairs)) / (squares.sum() + 1e-9)
+    significance = squares / np.maximum(1 - correlations**2, 1e-12) + 1e-9
+    kept = np.maximum(1 - 2 * math.log(pairs + 2) / significance, max(together, 0))
+    values, vectors = np.linalg.eigh(np.eye(size) + kept * correlations)
+    values = np.maximum(values, _LEAST_EIGENVALUE)
+    return sds[:, None] * (vectors * np.sqrt(values)) @ vectors.T, float(kept.sum()) / 2
+
+
+def _linear_part(standard: Floats, old: Floats, ess: float) -> tuple[Floats, float]:
+    """A factor of the covariance, shrunk towards the old one's shape or towards independence."""
+    covariance = _robust_covariance(np.linalg.inv(old) @ standard)
+    best = math.inf, old, 0.0
+    for target in (old, np.eye(len(old))):  # the first takes whitened draws back as they were
+        part, count = _shrunk_factor(_seen(target, covariance), ess)
+        factor = np.linalg.solve(target, part)
+        cost = _divergence(factor, covariance) + count / ess
+        if cost < best[0] - 1 / ess:
+            best = cost, old @ factor, count
+    return best[1:]
+
+
+def _seen(basis: Floats, covariance: Floats) -> Floats:
+    return basis @ covariance @ basis.T
+
+
+def _divergence(factor: Floats, covariance: Floats) -> float:
+    """Of a normal with this factor from one with this covariance, up to a constant."""
+    whitened = _seen(np.linalg.inv(factor), covariance)
+    return float(np.trace(whitened) / 2 + np.linalg.slogdet(factor)[1])
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    return rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-100)
+
+
+def _features(standard: Floats) -> Floats:
+    features = np.empty((FEATURES * len(standard), standard.shape[1]))
+    write_features(np.ascontiguousarray(standard), features)
+    return features
+
+
+def _order(standard: Floats, factor: Floats, ess: float) -> Ints:
+    """Coordinates that bend or scale others come before them (Eades, Lin and Smyth's heuristic)."""
+    size, inverse = len(factor), np.linalg.inv(factor)
+    residuals = standardised(inverse.T @ inverse @ standard)[0].clip(-_OUTLIER, _OUTLIER)
+    responses = _unit_rows(np.vstack([residuals, np.log(abs(residuals) + 0.05)]))
+    explained = (_unit_rows(_features(standard.clip(-_OUTLIER, _OUTLIER))) @ responses.T) ** 2
+    explained = explained.reshape(size, FEATURES, 2, size).max(axis=1)
+    chance = 2 * math.log(10 * size) / ess
+    gains = -np.log1p(-np.clip(explained - chance, 0, 0.999)).sum(axis=1)
+    flows = gains - gains.T
+    order, net = np.empty(size, np.int64), flows.sum(axis=1)
+    for k in range(size):
+        order[k] = first = net.argmax()
+        net -= flows[:, first]
+        net[first] = -np.inf
+    return order
+
+
+def fitted_map(draws: Floats, ess: float, old_factor: Floats, *, normal: bool = False) -> Fit:
+    """`draws` are (draw, coordinate), and worth `ess` independent ones."""
+    standard, centres, spreads = standardised(draws.T)
+    factor, count = _linear_part(standard, old_factor / spreads[:, None], ess)
+    if normal:
+        return Fit(normal_map(centres, spreads[:, None] * factor), count + 2 * len(factor))
+    order, terms = _order(standard, factor, ess), _no_terms(len(factor))
+    standard, (slopes, sds) = standard[order], _regressions(factor[order])
+    residuals = np.ascontiguousarray(standard - slopes @ standard)
+    fit_terms(empty_regression(len(draws)), residuals, sds, _features(standard), terms, ess)
+    quantiles, log_slopes, shapes = fitted_margins(residuals, ess)
+    maps = _assembled(order, centres, spreads, factor, slopes, terms, (quantiles, log_slopes))
+    return Fit(maps, count + shapes + 2 * terms.counts.sum())
