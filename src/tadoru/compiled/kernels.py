@@ -6,21 +6,16 @@ from typing import Any, cast
 import numba
 
 from tadoru.compiled.cache import KernelCache
+from tadoru.compiled.linking import LinkOnlyCompiler
 from tadoru.interrupts import safe_interrupts
 
 # Enough to vectorise sums and fuse multiply-adds, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 
 def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(
-        function,
-        nogil=True,
-        error_model="numpy",
-        fastmath=_FAST_MATH,
-        no_cfunc_wrapper=True,
-        **options,
-    )
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS, **options)
     dispatcher._cache = KernelCache(function)
     dispatcher.compile = safe_interrupts()(dispatcher.compile)
     return cast(Function, dispatcher)
@@ -40,14 +35,19 @@ def hot_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def _inner[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
+    linked = {"no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
+    return cast(Function, numba.njit(function, _nrt=False, **linked, **_OPTIONS, **options))
+
+
 def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A hot kernel that only other kernels may call, and that so compiles in far less time."""
-    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+    """A hot kernel that only other kernels may call, and that is compiled and cached with them."""
+    return _inner(function, forceinline=True)
 
 
 def outlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An inner kernel that is too long, or too seldom called, to be worth inlining."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _inner(function, forceinline=False)  # or it would take after its caller
 
 
 def with_types[Function: Callable[..., Any]](

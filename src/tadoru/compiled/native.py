@@ -94,19 +94,32 @@ def unpacker(kind: Any) -> Callable[[int], Any]:
 
     def unpack(_typing: Any, table: Any) -> Any:
         def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-            cursor = iter(range(2**31))
-
-            def load(word_type: Any) -> Any:
-                place = builder.add(values[0], context.get_constant(types.int64, 8 * next(cursor)))
-                pointer = builder.inttoptr(place, context.get_data_type(word_type).as_pointer())
-                return context.unpack_value(builder, word_type, pointer)
-
-            return _rebuild(context, builder, kind, load)
+            return read_table(context, builder, kind, values[0])
 
         return kind(table), generate
 
     unpacking: Callable[[int], Any] = extending.intrinsic(unpack)
     return unpacking
+
+
+def table_length(kind: Any) -> int:
+    """The words that `pack` gives a value of this Numba type."""
+    if isinstance(kind, types.BaseTuple):
+        return sum(map(table_length, kind))
+    return 1 + 2 * kind.ndim if isinstance(kind, types.Array) else int(kind != types.none)
+
+
+def read_table(context: Any, builder: Any, kind: Any, table: Any) -> Any:
+    """Write the code that rebuilds a value from its table."""
+    cursor = iter(range(2**31))
+
+    def load(word_type: Any) -> Any:
+        place = builder.add(table, context.get_constant(types.int64, 8 * next(cursor)))
+        word = builder.load(builder.inttoptr(place, context.get_data_type(word_type).as_pointer()))
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))  # may leave a loop
+        return context.data_model_manager[word_type].from_data(builder, word)
+
+    return _rebuild(context, builder, kind, load)
 
 
 def _rebuild(context: Any, builder: Any, kind: Any, load: Callable[[Any], Any]) -> Any:

@@ -8,7 +8,7 @@ from numba import types
 from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.compiled.kernels import hot_kernel, inner_kernel, outlined_kernel
 from tadoru.compiled.native import attempt, call
 from tadoru.mcmc.metropolis import metropolis_accepts
 
@@ -92,7 +92,7 @@ def checked_log_density(chain: Chain) -> float:
     return value
 
 
-@hot_kernel
+@inner_kernel
 def _attempted_log_density(chain: Chain) -> float:
     """At `trial`; NaN for a failure, which is NaN, +inf or an exception."""
     chain.counts[CALLS] += 1
@@ -100,7 +100,7 @@ def _attempted_log_density(chain: Chain) -> float:
     return value if value < math.inf else math.nan
 
 
-@hot_kernel
+@inner_kernel
 def probed_log_density(chain: Chain) -> float:
     """At a `trial` that may be absurd, so that a failure there only counts as impossible."""
     value = _attempted_log_density(chain)
@@ -110,7 +110,7 @@ def probed_log_density(chain: Chain) -> float:
     return value
 
 
-@kernel
+@outlined_kernel
 def _insist_failure_is_far_out(chain: Chain) -> None:
     """Bisect from `position` towards `trial`, for a sign that the mass ends before the failures.
 
@@ -136,7 +136,7 @@ def _insist_failure_is_far_out(chain: Chain) -> None:
         checked_log_density(chain)
 
 
-@hot_kernel
+@inner_kernel
 def proposed_log_density(chain: Chain) -> float:
     """At a `trial` within the bounds. A failure is an error only where the posterior has mass.
 

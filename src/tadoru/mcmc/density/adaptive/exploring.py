@@ -3,7 +3,7 @@
 import math
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import inner_kernel, outlined_kernel
+from tadoru.compiled.kernels import outlined_kernel
 from tadoru.mcmc.chain import (
     CALLS,
     Chain,
@@ -139,13 +139,13 @@ def _probe(chain: Chain, block: Ints, state: State, by_size: bool) -> None:
         climb.height[0], climb.log_volume[0] = modes.heights[m], modes.log_volumes[m]
     state.fruitless_probes[0] += 1
     calls = min(state.schedule.probe_calls[0], _CLIMB_ITERATIONS * (len(climb.point) + 1))
-    if place_probe(chain, state.space, climb, by_size):
-        if find_mode(chain, state.space, climb, modes, calls):
-            state.fruitless_probes[0] = 0
+    placed = place_probe(chain, state.space, climb, by_size)
+    if placed and find_mode(chain, state.space, climb, modes, calls):
+        state.fruitless_probes[0] = 0
     state.schedule.probe_calls[0] -= chain.counts[CALLS] - before
 
 
-@inner_kernel
+@outlined_kernel
 def explore(chain: Chain, block: Ints, state: State) -> None:
     """A sweep of moves along each axis; and after a third of those, a climb with each."""
     schedule, modes = state.schedule, state.modes
@@ -155,9 +155,10 @@ def explore(chain: Chain, block: Ints, state: State) -> None:
         _disperse(chain, block, state)
     if sweep == first_climb:
         _first_climb(chain, block, state)
-    elif sweep > first_climb and schedule.probe_calls[0] > 0 and modes.count[0] < len(modes.points):
-        if state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.count[0]:
-            _probe(chain, block, state, sweep % 2 == 0)
+    room = schedule.probe_calls[0] > 0 and modes.count[0] < len(modes.points)
+    hope = state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.count[0]
+    if sweep > first_climb and room and hope:
+        _probe(chain, block, state, sweep % 2 == 0)
     reject(chain, block)
     for k in range(len(state.axis_steps)):
         walk_along_axis(chain, block, state, k, 1.0, 1.5 if sweep < 2 * first_climb else 0.5)

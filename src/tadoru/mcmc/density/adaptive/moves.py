@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import inner_kernel, outlined_kernel
+from tadoru.compiled.kernels import hot_kernel, inner_kernel, outlined_kernel
 from tadoru.mcmc.chain import Chain, current_log_density, proposed_log_density, settle
 from tadoru.mcmc.constraints import ANGLE
 from tadoru.mcmc.density.adaptive.exploring import explore, walk_along_axis
@@ -158,7 +158,7 @@ def _move(chain: Chain, block: Ints, state: State, maps: Mixture) -> None:
         state.step_size[0] = step_size if walking else min(step_size, 1.0)
 
 
-@outlined_kernel
+@hot_kernel
 def transition(chain: Chain, block: Ints, memory: Floats) -> float:
     state, maps = _read(memory.ctypes.data)
     schedule = state.schedule

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.cache import KernelCache
 from tadoru.compiled.kernels import hot_kernel
-from tadoru.compiled.native import address_of, unpacker
+from tadoru.compiled.native import address_of
+from tadoru.compiled.references import referencer
 from tadoru.compiled.user_code import jit
 from tadoru.mcmc.chain import (
     BLOCK_TYPE,
@@ -122,7 +123,7 @@ def memory_reader(example: Any) -> Callable[[int], Any]:
 
     A pooled step's example, and what it reads, is the pair (memory, tuning).
     """
-    return unpacker(numba.typeof(example))
+    return referencer(numba.typeof(example))
 
 
 def transition_address(step: Step) -> int:
