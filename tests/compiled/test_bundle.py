@@ -8,6 +8,8 @@ from support import NOT_ON_ATCODER, assert_refused, run_tadoru
 
 from tadoru import InputError
 from tadoru.compiled.bundle import bundle_script
+from tadoru.compiled.store import cache_root
+from tadoru.mcmc.density.warm import warm_kernels
 
 BALANCE = Path(__file__).parents[2] / "examples/balance.py"
 
@@ -85,3 +87,34 @@ def test_the_script_is_never_written_over(tmp_path):
     (script := tmp_path / "Main.py").write_text("print(1)")
     assert_refused(run_tadoru("bundle", script, "--out", script), "also an input")
     assert script.read_text() == "print(1)"
+
+
+SAMPLER = """import sys
+import numpy as np
+from numba.core import event
+import tadoru
+
+def density(mu, y):
+    return tadoru.logpdf.normal(y, mu, 1.0)
+
+def mean(y):
+    run = tadoru.sample(density, {"mu": np.zeros(len(y))}, data={"y": y}, seed=1)
+    return tadoru.derive(run, lambda mu: mu[-1])["value"].mean()
+
+if sys.argv[-1] == "ONLINE_JUDGE":
+    mean(np.zeros(1))
+else:
+    with event.install_recorder("numba:compile") as compiled:
+        print(round(mean(np.array([1.0, 7.0]))), len(compiled.buffer))
+"""
+
+
+@pytest.mark.slow
+def test_a_density_is_kept_from_the_compile_phase_for_any_user_and_size(tmp_path, monkeypatch):
+    warm_kernels()  # the bundle borrows them from the usual cache, to save time
+    monkeypatch.setenv("TADORU_SHARED_KERNELS", str(cache_root().parent))
+    main = bundled(SAMPLER, tmp_path)
+    assert run(main, "ONLINE_JUDGE") == ""
+    kept = list(tmp_path.glob("tadoru-*/kernels/*/functions/*"))
+    assert [path.stat().st_mode for path in kept] == [main.stat().st_mode] * 2
+    assert run(main) == "7 0\n"

@@ -66,7 +66,8 @@ def bundle(script: str, preamble: str = "") -> str:
 def bundle_script(script: str | PathLike[str], out: str | PathLike[str]) -> None:
     """Bundle a user's solver. In AtCoder's compile phase, it compiles the kernels that it uses.
 
-    The script itself runs in that phase only if it has the string "ONLINE_JUDGE".
+    The script itself runs in that phase only if it has the string "ONLINE_JUDGE". Densities
+    that it samples there are kept too.
     """
     script, out = Path(script), Path(out)
     source = read_text(script, limit_mib=1)
@@ -101,6 +102,8 @@ def _compile_phase(tree: ast.AST) -> str:
         for package in sorted(packages)
         if source_path(f"{package}.warm").is_file()
     ]
+    if "tadoru.mcmc.density" in packages:
+        steps.append("from tadoru.compiled.store import publish_functions as _share; _share()")
     own = any(getattr(node, "value", None) == "ONLINE_JUDGE" for node in ast.walk(tree))
     body = "".join(f"    {step}\n" for step in [*steps, "pass" if own else "_sys.exit()"])
     return f'import sys as _sys\n\nif _sys.argv[1:] == ["ONLINE_JUDGE"]:\n{body}\n'

@@ -9,8 +9,11 @@ import numba
 
 from tadoru.compiled.sources import PACKAGE_ROOT
 
+GENERATED = str(PACKAGE_ROOT / "<adapter>")  # the file name for code that the package writes
+
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|at (\S+) \((\d+)\)')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_WRONG_PRODUCT = re.compile(r"only supported on float and complex|must all have the same dtype")
 _NOT_A_REASON = ("Failed in ", "During: ", "Pass ")
 _NOT_THE_USER_S = (PACKAGE_ROOT, Path(numba.__file__).parent)
 
@@ -52,7 +55,9 @@ def explain(error: Exception, function: Any) -> str:
     reason = " ".join(reasons[:2] if reasons[0].endswith(":") else reasons[:1])
     lines = [f"Numba cannot compile {code.co_name}: {file}, line {number}", f"    {source}", reason]
     if "readonly" in reason and "setitem" in reason:
-        lines.append("x and data cannot be written to; change a copy instead.")
+        lines.append("Parameters and data cannot be written to; change a copy instead.")
+    if _WRONG_PRODUCT.search(text):
+        lines.append("A matrix product needs an array of float64 on one side: use .astype(float).")
     for name in dict.fromkeys(_SCIPY_CALL.findall(source)):
         lines.append(
             f"scipy.stats cannot be compiled. For {name}, use tadoru.logpdf.{_REPLACEMENTS[name]}, "

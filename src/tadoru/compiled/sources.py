@@ -34,3 +34,14 @@ def fingerprint(module: str) -> str:
     """A hash of all the source that can end up inside a module's kernels."""
     texts = [source_text(name) for name in sorted(imported_modules(module))]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+
+
+def package_fingerprint() -> str:
+    """A hash of all the package's source, since a user's function may call on any of it."""
+    digest = hashlib.sha256()
+    for folder, inner, names in PACKAGE_ROOT.walk():
+        inner[:] = sorted(set(inner) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith(".py") and name[:-3].isidentifier():  # not an editor's lock file
+                digest.update(f"\0{name}\0".encode() + (folder / name).read_bytes())
+    return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""The files of the kernel cache. One that is damaged, or cannot be written, only costs time."""
+"""The files of the cache. One that is damaged, or cannot be written, only costs time."""
 
 import atexit
 import os
@@ -21,7 +21,12 @@ _CHECKSUM_BYTES = 4
 _SHARED = "TADORU_SHARED_KERNELS"  # folders of what this process's ancestors could not save
 _TEMPORARY_PLACES = (None, "/dev/shm")  # the usual one; then memory, in case the disk is full
 _REMEDY = "set TADORU_CACHE to a folder that can be written"
+# Users' functions. The README's takes a few KiB, and one with a large global array up to 1 MiB.
+MOST_FUNCTIONS, MOST_FUNCTION_BYTES = 1000, 100 * 2**20
+_PUBLISHED = "functions"
+_PRIVATE = f"functions-of-{os.getuid() if hasattr(os, 'getuid') else 'user'}"
 
+_publishing = False
 _unsaved: dict[str, bytes] = {}
 
 
@@ -63,6 +68,44 @@ def write_entry(name: str, content: bytes) -> None:
         if not _unsaved:
             note(f"The kernels cannot be kept in {cache_root()}. To compile only once, {_REMEDY}.")
         _unsaved[name] = stored
+
+
+def read_function(name: str) -> memoryview | None:
+    """What `write_function` wrote, which then counts as recently used."""
+    for folder in (_PUBLISHED,) if _publishing else (_PRIVATE, _PUBLISHED):
+        if (content := read_entry(f"{folder}/{name}")) is not None:
+            with suppress(OSError):
+                os.utime(cache_root() / folder / name)
+            return content
+    return None
+
+
+def write_function(name: str, content: bytes) -> None:
+    """For the user's eyes only, since compiled code holds the values of its globals."""
+    folder = cache_root() / (_PUBLISHED if _publishing else _PRIVATE)
+    with suppress(InputError, OSError):
+        folder.mkdir(0o777 if _publishing else 0o700, parents=True, exist_ok=True)
+        with replacing(folder / name) as stream:
+            if not _publishing:
+                os.fchmod(stream.fileno(), 0o600)
+            stream.write(_checksum(f"{folder.name}/{name}", content) + content)
+        _drop_least_recently_used(folder)
+
+
+def _drop_least_recently_used(folder: Path) -> None:
+    entries = [(path.stat(), path) for path in folder.iterdir()]
+    entries.sort(key=lambda entry: entry[0].st_mtime_ns, reverse=True)
+    total = 0
+    for count, (status, path) in enumerate(entries):
+        total += status.st_size
+        if count >= MOST_FUNCTIONS or total > MOST_FUNCTION_BYTES:
+            path.unlink(missing_ok=True)
+
+
+def publish_functions() -> None:
+    """For a bundle's compile phase, which a judge may run as another user than the program."""
+    global _publishing
+    _publishing = True
 
 
 def require_saved() -> None:
