@@ -23,6 +23,7 @@ class Layout:
 
     def __init__(self, shapes: Mapping[str, Sequence[int]]) -> None:
         self.shapes = {name: tuple(shape) for name, shape in shapes.items()}
+        self.whole: frozenset[str] = frozenset()  # the parameters that are whole numbers
         self.size = sum(map(math.prod, self.shapes.values()))
         if not 0 < self.size <= MOST_PARAMETERS:
             raise InputError(

@@ -26,7 +26,7 @@ class Record(NamedTuple):
     states: list[Snapshot]
     # These two show whether a run goes on with its own model.
     densities: Floats  # at the states
-    data_digest: str
+    data_digest: object  # its `str` is the hash, which may be worked out only then
 
     @property
     def discrete(self) -> Ints:
@@ -52,9 +52,8 @@ def begin_record(
 
 
 def write_record(path: Path, record: Record) -> None:
-    header = {
-        name: getattr(record, name) for name in ("warmup", "thin", "seed", "steps", "data_digest")
-    }
+    header = {name: getattr(record, name) for name in ("warmup", "thin", "seed", "steps")}
+    header["data_digest"] = str(record.data_digest)
     generators = [
         [*state.rng["state"]["state"].tolist(), state.rng["has_uint32"], state.rng["uinteger"]]
         for state in record.states

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.user_code import code_key
+from tadoru.compiled.keys import code_key
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
     BLOCK_OFFSET,
@@ -18,7 +18,8 @@ from tadoru.mcmc.chain import (
     Chain,
     Plan,
 )
-from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared, frozen_data
+from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared
+from tadoru.mcmc.density.scope import Scope, Use
 from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.step import Step, transition_address
 from tadoru.mcmc.driver import Snapshot, generators
@@ -49,6 +50,8 @@ class DensityModel:
         data: Any,
         steps: Step | Sequence[Step],
         compiled: bool,
+        start: Floats,
+        earlier: Scope | None = None,
     ) -> None:
         self.log_density, self.layout, self.bounds, self.compiled = (
             log_density,
@@ -56,7 +59,6 @@ class DensityModel:
             bounds,
             compiled,
         )
-        self.data = frozen_data(data) if compiled else data
         self.steps: list[Step] = list(steps) if isinstance(steps, Sequence) else [steps]
         if not all(isinstance(step, Step) and hasattr(step, "transition") for step in self.steps):
             raise InputError(f"steps must be objects such as tadoru.Slice('mu'), not {steps!r}")
@@ -65,20 +67,22 @@ class DensityModel:
             self.steps.append(Adaptive(rest))
             self.blocks.append(np.array(rest))
         self._memories = []
+        uses = [] if log_density is None else [Use(DENSITY, log_density)]
         for step, block in zip(self.steps, self.blocks, strict=True):
             if step.needs_density and log_density is None:
                 name = layout.labels[block[0]]
                 raise InputError(f"the {type(step).__name__} step for {name} needs a log density")
             self._memories.append(np.array(step.initial_memory(len(block)), np.float64).ravel())
+            uses += [Use(*pair, step.output_size(len(block))) for pair in step.functions()]
+        self.scope: Scope = Scope(layout, data, compiled, start, uses, earlier)
         self._built_from = self._code_key()
 
     def with_data(self, data: Any) -> "DensityModel":
         """The same model with other data, and with its functions' globals as they are now."""
         if data is not None and not (self.log_density or any(s.functions() for s in self.steps)):
             raise InputError("no function of this model takes data, so new data would do nothing")
-        data = self.data if data is None else data
         model = self.log_density, self.layout, self.bounds, data, self.steps, self.compiled
-        return DensityModel(*model)
+        return DensityModel(*model, self.scope.start, self.scope)
 
     def _code_key(self) -> Hashable:
         functions = [function for step in self.steps for _, function in step.functions()]
@@ -133,7 +137,7 @@ class DensityModel:
         sizes = [size, size, 1, outputs, sum(map(len, self._memories))]
         for rng in generators(0, count):
             position, trial, known, output, memory = _apart(sizes)
-            frame = Frame(rng, position, trial, output, self.data, self.compiled)
+            frame = Frame(rng, position, trial, output, self.scope.bindings, self.compiled)
             prepared = prepared or [frame.prepare(*pair) for pair in functions]
             bound = [frame.bind(*pair, one) for pair, one in zip(functions, prepared, strict=True)]
             density = _NO_FUNCTION if self.log_density is None else bound.pop(0)

@@ -45,7 +45,8 @@ def sample(
     `compiled=False`, the density and conditionals run as ordinary Python.
     """
     layout, positions = read_init(init, whole_number(chains, "chains", 1, MOST_CHAINS))
-    model = DensityModel(log_density, layout, read_bounds(bounds, layout), data, steps, compiled)
+    ends = read_bounds(bounds, layout)
+    model = DensityModel(log_density, layout, ends, data, steps, compiled, positions[0])
     seed = chosen_seed(seed)
     states = model.first_states(positions, seed)
     record = begin_record(
@@ -68,7 +69,8 @@ def load(
     record = read_record(Path(path))
     if log_density is None and not steps:
         return Run(record)
-    model = DensityModel(log_density, record.layout, record.bounds, data, steps, compiled)
+    start = record.states[0].position
+    model = DensityModel(log_density, record.layout, record.bounds, data, steps, compiled, start)
     if model.outline != record.steps:
         names = ", ".join(str(name) for name, _, _ in record.steps)
         raise InputError(f"{path} was made with other steps: {names}")

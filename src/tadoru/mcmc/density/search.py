@@ -1,6 +1,7 @@
 """Two ways to look at a density without sampling it: over a grid, and by climbing to its top."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,20 +45,30 @@ def evaluate_rows(chain: Chain, points: Floats, out: Floats) -> None:
 
 
 def grid(
-    log_density: Function, *axes: ArrayLike, data: Any = None, compiled: bool = True
+    log_density: Function,
+    *axes: ArrayLike | Mapping[str, ArrayLike],
+    data: Any = None,
+    compiled: bool = True,
 ) -> Floats:
     """The log density at every combination of values, given one axis for each parameter.
 
-    An axis may be a single number, which holds that parameter fixed and adds no dimension.
+    An axis may be a single number, which holds that parameter fixed and adds no dimension. For a
+    density that names its parameters, give one dict of axes.
     """
-    layout, values = Layout({"x": (len(axes),)}), [np.asarray(axis, np.float64) for axis in axes]
+    if len(axes) == 1 and isinstance(named := axes[0], Mapping):
+        layout, axes = Layout(dict.fromkeys(named, ())), tuple(named.values())
+    else:
+        layout = Layout({"x": (len(axes),)})
+    values = [np.asarray(axis, np.float64) for axis in axes]
     shape = tuple(size for axis in values for size in axis.shape)
     if math.prod(shape) * len(axes) > MOST_VALUES:
         raise InputError(f"a grid holds at most {MOST_VALUES:,} values")
     points = np.stack(np.meshgrid(*values, indexing="ij", copy=False), axis=-1).reshape(
         -1, len(axes)
     )
-    model = DensityModel(log_density, layout, read_bounds(None, layout), data, _Climb(), compiled)
+    start = points[len(points) // 2] if len(points) else np.zeros(len(axes))
+    ends = read_bounds(None, layout)
+    model = DensityModel(log_density, layout, ends, data, _Climb(), compiled, start)
     (live,) = model.bind(1, warmup=0)
     out = np.empty(len(points))
     try:

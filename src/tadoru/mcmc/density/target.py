@@ -14,7 +14,7 @@ from tadoru.arrays import Floats
 from tadoru.compiled.kernels import with_types
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import ADVANCE_TYPES, CHAIN_TYPE, DensityError, advance, checked_log_density
-from tadoru.mcmc.density.functions import CallbackError, data_digest
+from tadoru.mcmc.density.functions import DENSITY, CallbackError, call_in_python
 from tadoru.mcmc.density.model import DensityModel, LiveChain
 from tadoru.mcmc.driver import ChainFailure, Chains
 from tadoru.mcmc.record import Record
@@ -74,7 +74,7 @@ class DensityTarget:
             )
 
     def signed(self, record: Record, chains: Chains[LiveChain]) -> Record:
-        digest = data_digest(self.model.data)
+        digest = self.model.scope.digest
         return record._replace(densities=self._log_densities(chains.states), data_digest=digest)
 
     def with_data(self, data: Any) -> "DensityTarget":
@@ -84,7 +84,7 @@ class DensityTarget:
         """Whether the model has the record's data, and its density where the chains stand."""
         now = self.signed(record, self.resume(record))
         same_density = np.allclose(now.densities, record.densities, rtol=1e-9)
-        return bool(same_density) and now.data_digest == record.data_digest
+        return bool(same_density) and str(now.data_digest) == str(record.data_digest)
 
     def _log_densities(self, states: Sequence[LiveChain]) -> Floats:
         try:
@@ -105,19 +105,18 @@ def failure_of(model: DensityModel, live: LiveChain, error: Exception, draw: int
             what = "used an index out of range"
         line = _failing_line(model, position, type(raised))
         message = f"a function of the model {what} ({raised}){line}"
-    failure = ChainFailure(message, position, draw)
+    failure = ChainFailure(model.scope.explained(message), position, draw)
     failure.__cause__ = raised
     return failure
 
 
 def _failing_line(model: DensityModel, position: Floats, kind: type[Exception]) -> str:
     """Compiled code keeps no traceback, so try for the same failure in plain Python."""
-    density = getattr(model.log_density, "py_func", model.log_density)
+    density = model.log_density
     if not model.compiled or density is None:
         return ""
     try:
-        with np.errstate(all="ignore"):
-            density(*(position.copy(), model.data)[: density.__code__.co_argcount])
+        call_in_python(density, model.scope.bindings(DENSITY, density)[0], position)
     except kind as again:
         place = traceback.extract_tb(again.__traceback__)[-1]
         return f"\n{place.filename}, line {place.lineno}\n    {place.line}\n{again}"
