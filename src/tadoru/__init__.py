@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from tadoru import logpdf as logpdf
     from tadoru.errors import InputError as InputError
     from tadoru.mcmc.chain import Chain as Chain
+    from tadoru.mcmc.density.derived import Derived as Derived
+    from tadoru.mcmc.density.derived import derive as derive
     from tadoru.mcmc.density.sampling import load as load
     from tadoru.mcmc.density.sampling import sample as sample
     from tadoru.mcmc.density.search import climb as climb
@@ -44,6 +46,8 @@ _HOMES = {
     "to_arviz": "mcmc.export",
     "Run": "mcmc.run",
     "SamplingError": "mcmc.run",
+    "Derived": "mcmc.density.derived",
+    "derive": "mcmc.density.derived",
     "load": "mcmc.density.sampling",
     "sample": "mcmc.density.sampling",
     "climb": "mcmc.density.search",

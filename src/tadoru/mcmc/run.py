@@ -70,6 +70,16 @@ class Run:
         return read_only(self._record.history[:, : self._record.warmup])
 
     @property
+    def log_density(self) -> Floats:
+        """(chain, draw); NaN if the model has none."""
+        return np.full(self.draws.shape[:2], np.nan)
+
+    @property
+    def target(self) -> Target | None:
+        """The posterior that this is a run of; None if it was loaded only to be read."""
+        return self._target
+
+    @property
     def labels(self) -> list[str]:
         """The name of each column of `draws`, such as "mu" or "z[3]"."""
         return list(self.layout.labels)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tadoru.arrays import Floats
+from tadoru.mcmc.density.derived import derive
 from tadoru.mcmc.density.sampling import sample
 from tadoru.mcmc.density.search import climb, grid
 from tadoru.mcmc.density.steps.enumerate import Enumerate
@@ -27,6 +28,8 @@ def warm_kernels() -> None:
         MetropolisHastings(0, zero, None),
         Enumerate(0, [0]),
     ]
-    sample(density, [0, 0], steps=steps, chains=1, draws=4, warmup=1, compiled=False).summary()
+    run = sample(density, [0, 0], steps=steps, chains=1, draws=4, warmup=1, compiled=False)
+    run.summary()
+    derive(run, density).summary()
     grid(density, 0, compiled=False)
     climb(density, [0], steps=1, compiled=False)
