@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from tadoru.mcmc.constraints import Integer as Integer
     from tadoru.mcmc.constraints import Ordered as Ordered
     from tadoru.mcmc.constraints import Simplex as Simplex
+    from tadoru.mcmc.density.derived import Derived as Derived
+    from tadoru.mcmc.density.derived import derive as derive
     from tadoru.mcmc.density.sampling import load as load
     from tadoru.mcmc.density.sampling import sample as sample
     from tadoru.mcmc.density.search import climb as climb
@@ -52,6 +54,8 @@ _HOMES = {
     "to_arviz": "mcmc.export",
     "Run": "mcmc.run",
     "SamplingError": "mcmc.run",
+    "Derived": "mcmc.density.derived",
+    "derive": "mcmc.density.derived",
     "load": "mcmc.density.sampling",
     "sample": "mcmc.density.sampling",
     "climb": "mcmc.density.search",

@@ -34,7 +34,7 @@ class Record(NamedTuple):
     problems: list[str]  # that the steps have found
     # These two show whether a run goes on with its own model.
     densities: Floats  # at the states
-    data_digest: str
+    data_digest: object  # its `str` is the hash, which may be worked out only then
 
     def followed_by(self, draws: Floats, log_densities: Floats, states: list[Snapshot]) -> "Record":
         if self.history.shape[1]:
@@ -76,8 +76,10 @@ def begin_record(
 
 
 def write_record(path: Path, record: Record) -> None:
-    names = ("warmup", "thin", "seed", "steps", "problems", "data_digest")
-    header = {name: getattr(record, name) for name in names}
+    header = {
+        name: getattr(record, name) for name in ("warmup", "thin", "seed", "steps", "problems")
+    }
+    header["data_digest"] = str(record.data_digest)
     generators = [
         [*state.rng["state"]["state"].tolist(), state.rng["has_uint32"], state.rng["uinteger"]]
         for state in record.states

@@ -103,6 +103,11 @@ class Run:
         return int(self._record.stacked(COUNTS, 2)[:, FAILURES].sum())
 
     @property
+    def target(self) -> Target | None:
+        """The posterior that this is a run of; None if it was loaded only to be read."""
+        return self._target
+
+    @property
     def labels(self) -> list[str]:
         """The name of each column of `draws`, such as "mu" or "z[3]"."""
         return list(self.layout.labels)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
+from tadoru.compiled.keys import code_key
 from tadoru.compiled.native import pack
-from tadoru.compiled.user_code import code_key
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
     BLOCK_END,
@@ -22,7 +22,8 @@ from tadoru.mcmc.chain import (
     Plan,
 )
 from tadoru.mcmc.constraints import ANGLE, WHOLE, conforming, tied_to_previous
-from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared, frozen_data
+from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared
+from tadoru.mcmc.density.scope import Scope, Use
 from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.enumerate import Enumerate
 from tadoru.mcmc.density.steps.step import Block, PooledStep, Step, transition_address
@@ -67,6 +68,8 @@ class DensityModel:
         data: Any,
         steps: Step | Sequence[Step],
         compiled: bool,
+        start: Floats,
+        earlier: Scope | None = None,
     ) -> None:
         self.log_density, self.layout, self.bounds, self.compiled = (
             log_density,
@@ -74,7 +77,6 @@ class DensityModel:
             bounds,
             compiled,
         )
-        self.data = frozen_data(data) if compiled else data
         self.steps: list[Step] = list(steps) if isinstance(steps, Sequence) else [steps]
         if not all(isinstance(step, Step) and hasattr(step, "transition") for step in self.steps):
             raise InputError(f"steps must be objects such as tadoru.Slice('mu'), not {steps!r}")
@@ -94,6 +96,10 @@ class DensityModel:
             self.first_memory |= named_arrays(_memory_name(k, memory), memory)
         self.pooled = {k: one for k, one in enumerate(self.steps) if isinstance(one, PooledStep)}
         self.first_tunings = {k: one.first_tuning(self.blocks[k]) for k, one in self.pooled.items()}
+        uses = [] if log_density is None else [Use(DENSITY, log_density)]
+        for step, block in zip(self.steps, places, strict=True):
+            uses += [Use(*pair, step.output_size(len(block))) for pair in step.functions()]
+        self.scope: Scope = Scope(layout, data, compiled, start, uses, earlier)
         self._built_from = self._code_key()
 
     def _block(self, step: Step, places: Ints) -> Block:
@@ -117,9 +123,8 @@ class DensityModel:
         """The same model with other data, and with its functions' globals as they are now."""
         if data is not None and not (self.log_density or any(s.functions() for s in self.steps)):
             raise InputError("no function of this model takes data, so new data would do nothing")
-        data = self.data if data is None else data
         model = self.log_density, self.layout, self.bounds, data, self.steps, self.compiled
-        return DensityModel(*model)
+        return DensityModel(*model, self.scope.start, self.scope)
 
     def _code_key(self) -> Hashable:
         functions = [function for step in self.steps for _, function in step.functions()]
@@ -189,7 +194,7 @@ class DensityModel:
         length = sum(array.size for array in self.first_memory.values())
         for rng in generators(0, count):
             position, trial, spare, output, space = _apart([*[size] * 3, outputs, length + words])
-            frame = Frame(rng, position, trial, output, self.data, self.compiled)
+            frame = Frame(rng, position, trial, output, self.scope.bindings, self.compiled)
             prepared = prepared or [frame.prepare(*pair) for pair in functions]
             bound = [frame.bind(*pair, one) for pair, one in zip(functions, prepared, strict=True)]
             density = _NO_FUNCTION if self.log_density is None else bound.pop(0)
@@ -201,6 +206,10 @@ class DensityModel:
             counts = (arrays[COUNTS], plan.tallies[0])
             chain = Chain(rng, *place, *counts, density, _NO_FUNCTION, _NO_FUNCTION)
             memories = self.memories(arrays)
+            for k, (row, memory) in enumerate(zip(table, memories, strict=True)):
+                if not isinstance(memory, np.ndarray):
+                    span = space[row[MEMORY_START] : row[MEMORY_END]]
+                    span.view(np.int64)[:] = _words(memory, self.first_tunings.get(k))
             chains.append(LiveChain(position, space[:length], chain, plan, frame, memories))
         return chains
 
@@ -224,12 +233,10 @@ class DensityModel:
         return table, end - length
 
 
-def show_memories(live: LiveChain, tunings: dict[int, Any]) -> None:
-    """Let the transitions reach their named memories, and the tunings, which must be kept alive."""
-    for k, (row, memory) in enumerate(zip(live.plan.table, live.memories, strict=True)):
-        if not isinstance(memory, np.ndarray):
-            words = live.plan.memory[row[MEMORY_START] : row[MEMORY_END]]
-            words.view(np.int64)[:] = _words(memory, tunings.get(k))
+def show_tuning(live: LiveChain, step: int, tuning: Ints) -> None:
+    """Give a transition its tuning's table, whose arrays the caller must keep alive."""
+    end = live.plan.table[step, MEMORY_END]
+    live.plan.memory[end - len(tuning) : end].view(np.int64)[:] = tuning
 
 
 def _words(memory: Any, tuning: Any) -> Ints:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tadoru.arrays import Floats
-from tadoru.mcmc.density.model import DensityModel, LiveChain, show_memories
+from tadoru.compiled.native import pack
+from tadoru.mcmc.density.model import DensityModel, LiveChain, show_tuning
 from tadoru.mcmc.density.steps.step import Window
 from tadoru.mcmc.driver import Pauses
 from tadoru.mcmc.fields import Arrays, named_arrays, rebuilt
@@ -67,5 +68,7 @@ class Pooling:
         self._show()
 
     def _show(self) -> None:
-        for live in self._chains:
-            show_memories(live, self.tunings)
+        for k, tuning in self.tunings.items():
+            table = pack(tuning)
+            for live in self._chains:
+                show_tuning(live, k, table)

@@ -99,11 +99,13 @@ def _refuse_improper(chain: Chain, state: State) -> None:
     for k in range(len(climb.point)):
         for sign in (-1.0, 1.0):
             copy(climb.point, climb.trial)
-            length = sign * state.axis_steps[k]
+            length, top = sign * state.axis_steps[k], climb.height[0]
             while space.kinds[k] != ANGLE and abs(length) < math.inf:
                 climb.trial[k], length = climb.point[k] + length, 2 * length
-                if not height_at(chain, space, climb.trial) >= climb.height[0]:
+                height = height_at(chain, space, climb.trial)
+                if not height > top - 1:
                     break
+                top = max(top, height)
                 if abs(chain.trial[space.places[k]]) > _FURTHEST:
                     raise DensityError("the density does not fall, so the posterior seems improper")
 
@@ -139,7 +141,7 @@ def _probe(chain: Chain, block: Ints, state: State, by_size: bool) -> None:
         climb.height[0], climb.log_volume[0] = modes.heights[m], modes.log_volumes[m]
     state.fruitless_probes[0] += 1
     calls = min(state.schedule.probe_calls[0], _CLIMB_ITERATIONS * (len(climb.point) + 1))
-    placed = place_probe(chain, state.space, climb, by_size)
+    placed = place_probe(chain, state.space, climb, modes, by_size)
     if placed and find_mode(chain, state.space, climb, modes, calls):
         state.fruitless_probes[0] = 0
     state.schedule.probe_calls[0] -= chain.counts[CALLS] - before

@@ -17,6 +17,7 @@ from tadoru.mcmc.density.adaptive.climbing import (
     conjugate,
     copy,
     height_along,
+    height_at,
 )
 from tadoru.mcmc.density.adaptive.space import Space
 from tadoru.mcmc.density.steps.unbounded import line_unit
@@ -27,7 +28,9 @@ _VALUES_FOR_MODES = 50_000  # which leaves room for fewer, with many parameters
 _IMPLAUSIBLE_LOG_MASS = -25.0  # beside the largest, by a rough approximation
 _VALLEY = 1.0  # the dip in log density that parts two modes
 _IMPORTANCE_DRAWS = 24
+_LEAST_RELATIVE_SD = 1e-13
 _NEAREST_PROBE, _FURTHEST_PROBE = 4.0, 400.0  # sds
+_SCREENING_CALLS = 8  # for each coordinate, to choose a probe; a climb takes about as many
 _FURTHEST_IN_LOGS = 4.0  # for a stretched parameter
 _DEEPEST_PROBE = 1e12  # in log density, below the first mode
 
@@ -83,6 +86,18 @@ def _log_mass(chain: Chain, space: Space, climb: Climb) -> float:
 
 
 @outlined_kernel
+def _is_rounding(climb: Climb) -> bool:
+    """Whether an axis is too short to move the point, as it is at the very end of a funnel."""
+    for k in range(len(climb.point)):
+        lost = True
+        for i in range(len(climb.point)):
+            lost &= abs(climb.axes[k, i]) <= _LEAST_RELATIVE_SD * abs(climb.point[i])
+        if lost:
+            return True
+    return False
+
+
+@outlined_kernel
 def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int) -> bool:
     """Climb, for about so many calls at most. Says whether that added a mode."""
     size, count, last_call = len(climb.point), modes.count[0], chain.counts[CALLS] + calls
@@ -107,7 +122,7 @@ def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int
             conjugate(chain, space, climb)
             checked = True
     log_mass = _log_mass(chain, space, climb)
-    if not (log_mass > least and math.isfinite(log_mass)):
+    if not (log_mass > least and math.isfinite(log_mass)) or _is_rounding(climb):
         return False
     copy(climb.point, modes.points[count])
     for k in range(size):
@@ -119,28 +134,61 @@ def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int
 
 
 @outlined_kernel
-def place_probe(chain: Chain, space: Space, climb: Climb, by_size: bool) -> bool:
-    """Move the point far away at random, and say whether a climb can start there.
+def _draw_shift(chain: Chain, space: Space, climb: Climb, reach: float) -> None:
+    """Set `direction` at random: to some multiple of the axes, given a `reach`.
 
-    How far is some multiple of its axes; or with `by_size`, of the coordinates' own sizes, which
-    reaches a change of sign or a swap of labels however narrow the mode is.
+    Without one, it leads to a point of about the coordinates' own sizes, which finds a change of
+    sign or a swap of labels however narrow the mode is.
     """
     rng, size = chain.rng, len(climb.point)
-    reach = _NEAREST_PROBE * (_FURTHEST_PROBE / _NEAREST_PROBE) ** rng.random()
     for k in range(size):
-        climb.gradient[k] = reach * rng.standard_normal()
+        climb.gradient[k] = rng.standard_normal()
     combine(climb.axes, climb.gradient, climb.direction)
     for k in range(size):
-        shift = climb.direction[k]
-        if by_size:
-            shift = max(abs(climb.point[k]), 1.0) * (1.5 * rng.standard_normal()) - climb.point[k]
+        shift, like = (
+            reach * climb.direction[k],
+            k if rng.random() < 0.5 else int(rng.random() * size),
+        )
+        if not reach:
+            shift = 1.5 * max(abs(climb.point[like]), 1.0) * climb.gradient[k] - climb.point[k]
         limit = _FURTHEST_IN_LOGS * line_unit(space.low[k], space.high[k])
         bounded = limit < math.inf and space.kinds[k] != ANGLE
         climb.direction[k] = limit * math.tanh(shift / limit) if bounded else shift
-    for halvings in range(10):
-        height = height_along(chain, space, climb, 0.5**halvings)
-        if height > climb.height[0] - _DEEPEST_PROBE:
-            copy(climb.trial, climb.point)
-            climb.height[0] = height
-            return True
-    return False
+
+
+@outlined_kernel
+def _familiarity(chain: Chain, space: Space, climb: Climb, modes: Modes, height: float) -> float:
+    """For a probe at `last_step`: its fall from a known mode, over the fall halfway there.
+
+    That is 4 on a normal's slope, and less where the density has begun to rise to another mode.
+    """
+    most = 0.0
+    for m in range(modes.count[0]):
+        for k in range(len(climb.point)):
+            climb.trial[k] = (climb.last_step[k] + modes.points[m, k]) / 2
+        halfway = modes.heights[m] - height_at(chain, space, climb.trial)
+        most = max(most, (modes.heights[m] - height) / halfway)
+    return most
+
+
+@outlined_kernel
+def place_probe(chain: Chain, space: Space, climb: Climb, modes: Modes, by_size: bool) -> bool:
+    """Move the point to the least familiar of some far-out ones. Says if any was possible."""
+    spread = (_FURTHEST_PROBE / _NEAREST_PROBE) ** chain.rng.random()
+    best, top, chosen = math.inf, -math.inf, climb.last_gradient
+    for _ in range(1 + _SCREENING_CALLS * len(climb.point) // (1 + modes.count[0])):
+        _draw_shift(chain, space, climb, 0.0 if by_size else _NEAREST_PROBE * spread)
+        for halvings in range(8):
+            height = height_along(chain, space, climb, 0.5**halvings)
+            if height > climb.height[0] - _DEEPEST_PROBE:
+                copy(climb.trial, climb.last_step)
+                familiarity = _familiarity(chain, space, climb, modes, height)
+                if familiarity < best:
+                    best, top = familiarity, height
+                    copy(climb.last_step, chosen)
+                break
+        if best == 0:  # as it is if no mode is known
+            break
+    copy(chosen, climb.point)
+    climb.height[0] = top
+    return top > -math.inf

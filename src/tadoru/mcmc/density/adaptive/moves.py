@@ -21,10 +21,13 @@ from tadoru.mcmc.density.steps.step import memory_reader
 from tadoru.mcmc.density.transport.maps import NO_MIXTURE, Mixture, pull, push
 from tadoru.mcmc.metropolis import WALK_STEP, adapt_step_size
 
-_AXIS_WALK_SHARE = _WALK_SHARE = 0.05  # of the moves
+_LEAST_WALKS, _MOST_WALKS = 0.06, 0.4  # their share of the moves, which grows with the effort
 _JUMP_SHARE = 0.5  # of the rest, if there are several components
 _ACCEPTANCE = 0.3  # a little over the 0.234 that is best with very many parameters
-_GAIN = 0.05
+_GAIN, _SMOOTHING = 0.05, 0.005  # at each move, of the step size and of the renewal rate
+# Where one move makes a draw, it leans to the far side of the centre. More would help the means
+# further, but hurt the sds.
+_ANTITHETIC = -0.5
 _WALK_RANGE = 30.0  # a walk's longest step size over its shortest
 
 
@@ -91,20 +94,22 @@ def _propose_walk(chain: Chain, state: State, step_size: float) -> float:
 
 
 @inner_kernel
-def _propose_refresh(chain: Chain, state: State) -> None:
-    """Draw the next coordinates of z afresh; the step size is their share.
+def _propose_refresh(chain: Chain, state: State, correlation: float) -> float:
+    """Draw the next coordinates of z afresh, and return their share, which is the step size.
 
     If that is less than one coordinate, it is a Crank-Nicolson step (Cotter and others, 2013).
     """
     old, new, size = state.current.normal, state.proposed.normal, len(state.current.normal)
     amount, k = state.step_size[0] * size, state.next_coordinate[0]
-    kept = math.sqrt(1 - amount**2) if amount < 1 else 0.0
+    kept, count = math.sqrt(1 - amount**2) if amount < 1 else correlation, max(int(amount + 0.5), 1)
+    fresh = math.sqrt(1 - kept**2)
     for i in range(size):
         new[i] = old[i]
-    for _ in range(max(int(amount + 0.5), 1)):
-        new[k] = kept * old[k] + min(amount, 1.0) * chain.rng.standard_normal()
+    for _ in range(count):
+        new[k] = kept * old[k] + fresh * chain.rng.standard_normal()
         k = k + 1 if k + 1 < size else 0
     state.next_coordinate[0] = k
+    return count / size * min(1 - kept, 1.0)
 
 
 @inner_kernel
@@ -132,21 +137,22 @@ def _settle_proposal(
 
 
 @inner_kernel
-def _move(chain: Chain, block: Ints, state: State, maps: Mixture) -> None:
+def _move(chain: Chain, block: Ints, state: State, maps: Mixture, only: bool) -> None:
     rng, schedule, walking = chain.rng, state.schedule, state.schedule.walking[0]
     choice, gain = 1.0 if walking else rng.random(), _GAIN * (chain.iteration < chain.warmup)
-    if choice < _AXIS_WALK_SHARE:
+    walks = min(_LEAST_WALKS * state.effort[0], _MOST_WALKS)
+    if choice < walks / 2:
         k = int(rng.random() * len(state.axis_steps))
         if walk_along_axis(chain, block, state, k, _WALK_RANGE ** (rng.random() - 0.5), 10 * gain):
             _draw_component(chain, maps, state.current, state.work)
         return
-    component, correction = state.current.component[0], 0.0
+    component, correction, renewed = state.current.component[0], 0.0, 0.0
     if walking:
         correction = _propose_walk(chain, state, state.step_size[0])
-    elif choice < _AXIS_WALK_SHARE + _WALK_SHARE:
+    elif choice < walks:
         correction, gain = _propose_walk(chain, state, _WALK_RANGE ** -(rng.random() ** 2)), 0.0
     else:
-        _propose_refresh(chain, state)
+        renewed = _propose_refresh(chain, state, _ANTITHETIC * only)
         if schedule.jumping[0] and rng.random() < _JUMP_SHARE:
             component, chance, gain = 0, rng.random(), 0.0
             while component + 1 < len(maps.weights) and chance >= maps.weights[component]:
@@ -156,6 +162,13 @@ def _move(chain: Chain, block: Ints, state: State, maps: Mixture) -> None:
     if gain:
         step_size = adapt_step_size(state.step_size[0], accepted, _ACCEPTANCE, gain)
         state.step_size[0] = step_size if walking else min(step_size, 1.0)
+        state.renewal_rate[0] += _SMOOTHING * (accepted * renewed - state.renewal_rate[0])
+
+
+@hot_kernel
+def moves_for(effort: float, renewal_rate: float, size: int) -> int:
+    """In a transition. The count is held to what a run can afford, even if that is too few."""
+    return int(min(max(effort / renewal_rate + 0.4, 1.0), 100 + 10 * size))
 
 
 @hot_kernel
@@ -168,8 +181,10 @@ def transition(chain: Chain, block: Ints, memory: Floats) -> float:
     if chain.iteration < schedule.exploring_until[0]:
         explore(chain, block, state)
     else:
-        for _ in range(schedule.moves[0]):
-            _move(chain, block, state, maps)
+        size = len(state.axis_steps)
+        moves = schedule.moves[0] or moves_for(state.effort[0], state.renewal_rate[0], size)
+        for _ in range(moves):
+            _move(chain, block, state, maps, moves == 1)
         state.visits[state.current.component[0]] += chain.iteration >= chain.warmup
     for k in range(len(block)):
         state.last_seen[k] = chain.position[block[k]]

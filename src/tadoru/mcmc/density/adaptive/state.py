@@ -28,7 +28,7 @@ class Schedule(NamedTuple):
     exploring_until: Ints  # the iteration
     dispersing: Ints  # whether the chain must first move away from the others
     probe_calls: Ints  # that are left for the search for other modes
-    moves: Ints  # in a transition
+    moves: Ints  # in a transition; or in warm-up 0, to follow the renewal rate
     jumping: Ints  # whether a move may go to another component
     walking: Ints  # whether every move is a random walk's
     fit_from: Ints  # the first draw that is still of use for fitting
@@ -46,6 +46,8 @@ class State(NamedTuple):
     work: Floats  # (2, coordinate)
     axis_steps: Floats
     step_size: Floats  # (1,)
+    renewal_rate: Floats  # (1,): the share of z that a move draws afresh, on average
+    effort: Floats  # (1,): how many times over a transition should renew z
     next_coordinate: Ints  # (1,)
     visits: Ints  # to each component, since warm-up
     climb: Climb
@@ -69,6 +71,8 @@ def first_state(space: Space, entries: int) -> State:
         work=np.zeros((2, size)),
         axis_steps=np.ones(size),
         step_size=np.ones(1),
+        renewal_rate=np.ones(1),
+        effort=np.ones(1),
         next_coordinate=np.zeros(1, np.int64),
         visits=np.zeros(MOST_COMPONENTS, np.int64),
         climb=empty_climb(size),

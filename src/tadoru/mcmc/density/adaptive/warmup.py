@@ -11,6 +11,7 @@ import numpy as np
 
 from tadoru.arrays import Flags, Floats
 from tadoru.mcmc.constraints import ANGLE
+from tadoru.mcmc.density.adaptive.moves import moves_for
 from tadoru.mcmc.density.adaptive.space import Space, free_rows, place_rows
 from tadoru.mcmc.density.adaptive.state import MOST_COMPONENTS, State
 from tadoru.mcmc.density.steps.step import Window
@@ -28,9 +29,11 @@ from tadoru.mcmc.metropolis import WALK_STEP
 _WINDOW_ENDS = (0.1, 0.14, 0.19, 0.26, 0.35, 0.48, 0.65, 0.88)
 _LEAST_EXPLORING, _SHORTEST_WINDOW = 30, 8  # draws
 _SHORT_UPDATE = 200  # a warm-up of fewer draws keeps the mixture of an earlier one
-_SETTLED = 0.02  # a fit's gain in log density, for each coordinate, below which the next can wait
-_AUTOCORRELATION = 0.25  # between draws, that the number of moves aims at
-_MOST_CHANGE = 4.0  # of that number, at a pause
+# While the last fit gained less than this in log density and most proposals are accepted, the next
+# can wait until only so many windows are left.
+_SETTLED, _GOOD_RATE, _ALWAYS_FIT = 0.3, 0.55, (5, 1, 0)
+_AUTOCORRELATION = 0.5  # between draws, that the effort aims at
+_MOST_GROWTH = 2.5  # of the effort, at a pause
 
 
 def window_ends(warmup: int) -> list[int]:
@@ -39,10 +42,6 @@ def window_ends(warmup: int) -> list[int]:
         if end - ends[-1] >= _SHORTEST_WINDOW:
             ends.append(end)
     return ends
-
-
-def _most_moves(size: int) -> int:
-    return 100 + 10 * size
 
 
 class _Candidate(NamedTuple):
@@ -100,9 +99,10 @@ def _to_free(space: Space, positions: Floats, window: Window) -> tuple[Floats, F
     return free, log_jacobians
 
 
-def _autocorrelations(series: Floats, chains: int) -> Floats:
-    """At lag 1, of each row and of its distance from the centre. Chains that differ count as 1."""
-    standard = np.tanh(standardised(series)[0] / 3)
+def _autocorrelations(series: Floats, chains: int, length: int) -> Floats:
+    """At lag 1 over each chain's last draws, of each row and of its distance from the centre."""
+    recent = series.reshape(len(series), chains, -1)[..., -length:].reshape(len(series), -1)
+    standard = np.tanh(standardised(recent)[0] / 4)
     both = np.vstack([standard, standard**2]).reshape(2 * len(series), chains, -1)
     jumps = np.diff(both, axis=2)
     variances = both.reshape(len(both), -1).var(axis=1)
@@ -125,25 +125,33 @@ class Warmup(NamedTuple):
 
     def retuned(self, maps: Mixture) -> Mixture:
         window, schedule = self.window, self.states[0].schedule
-        made, ends = window.draws.shape[1], window_ends(window.warmup)
+        made, ends = window.draws.shape[1], [0, *window_ends(window.warmup)]
+        left = len(ends) - 1 - ends.index(made)  # windows
         with np.errstate(all="ignore"):
             if not made:
-                maps = self._begin(maps, ends[0])
+                maps = self._begin(maps, ends[1])
             elif made * window.thin == schedule.exploring_until[0]:
                 maps = self._from_modes()
+            elif left in _ALWAYS_FIT or not self._fits_well():
+                maps = self._from_draws(maps, ends[-2 - left])
             else:
-                earlier = [0, *ends][ends.index(made)]
-                maps = self._from_draws(maps, earlier, last_fit=made in ends[-2:])
-        if self.walk and made >= [0, *ends][-2] and (made or not window.warmup):
+                return maps
+        if made == ends[-1]:
+            self._freeze()
+        if self.walk and (made == ends[-1] or (made and left == 1)):
             self._schedule(walking=1, moves=1)
         for state in self.states:
             state.last_seen[:] = math.nan
         return maps
 
+    def _fits_well(self) -> bool:
+        schedule, rate = self.states[0].schedule, min(s.renewal_rate[0] for s in self.states)
+        return bool(schedule.settled[0] and rate > _GOOD_RATE)
+
     def _begin(self, maps: Mixture, exploring: int) -> Mixture:
         window, first = self.window, self.states[0]
         size, tuned = len(first.axis_steps), first.schedule.tuned[0]
-        self._schedule(thin=window.thin, fit_from=0, settled=0, exploring_until=0, tuned=1)
+        self._schedule(thin=window.thin, fit_from=0, settled=0, exploring_until=0, tuned=1, moves=0)
         for state in self.states:
             state.visits[:] = 0
         if tuned and window.warmup < _SHORT_UPDATE:
@@ -151,13 +159,13 @@ class Warmup(NamedTuple):
         searching = self.alone and not self.walk
         self._schedule(
             exploring_until=exploring * window.thin,
-            probe_calls=searching * window.warmup * (2 + size // 3),
-            moves=size,
+            probe_calls=searching * window.warmup * (2 + size // 6),
             jumping=0,
             walking=0,
             crowded=0,
         )
         for k, state in enumerate(self.states):
+            state.step_size[0], state.renewal_rate[0], state.effort[0] = 1, min(4 / size, 0.6), 1
             state.modes.count[0] = state.at_a_mode[0] = state.fruitless_probes[0] = 0
             state.schedule.dispersing[0] = k and (window.positions[k] == window.positions[0]).all()
         free = _to_free(first.space, np.array(window.positions[:1]), window)[0][0]
@@ -177,7 +185,7 @@ class Warmup(NamedTuple):
         _centre_angles(states, found)
         found = _distinct(found)
         full = any(state.modes.count[0] == len(state.modes.points) for state in states)
-        self._schedule(crowded=full, fit_from=window.draws.shape[1], moves=2 + size // 4)
+        self._schedule(crowded=full, fit_from=window.draws.shape[1], settled=len(found) == 1)
         if several:  # the largest modes get a chain each, so that they are all fitted
             centres = np.array([found[k % len(found)].centre for k in range(len(states))])
             positions = np.array(window.positions)
@@ -189,18 +197,20 @@ class Warmup(NamedTuple):
         maps = mixed(parts, np.array([one.log_mass for one in found]))
         return maps._replace(modes=np.arange(len(found)))
 
-    def _from_draws(self, maps: Mixture, earlier: int, last_fit: bool) -> Mixture:
+    def _from_draws(self, maps: Mixture, earlier: int) -> Mixture:
         """`earlier` is when the window began."""
         window, first = self.window, self.states[0]
         (chains, made, entries), size = window.draws.shape, len(first.axis_steps)
-        fitting = made < window.warmup and (last_fit or not first.schedule.settled[0])
+        fitting = made < window.warmup
         start = min(max(first.schedule.fit_from[0], made // 2), earlier) if fitting else earlier
         free, heights = _to_free(first.space, window.draws[:, start:].reshape(-1, entries), window)
         heights += window.log_densities[:, start:].ravel()
         series = np.vstack([free.T, heights]) if self.alone else free.T
-        recent = series.reshape(len(series), chains, -1)[..., earlier - start :]
-        correlations = _autocorrelations(recent.reshape(len(series), -1), chains)
-        self._count_moves(float(correlations.max()), size)
+        correlations = _autocorrelations(series, chains, made - earlier)
+        chance = math.sqrt(2 * math.log(len(correlations)) / (chains * (made - earlier)))
+        slowest = float(correlations.max()) - chance / 2
+        if self.alone:  # or other steps may be what holds the chain back, and more moves no help
+            self._adapt_effort(slowest)
         if not fitting:
             return maps
         typical = min(max(float(correlations.mean()), 0.0), 1.0)
@@ -208,7 +218,7 @@ class Warmup(NamedTuple):
         may_split = self.alone and not self.walk and 2 * len(maps.weights) <= MOST_COMPONENTS
         refitting = Refitting(window.rng, may_split, self.walk)
         new, kept, gain = refitting.refitted(maps, sample)
-        settled = gain < _SETTLED * size and correlations.max() < 2 * _AUTOCORRELATION
+        settled = gain < _SETTLED and slowest < _AUTOCORRELATION
         if not kept.all() or (len(maps.weights) > 1 and not first.schedule.jumping[0]):
             self._schedule(fit_from=made)  # these draws were not in the posterior's proportions
             self._leave_dropped_modes(kept.reshape(chains, -1), start)
@@ -216,17 +226,18 @@ class Warmup(NamedTuple):
         self._schedule(jumping=len(new.weights) > 1, settled=settled)
         return new
 
-    def _count_moves(self, correlation: float, size: int) -> None:
-        first = self.states[0]
-        if first.schedule.walking[0]:
-            return
-        step_size = math.exp(np.mean([math.log(state.step_size[0]) for state in self.states]))
-        # Other steps may be what holds the chain back, and then more of these moves cannot help.
-        most = _most_moves(size) if self.alone else 3 / max(step_size, 1 / size)
-        change = math.log(_AUTOCORRELATION) / math.log(min(max(correlation, 0.02), 0.99))
-        moves = min(first.schedule.moves[0] * min(change, _MOST_CHANGE), most)
-        self._schedule(moves=math.ceil(moves))
+    def _adapt_effort(self, correlation: float) -> None:
+        """The renewal rate does not show where a chain sticks, or is slow to wander."""
+        change = math.log(_AUTOCORRELATION) / math.log(min(max(correlation, 0.01), 0.99))
         for state in self.states:
+            state.effort[0] = max(state.effort[0] * min(change, _MOST_GROWTH), 1.0)
+
+    def _freeze(self) -> None:
+        """Give all the chains one step size, and one number of moves."""
+        states, first = self.states, self.states[0]
+        step_size, rate = np.mean([[s.step_size[0], s.renewal_rate[0]] for s in states], axis=0)
+        self._schedule(moves=moves_for(first.effort[0], rate, len(first.axis_steps)))
+        for state in states:
             state.step_size[0] = step_size
 
     def _leave_dropped_modes(self, kept: Flags, start: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tadoru.errors import InputError
-from tadoru.mcmc.density.adaptive.moves import transition
+from tadoru.mcmc.density.adaptive.moves import moves_for, transition
 from tadoru.mcmc.density.adaptive.space import space_of
 from tadoru.mcmc.density.adaptive.state import State, first_state
 from tadoru.mcmc.density.adaptive.warmup import Warmup, window_ends
@@ -40,7 +40,7 @@ class Adaptive(PooledStep):
         return Warmup(window, block.is_everything, self._walk).retuned(tuning)
 
     def calls(self, size: int, memory: State) -> float:
-        return float(memory.schedule.moves[0])
+        return memory.schedule.moves[0] or moves_for(memory.effort[0], memory.renewal_rate[0], size)
 
     def problems(self, tuning: Mixture, memories: list[State]) -> list[str]:
         if len(tuning.weights) == 1:

@@ -91,6 +91,8 @@ def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float]:
     kept = np.maximum(1 - 2 * math.log(pairs + 2) / significance, max(together, 0))
     values, vectors = np.linalg.eigh(np.eye(size) + kept * correlations)
     values = np.maximum(values, _LEAST_EIGENVALUE)
+    excess = np.log(sds) - np.log(sds).mean()
+    sds = sds * np.exp(-excess * min(max(size - 3, 0) / (ess * (excess @ excess) + 1e-9), 1))
     return sds[:, None] * (vectors * np.sqrt(values)) @ vectors.T, float(kept.sum()) / 2
 
 

@@ -16,6 +16,8 @@ _FEWEST_DRAWS = 24  # to fit a map to
 _OVERLAP = 0.01  # of the smaller of two components, for them to be of one mode
 _POOR_FIT = 0.5  # the variance of log(posterior / mixture) at which to try more maps
 _MOST_MAPS_IN_A_MODE = 8
+_INEFFICIENCY = 1.5  # of the robust estimates, beside maximum likelihood
+_DRAWS_TO_SPLIT = 10  # effective, for each coordinate of each half
 _LEAST_GAIN_OF_A_MAP = 0.05  # in mean log density, since each makes every move slower
 
 
@@ -123,13 +125,14 @@ class Refitting(NamedTuple):
 
         def judged(fit: Fit) -> tuple[float, Floats, Mixture]:
             densities = log_sum(_log_densities(fit.maps, sample.points))
-            penalty = fit.parameters / sample.ess + _LEAST_GAIN_OF_A_MAP * len(fit.maps.weights)
+            penalty = _INEFFICIENCY * fit.parameters / sample.ess
+            penalty += _LEAST_GAIN_OF_A_MAP * len(fit.maps.weights)
             return float(densities.mean()) - penalty, sample.heights - densities, fit.maps
 
         old = judged(Fit(maps, 0))
         best = max([old, *map(judged, self._fits(maps, sample, labels))], key=lambda one: one[0])
-        count = len(maps.weights)
-        if self.may_split and best[1].var() > _POOR_FIT and 2 * count <= _MOST_MAPS_IN_A_MODE:
+        room = min(_MOST_MAPS_IN_A_MODE, sample.ess / (_DRAWS_TO_SPLIT * sample.points.shape[1]))
+        if self.may_split and 2 * len(maps.weights) <= room and best[1].var() > _POOR_FIT:
             halves, factors = _halved(sample.points, labels), maps.factors.repeat(2, axis=0)
             if fit := _fit_by_label(sample, halves, factors, self.normal):
                 best = max(best, judged(fit), key=lambda one: one[0])
