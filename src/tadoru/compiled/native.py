@@ -4,7 +4,7 @@ Kernels that call users' functions this way have one signature, whatever the fun
 data. So they are compiled once for all models, and no user's class enters the shared cache.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -75,17 +75,19 @@ def pack(value: Any) -> Ints:
 
     The table points into the arrays, so the caller must keep them alive.
     """
-    return np.array([*_words(value), 0], np.int64)
+    words: list[int] = []
+    _add_words((value,), words)
+    return np.array([*words, 0], np.int64)
 
 
-def _words(value: Any) -> Iterator[int]:
-    if isinstance(value, tuple):
-        for item in value:
-            yield from _words(item)
-    elif isinstance(value, np.ndarray):
-        yield from (value.ctypes.data, *value.shape, *value.strides)
-    elif value is not None:
-        yield int(np.frombuffer(np.asarray(value).tobytes().ljust(8, b"\0"), np.int64)[0])
+def _add_words(values: tuple[Any, ...], words: list[int]) -> None:
+    for value in values:
+        if isinstance(value, np.ndarray):
+            words += (value.ctypes.data, *value.shape, *value.strides)
+        elif isinstance(value, tuple):
+            _add_words(value, words)
+        elif value is not None:
+            words.append(np.frombuffer(np.asarray(value).tobytes().ljust(8, b"\0"), np.int64)[0])
 
 
 @cache

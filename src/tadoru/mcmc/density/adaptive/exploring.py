@@ -32,33 +32,43 @@ _CLIMB_ITERATIONS = 200  # and 10 more for each coordinate
 
 
 @outlined_kernel
-def walk_along_axis(
-    chain: Chain, block: Ints, state: State, k: int, factor: float, gain: float
-) -> bool:
-    """A Metropolis move of free coordinate k alone, by this multiple of its step size."""
-    current, free, here = state.current, state.current.free, current_log_density(chain)
-    before, space = free[k], state.space
-    free[k] += factor * state.axis_steps[k] * chain.rng.standard_normal()
-    if space.kinds[k] == ANGLE:
-        free[k] = wrapped(space, k, free[k])
-    log_jacobian = from_free(space, free, chain.trial)
-    there = proposed_log_density(chain) if log_jacobian > -math.inf else -math.inf
-    accepted = settle(chain, block, there, there - here + log_jacobian - current.log_jacobian[0])
+def along_axis(chain: Chain, state: State, k: int, factor: float) -> float:
+    """A proposal for free coordinate k, by this multiple of its step size."""
+    value = state.current.free[k] + factor * state.axis_steps[k] * chain.rng.standard_normal()
+    return wrapped(state.space, k, value)
+
+
+@outlined_kernel
+def adapt_axis_step(state: State, k: int, accepted: bool, gain: float) -> None:
     step = adapt_step_size(state.axis_steps[k], accepted, ONE_DIMENSIONAL_ACCEPTANCE, gain)
-    state.axis_steps[k] = min(
-        step, space.high[k] - space.low[k] if space.kinds[k] == ANGLE else step
-    )
-    if accepted:
-        current.log_jacobian[0] = log_jacobian
-    else:
-        free[k] = before
-    return accepted
+    turn = state.space.high[k] - state.space.low[k]
+    state.axis_steps[k] = min(step, turn) if state.space.kinds[k] == ANGLE else step
+
+
+@outlined_kernel
+def _sweep_axes(chain: Chain, block: Ints, state: State, gain: float) -> None:
+    """A Metropolis move of each free coordinate in turn."""
+    current, free = state.current, state.current.free
+    for k in range(len(free)):
+        here, before = current_log_density(chain), free[k]
+        free[k] = along_axis(chain, state, k, 1.0)
+        log_jacobian = from_free(state.space, free, chain.trial)
+        there = proposed_log_density(chain) if log_jacobian > -math.inf else -math.inf
+        accepted = settle(
+            chain, block, there, there - here + log_jacobian - current.log_jacobian[0]
+        )
+        adapt_axis_step(state, k, accepted, gain)
+        if accepted:
+            current.log_jacobian[0] = log_jacobian
+        else:
+            free[k] = before
 
 
 @outlined_kernel
 def _move_to(chain: Chain, block: Ints, state: State, free: Floats) -> None:
-    copy(free, state.current.free)
-    state.current.log_jacobian[0] = from_free(state.space, free, chain.trial)
+    for k in range(len(free)):
+        state.current.free[k] = wrapped(state.space, k, free[k])
+    state.current.log_jacobian[0] = from_free(state.space, state.current.free, chain.trial)
     accept(chain, block, math.nan)
 
 
@@ -85,9 +95,6 @@ def _disperse(chain: Chain, block: Ints, state: State) -> None:
         climb.direction[k] = state.axis_steps[k] * (2 * chain.rng.random() - 1)
     for halvings in range(20):
         if height_along(chain, state.space, climb, 0.5**halvings) > -_FURTHEST:
-            for k in range(len(climb.point)):
-                if state.space.kinds[k] == ANGLE:
-                    climb.trial[k] = wrapped(state.space, k, climb.trial[k])
             _move_to(chain, block, state, climb.trial)
             return
 
@@ -122,9 +129,6 @@ def _first_climb(chain: Chain, block: Ints, state: State) -> None:
         # Where the chain's own normal is the better one, chance can still make it this much worse.
         state.at_a_mode[0] = state.modes.log_masses[0] > log_mass - math.sqrt(2 * size)
     if state.at_a_mode[0]:
-        for k in range(size):
-            if state.space.kinds[k] == ANGLE:
-                climb.point[k] = wrapped(state.space, k, climb.point[k])
         _move_to(chain, block, state, climb.point)
 
 
@@ -143,8 +147,9 @@ def _probe(chain: Chain, block: Ints, state: State, by_size: bool) -> None:
     calls = min(state.schedule.probe_calls[0], _CLIMB_ITERATIONS * (len(climb.point) + 1))
     placed = place_probe(chain, state.space, climb, modes, by_size)
     if placed and find_mode(chain, state.space, climb, modes, calls):
-        state.fruitless_probes[0] = 0
-    state.schedule.probe_calls[0] -= chain.counts[CALLS] - before
+        state.fruitless_probes[0] = state.fruitless_calls[0] = 0
+    else:
+        state.fruitless_calls[0] += chain.counts[CALLS] - before
 
 
 @outlined_kernel
@@ -157,10 +162,9 @@ def explore(chain: Chain, block: Ints, state: State) -> None:
         _disperse(chain, block, state)
     if sweep == first_climb:
         _first_climb(chain, block, state)
-    room = schedule.probe_calls[0] > 0 and modes.count[0] < len(modes.points)
+    room = state.fruitless_calls[0] < schedule.probe_calls[0] and modes.count[0] < len(modes.points)
     hope = state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.count[0]
     if sweep > first_climb and room and hope:
         _probe(chain, block, state, sweep % 2 == 0)
     reject(chain, block)
-    for k in range(len(state.axis_steps)):
-        walk_along_axis(chain, block, state, k, 1.0, 1.5 if sweep < 2 * first_climb else 0.5)
+    _sweep_axes(chain, block, state, 1.5 if sweep < 2 * first_climb else 0.5)

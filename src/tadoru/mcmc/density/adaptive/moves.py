@@ -14,7 +14,8 @@ from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, inner_kernel, outlined_kernel
 from tadoru.mcmc.chain import Chain, current_log_density, proposed_log_density, settle
 from tadoru.mcmc.constraints import ANGLE
-from tadoru.mcmc.density.adaptive.exploring import explore, walk_along_axis
+from tadoru.mcmc.density.adaptive.climbing import copy
+from tadoru.mcmc.density.adaptive.exploring import adapt_axis_step, along_axis, explore
 from tadoru.mcmc.density.adaptive.space import Space, from_free, to_free
 from tadoru.mcmc.density.adaptive.state import Point, State, first_state
 from tadoru.mcmc.density.steps.step import memory_reader
@@ -22,13 +23,15 @@ from tadoru.mcmc.density.transport.maps import NO_MIXTURE, Mixture, pull, push
 from tadoru.mcmc.metropolis import WALK_STEP, adapt_step_size
 
 _LEAST_WALKS, _MOST_WALKS = 0.06, 0.4  # their share of the moves, which grows with the effort
-_JUMP_SHARE = 0.5  # of the rest, if there are several components
+_AXIS_SHARE = 0.3  # of the walks
+_LEVEL_GROWTH = 3  # of the number of walks, from one level to the next
+_JUMP_SHARE = 0.75  # of the rest, if there are several components
 _ACCEPTANCE = 0.3  # a little over the 0.234 that is best with very many parameters
 _GAIN, _SMOOTHING = 0.05, 0.005  # at each move, of the step size and of the renewal rate
 # Where one move makes a draw, it leans to the far side of the centre. More would help the means
 # further, but hurt the sds.
 _ANTITHETIC = -0.5
-_WALK_RANGE = 30.0  # a walk's longest step size over its shortest
+_WALK_RANGE = 50.0  # a walk's longest step size over its shortest
 
 
 _SPACE = Space(*np.zeros((2, 1), np.int64), *np.zeros((3, 1)))
@@ -113,56 +116,102 @@ def _propose_refresh(chain: Chain, state: State, correlation: float) -> float:
 
 
 @inner_kernel
+def _log_weight(point: Point, log_density: float) -> float:
+    """Of the posterior over the mixture."""
+    return float(log_density + point.log_jacobian[0] - point.log_mixture[0])
+
+
+@outlined_kernel
 def _settle_proposal(
-    chain: Chain, block: Ints, state: State, maps: Mixture, correction: float
+    chain: Chain, block: Ints, state: State, correction: float, floor: float
 ) -> bool:
+    """A proposal whose log weight is not above `floor` is rejected."""
     old, new, space, here = state.current, state.proposed, state.space, current_log_density(chain)
-    log_mixture = push(maps, new.component[0], new.normal, state.work[1], new.free)
-    if len(maps.weights) > 1:
-        log_mixture = _log_mixture(maps, new, log_mixture, state.work)
     log_jacobian = from_free(space, new.free, chain.trial)
     for k in range(len(new.free)):
         if space.kinds[k] == ANGLE:
             beyond = 2 * abs(new.free[k] - space.middles[k]) > space.high[k] - space.low[k]
             log_jacobian = -math.inf if beyond else log_jacobian
+    new.log_jacobian[0] = log_jacobian
     there = proposed_log_density(chain) if log_jacobian > -math.inf else -math.inf
-    change = (there - here) + (log_jacobian - old.log_jacobian[0])
-    if not settle(chain, block, there, change + old.log_mixture[0] - log_mixture + correction):
+    change = (there - here) + (log_jacobian - old.log_jacobian[0]) + correction
+    if not settle(chain, block, there, change if _log_weight(new, there) > floor else -math.inf):
         return False
     for k in range(len(new.free)):
         old.free[k], old.normal[k] = new.free[k], new.normal[k]
     old.component[0], old.log_jacobian[0] = new.component[0], log_jacobian
-    old.log_mixture[0] = log_mixture
+    old.log_mixture[0] = new.log_mixture[0]
     return True
+
+
+@outlined_kernel
+def _map_proposal(state: State, maps: Mixture, component: int) -> float:
+    """Work the rest of the proposed point out from z. Returns the fall in the mixture's density."""
+    new = state.proposed
+    new.component[0] = component
+    own = push(maps, component, new.normal, state.work[1], new.free)
+    new.log_mixture[0] = _log_mixture(maps, new, own, state.work) if len(maps.weights) > 1 else own
+    return float(state.current.log_mixture[0] - new.log_mixture[0])
+
+
+@outlined_kernel
+def _walk(chain: Chain, block: Ints, state: State, maps: Mixture, floor: float) -> None:
+    """A step of a random length: along one of the free coordinates, or in z."""
+    rng, old, new = chain.rng, state.current, state.proposed
+    if rng.random() < _AXIS_SHARE:
+        k, factor = int(rng.random() * len(old.free)), _WALK_RANGE ** (rng.random() - 0.6)
+        copy(old.free, new.free)
+        new.free[k] = along_axis(chain, state, k, factor)
+        _draw_component(chain, maps, new, state.work)
+        accepted = _settle_proposal(chain, block, state, 0.0, floor)
+        if chain.iteration < chain.warmup and floor == -math.inf:
+            adapt_axis_step(state, k, accepted, 10 * _GAIN)
+    else:
+        correction = _propose_walk(chain, state, _WALK_RANGE ** -(rng.random() ** 2))
+        correction += _map_proposal(state, maps, old.component[0])
+        _settle_proposal(chain, block, state, correction, floor)
 
 
 @inner_kernel
 def _move(chain: Chain, block: Ints, state: State, maps: Mixture, only: bool) -> None:
     rng, schedule, walking = chain.rng, state.schedule, state.schedule.walking[0]
-    choice, gain = 1.0 if walking else rng.random(), _GAIN * (chain.iteration < chain.warmup)
-    walks = min(_LEAST_WALKS * state.effort[0], _MOST_WALKS)
-    if choice < walks / 2:
-        k = int(rng.random() * len(state.axis_steps))
-        if walk_along_axis(chain, block, state, k, _WALK_RANGE ** (rng.random() - 0.5), 10 * gain):
-            _draw_component(chain, maps, state.current, state.work)
-        return
-    component, correction, renewed = state.current.component[0], 0.0, 0.0
+    component, gain = state.current.component[0], _GAIN * (chain.iteration < chain.warmup)
     if walking:
-        correction = _propose_walk(chain, state, state.step_size[0])
-    elif choice < walks:
-        correction, gain = _propose_walk(chain, state, _WALK_RANGE ** -(rng.random() ** 2)), 0.0
+        correction, renewed = _propose_walk(chain, state, state.step_size[0]), 0.0
+    elif rng.random() < min(_LEAST_WALKS * state.effort[0], _MOST_WALKS):
+        _walk(chain, block, state, maps, -math.inf)
+        return
     else:
-        renewed = _propose_refresh(chain, state, _ANTITHETIC * only)
+        correction, renewed = 0.0, _propose_refresh(chain, state, _ANTITHETIC * only)
         if schedule.jumping[0] and rng.random() < _JUMP_SHARE:
-            component, chance, gain = 0, rng.random(), 0.0
+            component, chance = 0, rng.random()
             while component + 1 < len(maps.weights) and chance >= maps.weights[component]:
                 component, chance = component + 1, chance - maps.weights[component]
-    state.proposed.component[0] = component
-    accepted = _settle_proposal(chain, block, state, maps, correction)
+    gain *= component == state.current.component[0]
+    correction += _map_proposal(state, maps, component)
+    accepted = _settle_proposal(chain, block, state, correction, -math.inf)
     if gain:
         step_size = adapt_step_size(state.step_size[0], accepted, _ACCEPTANCE, gain)
         state.step_size[0] = step_size if walking else min(step_size, 1.0)
         state.renewal_rate[0] += _SMOOTHING * (accepted * renewed - state.renewal_rate[0])
+
+
+@inner_kernel
+def _cross_thin_regions(chain: Chain, block: Ints, state: State, maps: Mixture, moves: int) -> None:
+    """More random walks where the mixture is too thin, which a chain is slow to enter and to leave.
+
+    Each level of the log weight bounds a region, and a walk that is held inside a region leaves
+    the posterior unchanged. The higher regions are small, so they can afford many more steps.
+    """
+    last = len(state.levels) - 1
+    for turn in range(2 * last + 1):  # up, and down again
+        level = min(turn, 2 * last - turn)
+        excess = _log_weight(state.current, chain.known[0]) - state.levels[level]
+        if excess > 0:
+            for _ in range(moves // 2 + (1 + len(state.axis_steps) // 8) * _LEVEL_GROWTH**level):
+                _walk(chain, block, state, maps, state.levels[level])
+            if level and chain.iteration < chain.warmup:  # in case the region is not so small
+                state.levels[level] += _GAIN * excess
 
 
 @hot_kernel
@@ -185,6 +234,8 @@ def transition(chain: Chain, block: Ints, memory: Floats) -> float:
         moves = schedule.moves[0] or moves_for(state.effort[0], state.renewal_rate[0], size)
         for _ in range(moves):
             _move(chain, block, state, maps, moves == 1)
+        if not schedule.walking[0]:
+            _cross_thin_regions(chain, block, state, maps, moves)
         state.visits[state.current.component[0]] += chain.iteration >= chain.warmup
     for k in range(len(block)):
         state.last_seen[k] = chain.position[block[k]]

@@ -39,7 +39,9 @@ def space_of(block: Block) -> Space:
 
 @inner_kernel
 def wrapped(space: Space, k: int, angle: float) -> float:
-    """The same angle, within half a turn of the middle."""
+    """The same value of coordinate k; if it is an angle, within half a turn of the middle."""
+    if space.kinds[k] != ANGLE:
+        return angle
     period = space.high[k] - space.low[k]
     return float(angle - period * np.rint((angle - space.middles[k]) / period))
 

@@ -11,6 +11,7 @@ from tadoru.mcmc.density.adaptive.modes import MOST_MODES, Modes, no_modes
 from tadoru.mcmc.density.adaptive.space import Space
 
 MOST_COMPONENTS = 4 * MOST_MODES
+LEVELS = np.array([0, 1, 2.5, 5, 10])  # in the spacing of the first two
 
 
 class Point(NamedTuple):
@@ -27,12 +28,12 @@ class Schedule(NamedTuple):
     thin: Ints  # in warm-up, the step moves once for each draw
     exploring_until: Ints  # the iteration
     dispersing: Ints  # whether the chain must first move away from the others
-    probe_calls: Ints  # that are left for the search for other modes
+    probe_calls: Ints  # that the search for other modes may make without finding one
     moves: Ints  # in a transition; or in warm-up 0, to follow the renewal rate
     jumping: Ints  # whether a move may go to another component
     walking: Ints  # whether every move is a random walk's
     fit_from: Ints  # the first draw that is still of use for fitting
-    settled: Ints  # whether the last fit changed little
+    settled: Ints  # whether the chains mixed well, when that was last seen to
     crowded: Ints  # whether there were more modes than there is room for
     tuned: Ints  # whether there has been a warm-up
 
@@ -49,10 +50,12 @@ class State(NamedTuple):
     renewal_rate: Floats  # (1,): the share of z that a move draws afresh, on average
     effort: Floats  # (1,): how many times over a transition should renew z
     next_coordinate: Ints  # (1,)
+    levels: Floats  # of the log weight, above which there are ever more random walks
     visits: Ints  # to each component, since warm-up
     climb: Climb
     modes: Modes
     fruitless_probes: Ints  # (1,): in a row
+    fruitless_calls: Ints
     at_a_mode: Ints  # (1,): whether the chain moved to the one that it first climbed to
 
 
@@ -74,9 +77,11 @@ def first_state(space: Space, entries: int) -> State:
         renewal_rate=np.ones(1),
         effort=np.ones(1),
         next_coordinate=np.zeros(1, np.int64),
+        levels=np.full(len(LEVELS), math.inf),
         visits=np.zeros(MOST_COMPONENTS, np.int64),
         climb=empty_climb(size),
         modes=no_modes(size),
         fruitless_probes=np.zeros(1, np.int64),
+        fruitless_calls=np.zeros(1, np.int64),
         at_a_mode=np.zeros(1, np.int64),
     )

@@ -13,7 +13,7 @@ from tadoru.arrays import Flags, Floats
 from tadoru.mcmc.constraints import ANGLE
 from tadoru.mcmc.density.adaptive.moves import moves_for
 from tadoru.mcmc.density.adaptive.space import Space, free_rows, place_rows
-from tadoru.mcmc.density.adaptive.state import MOST_COMPONENTS, State
+from tadoru.mcmc.density.adaptive.state import LEVELS, MOST_COMPONENTS, State
 from tadoru.mcmc.density.steps.step import Window
 from tadoru.mcmc.density.transport.fitting import normal_map, standardised
 from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI, Mixture
@@ -21,6 +21,7 @@ from tadoru.mcmc.density.transport.mixtures import (
     NEGLIGIBLE_LOG_MASS,
     Refitting,
     Sample,
+    log_weights,
     mixed,
 )
 from tadoru.mcmc.metropolis import WALK_STEP
@@ -29,11 +30,13 @@ from tadoru.mcmc.metropolis import WALK_STEP
 _WINDOW_ENDS = (0.1, 0.14, 0.19, 0.26, 0.35, 0.48, 0.65, 0.88)
 _LEAST_EXPLORING, _SHORTEST_WINDOW = 30, 8  # draws
 _SHORT_UPDATE = 200  # a warm-up of fewer draws keeps the mixture of an earlier one
-# While the last fit gained less than this in log density and most proposals are accepted, the next
-# can wait until only so many windows are left.
-_SETTLED, _GOOD_RATE, _ALWAYS_FIT = 0.3, 0.55, (5, 1, 0)
+# Fitting takes longer than sampling an easy posterior. While the renewal rate is good and no chain
+# is slow, it is done only when so many windows are left.
+_GOOD_RATE, _SLOW, _ALWAYS_FIT = 0.3, 0.75, (5, 1, 0)
 _AUTOCORRELATION = 0.5  # between draws, that the effort aims at
-_MOST_GROWTH = 2.5  # of the effort, at a pause
+_FIRST_LEVEL, _LEAST_SPACING = 0.9, 0.7  # a quantile of the log weights, and a difference
+_DRAWS_FOR_LEVELS = 300
+_MOST_GROWTH, _MOST_EFFORT = 2.5, 100.0  # the first is at one pause
 
 
 def window_ends(warmup: int) -> list[int]:
@@ -50,6 +53,7 @@ class _Candidate(NamedTuple):
     log_mass: float
     centre: Floats
     factor: Floats
+    at_the_top: bool = True  # or else its centre is only a draw
 
 
 def _candidates(state: State, log_density: float) -> list[_Candidate]:
@@ -62,7 +66,8 @@ def _candidates(state: State, log_density: float) -> list[_Candidate]:
     if not state.at_a_mode[0]:
         sds, height = state.axis_steps / WALK_STEP, log_density + state.current.log_jacobian[0]
         log_mass = height + np.log(sds).sum() + size * (LOG_ROOT_TWO_PI + 0.5)
-        found.append(_Candidate(log_mass, state.current.free.copy(), np.diag(sds)))
+        log_mass -= math.sqrt(2 * size)  # as much as chance may have added
+        found.append(_Candidate(log_mass, state.current.free.copy(), np.diag(sds), False))
     return found
 
 
@@ -84,8 +89,11 @@ def _distinct(candidates: list[_Candidate]) -> list[_Candidate]:
     """Without those that are well inside a larger one."""
     kept: list[tuple[_Candidate, Floats]] = []
     for one in candidates:
-        near = 1 + len(one.centre) / 4
-        if all(((whiten @ (one.centre - k.centre)) ** 2).sum() > near for k, whiten in kept):
+        for other, whiten in kept:
+            squares = ((whiten @ (one.centre - other.centre)) ** 2).sum()
+            if squares < (4 + len(whiten)) * (0.25 if one.at_the_top and other.at_the_top else 4):
+                break
+        else:
             kept.append((one, np.linalg.pinv(one.factor, rtol=0)))
     return [one for one, _ in kept]
 
@@ -106,7 +114,7 @@ def _autocorrelations(series: Floats, chains: int, length: int) -> Floats:
     both = np.vstack([standard, standard**2]).reshape(2 * len(series), chains, -1)
     jumps = np.diff(both, axis=2)
     variances = both.reshape(len(both), -1).var(axis=1)
-    return np.nan_to_num(1 - (jumps**2).mean(axis=(1, 2)) / (2 * variances), nan=1.0)
+    return np.nan_to_num(1 - (jumps**2).mean(axis=(1, 2)) / (2 * variances), nan=0.0)
 
 
 class Warmup(NamedTuple):
@@ -145,8 +153,8 @@ class Warmup(NamedTuple):
         return maps
 
     def _fits_well(self) -> bool:
-        schedule, rate = self.states[0].schedule, min(s.renewal_rate[0] for s in self.states)
-        return bool(schedule.settled[0] and rate > _GOOD_RATE)
+        rate = sum(state.renewal_rate[0] for state in self.states) / len(self.states)
+        return bool(self.states[0].schedule.settled[0] and rate > _GOOD_RATE)
 
     def _begin(self, maps: Mixture, exploring: int) -> Mixture:
         window, first = self.window, self.states[0]
@@ -166,6 +174,7 @@ class Warmup(NamedTuple):
         )
         for k, state in enumerate(self.states):
             state.step_size[0], state.renewal_rate[0], state.effort[0] = 1, min(4 / size, 0.6), 1
+            state.levels[:], state.fruitless_calls[0] = math.inf, 0
             state.modes.count[0] = state.at_a_mode[0] = state.fruitless_probes[0] = 0
             state.schedule.dispersing[0] = k and (window.positions[k] == window.positions[0]).all()
         free = _to_free(first.space, np.array(window.positions[:1]), window)[0][0]
@@ -200,7 +209,7 @@ class Warmup(NamedTuple):
     def _from_draws(self, maps: Mixture, earlier: int) -> Mixture:
         """`earlier` is when the window began."""
         window, first = self.window, self.states[0]
-        (chains, made, entries), size = window.draws.shape, len(first.axis_steps)
+        chains, made, entries = window.draws.shape
         fitting = made < window.warmup
         start = min(max(first.schedule.fit_from[0], made // 2), earlier) if fitting else earlier
         free, heights = _to_free(first.space, window.draws[:, start:].reshape(-1, entries), window)
@@ -211,26 +220,37 @@ class Warmup(NamedTuple):
         slowest = float(correlations.max()) - chance / 2
         if self.alone:  # or other steps may be what holds the chain back, and more moves no help
             self._adapt_effort(slowest)
-        if not fitting:
-            return maps
         typical = min(max(float(correlations.mean()), 0.0), 1.0)
         sample = Sample(free, heights, (1 - typical) / (1 + typical))
-        may_split = self.alone and not self.walk and 2 * len(maps.weights) <= MOST_COMPONENTS
-        refitting = Refitting(window.rng, may_split, self.walk)
-        new, kept, gain = refitting.refitted(maps, sample)
-        settled = gain < _SETTLED and slowest < _AUTOCORRELATION
+        if not fitting:
+            self._set_levels(maps, sample)
+            return maps
+        self._schedule(settled=slowest < _SLOW and first.effort[0] < 2 * _MOST_GROWTH)
+        may_split = self.alone and not self.walk and not self._fits_well()
+        may_split &= 2 * len(maps.weights) <= MOST_COMPONENTS
+        refitting = Refitting(window.rng, bool(first.schedule.jumping[0]), may_split, self.walk)
+        new, kept = refitting.refitted(maps, sample)
         if not kept.all() or (len(maps.weights) > 1 and not first.schedule.jumping[0]):
-            self._schedule(fit_from=made)  # these draws were not in the posterior's proportions
+            self._schedule(fit_from=made, settled=0)  # the draws were out of proportion
             self._leave_dropped_modes(kept.reshape(chains, -1), start)
-            settled = False
-        self._schedule(jumping=len(new.weights) > 1, settled=settled)
+        self._schedule(jumping=len(new.weights) > 1)
+        self._set_levels(new, sample.where(kept))
         return new
+
+    def _set_levels(self, maps: Mixture, sample: Sample) -> None:
+        if not (self.alone and len(sample.points)):
+            return
+        ordered = np.sort(log_weights(maps, sample.thinned(_DRAWS_FOR_LEVELS)))
+        median, high = (ordered[int(share * len(ordered))] for share in (0.5, _FIRST_LEVEL))
+        spacing = max(high - median, _LEAST_SPACING)
+        for state in self.states:
+            state.levels[:] = max(high, median + _LEAST_SPACING / 2) + spacing * LEVELS
 
     def _adapt_effort(self, correlation: float) -> None:
         """The renewal rate does not show where a chain sticks, or is slow to wander."""
         change = math.log(_AUTOCORRELATION) / math.log(min(max(correlation, 0.01), 0.99))
         for state in self.states:
-            state.effort[0] = max(state.effort[0] * min(change, _MOST_GROWTH), 1.0)
+            state.effort[0] = min(max(state.effort[0] * min(change, _MOST_GROWTH), 1), _MOST_EFFORT)
 
     def _freeze(self) -> None:
         """Give all the chains one step size, and one number of moves."""

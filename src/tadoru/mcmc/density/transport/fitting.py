@@ -11,6 +11,7 @@ from tadoru.mcmc.density.transport.margins import fitted_margins, normal_margins
 from tadoru.mcmc.density.transport.terms import Terms, empty_regression, fit_terms, write_features
 
 _NORMAL_QUARTILE = 0.6745
+_DRAWS_FOR_THE_ORDER = 900
 _OUTLIER = 4.0  # in sds
 _DEGREES_OF_FREEDOM = 4.0  # of the multivariate t whose weights make a covariance robust
 _LEAST_EIGENVALUE = 1e-3  # of a correlation matrix, after a thresholding that may make it singular
@@ -78,8 +79,8 @@ def _robust_covariance(rows: Floats) -> Floats:
     return weighted @ weighted.T
 
 
-def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float]:
-    """A factor without the correlations that may be chance, and how many are left.
+def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float, float]:
+    """A factor without the correlations that may be chance; Akaike's criterion; their number.
 
     Many small ones are shrunk together, after James and Stein. A few large ones stand out alone.
     """
@@ -93,30 +94,22 @@ def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float]:
     values = np.maximum(values, _LEAST_EIGENVALUE)
     excess = np.log(sds) - np.log(sds).mean()
     sds = sds * np.exp(-excess * min(max(size - 3, 0) / (ess * (excess @ excess) + 1e-9), 1))
-    return sds[:, None] * (vectors * np.sqrt(values)) @ vectors.T, float(kept.sum()) / 2
+    inverse = (vectors / np.sqrt(values)).T / sds
+    misfit = ((inverse @ covariance) * inverse).sum() + np.log(values * sds**2).sum()
+    count = float(kept.sum() - kept.trace()) / 2
+    return sds[:, None] * (vectors * np.sqrt(values)) @ vectors.T, misfit / 2 + count / ess, count
 
 
 def _linear_part(standard: Floats, old: Floats, ess: float) -> tuple[Floats, float]:
-    """A factor of the covariance, shrunk towards the old one's shape or towards independence."""
-    covariance = _robust_covariance(np.linalg.inv(old) @ standard)
-    best = math.inf, old, 0.0
-    for target in (old, np.eye(len(old))):  # the first takes whitened draws back as they were
-        part, count = _shrunk_factor(_seen(target, covariance), ess)
-        factor = np.linalg.solve(target, part)
-        cost = _divergence(factor, covariance) + count / ess
-        if cost < best[0] - 1 / ess:
-            best = cost, old @ factor, count
-    return best[1:]
-
-
-def _seen(basis: Floats, covariance: Floats) -> Floats:
-    return basis @ covariance @ basis.T
-
-
-def _divergence(factor: Floats, covariance: Floats) -> float:
-    """Of a normal with this factor from one with this covariance, up to a constant."""
-    whitened = _seen(np.linalg.inv(factor), covariance)
-    return float(np.trace(whitened) / 2 + np.linalg.slogdet(factor)[1])
+    """A factor of the covariance, shrunk towards independence or towards the old one's shape."""
+    whitened = _robust_covariance(np.linalg.inv(old) @ standard)
+    plain, plain_cost, plain_count = _shrunk_factor(old @ whitened @ old.T, ess)
+    if not plain_count:
+        return plain, plain_count
+    factor, cost, count = _shrunk_factor(whitened, ess)
+    if plain_cost < cost + np.linalg.slogdet(old)[1] + 1 / ess:
+        return plain, plain_count
+    return old @ factor, count
 
 
 def _unit_rows(rows: Floats) -> Floats:
@@ -140,6 +133,8 @@ def _order(standard: Floats, factor: Floats, ess: float) -> Ints:
     chance = 2 * math.log(10 * size) / ess
     gains = -np.log1p(-np.clip(explained - chance, 0, 0.999)).sum(axis=1)
     flows = gains - gains.T
+    if not flows.any():
+        return np.arange(size)
     order, net = np.empty(size, np.int64), flows.sum(axis=1)
     for k in range(size):
         order[k] = first = net.argmax()
@@ -154,7 +149,9 @@ def fitted_map(draws: Floats, ess: float, old_factor: Floats, *, normal: bool = 
     factor, count = _linear_part(standard, old_factor / spreads[:, None], ess)
     if normal:
         return Fit(normal_map(centres, spreads[:, None] * factor), count + 2 * len(factor))
-    order, terms = _order(standard, factor, ess), _no_terms(len(factor))
+    thin = 1 + len(draws) // _DRAWS_FOR_THE_ORDER
+    order = _order(standard[:, ::thin], factor, min(ess, len(draws) / thin))
+    terms = _no_terms(len(factor))
     standard, (slopes, sds) = standard[order], _regressions(factor[order])
     residuals = np.ascontiguousarray(standard - slopes @ standard)
     fit_terms(empty_regression(len(draws)), residuals, sds, _features(standard), terms, ess)

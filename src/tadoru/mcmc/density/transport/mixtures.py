@@ -29,6 +29,9 @@ class Sample(NamedTuple):
     def where(self, chosen: Flags) -> "Sample":
         return Sample(self.points[chosen], self.heights[chosen], self.efficiency)
 
+    def thinned(self, most: int) -> "Sample":
+        return self.where(np.arange(len(self.points)) % (1 + len(self.points) // most) == 0)
+
     @property
     def ess(self) -> float:
         return max(self.efficiency * len(self.points), 4.0)
@@ -58,6 +61,11 @@ def _log_densities(maps: Mixture, points: Floats) -> Floats:
     return np.fmax(out, -1e300) + np.log(maps.weights)[:, None]
 
 
+def log_weights(maps: Mixture, sample: Sample) -> Floats:
+    """Of the posterior over the mixture."""
+    return sample.heights - log_sum(_log_densities(maps, sample.points))
+
+
 def _modes(responsibilities: Floats) -> Ints:
     """For each component, the first of those that it is linked to by overlaps."""
     totals = responsibilities.sum(axis=1)
@@ -67,6 +75,18 @@ def _modes(responsibilities: Floats) -> Ints:
     for _ in range(len(totals).bit_length()):
         linked = linked @ linked
     return linked.argmax(axis=1)
+
+
+def _is_covered(maps: Mixture, members: Ints, sample: Sample, parts: Floats) -> bool:
+    """Whether the other components are as dense at these ones' centres as at some of the draws."""
+    centres = np.empty((len(members), sample.points.shape[1]))
+    np.put_along_axis(centres, maps.order[members], maps.centres[members], axis=1)
+    others = np.delete(_log_densities(maps, centres), members, axis=0)
+    return bool(log_sum(others).min() > log_sum(parts).min())
+
+
+def _is_finite(fit: Fit) -> bool:
+    return bool(np.isfinite(fit.maps.quantiles.sum() + fit.maps.log_slopes.sum()))
 
 
 def _fit_by_label(sample: Sample, labels: Ints, factors: Floats, normal: bool) -> Fit | None:
@@ -80,7 +100,7 @@ def _fit_by_label(sample: Sample, labels: Ints, factors: Floats, normal: bool) -
         ]
     except np.linalg.LinAlgError:  # the draws hardly moved
         return None
-    if not fits or not all(np.isfinite(array).all() for fit in fits for array in fit.maps):
+    if not fits or not all(map(_is_finite, fits)):
         return None
     maps = mixed([fit.maps for fit in fits], np.log(counts[used]))
     return Fit(maps, sum(fit.parameters for fit in fits))
@@ -98,47 +118,55 @@ def _halved(points: Floats, labels: Ints) -> Ints:
 
 class Refitting(NamedTuple):
     rng: Generator
+    jumped: bool  # whether the draws could move between the components
     may_split: bool
     normal: bool  # whether a map must be a normal distribution
 
-    def refitted(self, maps: Mixture, sample: Sample) -> tuple[Mixture, Flags, float]:
-        """The new mixture; which draws are of the modes it keeps; and its gain in log density."""
-        parts = _log_densities(maps, sample.points)
+    def refitted(self, maps: Mixture, sample: Sample) -> tuple[Mixture, Flags]:
+        """The new mixture, and which draws are of the modes that it keeps."""
+        count, parts = len(sample.points), _log_densities(maps, sample.points)
+        if len(parts) == 1:
+            new = self._refit_mode(maps, sample, np.zeros(count, np.int64), parts[0])
+            return new._replace(modes=np.zeros_like(new.modes)), np.ones(count, bool)
         responsibilities = np.exp(parts - log_sum(parts))
-        labels = (responsibilities.cumsum(axis=0)[:-1] < self.rng.random(parts.shape[1])).sum(0)
-        modes, found, gain = _modes(responsibilities), [], 0.0
+        labels = (responsibilities.cumsum(axis=0)[:-1] < self.rng.random(count)).sum(axis=0)
+        modes, found = _modes(responsibilities), []
         for mode in np.unique(modes):
             members, inside = np.flatnonzero(modes == mode), modes[labels] == mode
             new = components(maps, members)
+            if self.jumped and not inside.any() and _is_covered(maps, members, sample, parts):
+                continue
             if inside.sum() >= _FEWEST_DRAWS:
                 own = np.searchsorted(members, labels[inside])
-                new, own_gain = self._refit_mode(new, sample.where(inside), own)
-                gain += own_gain * inside.mean()
+                old = log_sum(parts[members])[inside] - np.log(maps.weights[members].sum())
+                new = self._refit_mode(new, sample.where(inside), own, old)
             found.append(new._replace(modes=np.full(len(new.modes), mode)))
         masses = np.array([log_sum(one.log_masses) for one in found])
-        found = [found[k] for k in np.flatnonzero(masses > masses.max() + NEGLIGIBLE_LOG_MASS)]
+        found = [found[k] for k in np.flatnonzero(~(masses < masses.max() + NEGLIGIBLE_LOG_MASS))]
         new = mixed(found, np.concatenate([one.log_masses for one in found]))
-        return new, np.isin(modes[labels], new.modes), gain
+        return new, np.isin(modes[labels], new.modes)
 
-    def _refit_mode(self, maps: Mixture, sample: Sample, labels: Ints) -> tuple[Mixture, float]:
-        """The best of some fits by Akaike's criterion, with the masses that it implies."""
+    def _refit_mode(self, maps: Mixture, sample: Sample, labels: Ints, old: Floats) -> Mixture:
+        """The best of some fits by Akaike's criterion, with the masses that it implies.
 
-        def judged(fit: Fit) -> tuple[float, Floats, Mixture]:
-            densities = log_sum(_log_densities(fit.maps, sample.points))
+        `old` is the log density of `maps` at each draw.
+        """
+
+        def judged(fit: Fit, known: Floats | None = None) -> tuple[float, Floats, Mixture]:
+            found = log_sum(_log_densities(fit.maps, sample.points)) if known is None else known
             penalty = _INEFFICIENCY * fit.parameters / sample.ess
             penalty += _LEAST_GAIN_OF_A_MAP * len(fit.maps.weights)
-            return float(densities.mean()) - penalty, sample.heights - densities, fit.maps
+            return float(found.mean()) - penalty, sample.heights - found, fit.maps
 
-        old = judged(Fit(maps, 0))
-        best = max([old, *map(judged, self._fits(maps, sample, labels))], key=lambda one: one[0])
+        fits = [judged(Fit(maps, 0), old), *map(judged, self._fits(maps, sample, labels))]
         room = min(_MOST_MAPS_IN_A_MODE, sample.ess / (_DRAWS_TO_SPLIT * sample.points.shape[1]))
-        if self.may_split and 2 * len(maps.weights) <= room and best[1].var() > _POOR_FIT:
+        may_split = self.may_split and 2 * len(maps.weights) <= room
+        if may_split and min(log_ratios.var() for _, log_ratios, _ in fits) > _POOR_FIT:
             halves, factors = _halved(sample.points, labels), maps.factors.repeat(2, axis=0)
             if fit := _fit_by_label(sample, halves, factors, self.normal):
-                best = max(best, judged(fit), key=lambda one: one[0])
-        score, log_ratios, new = best
-        log_masses = np.log(new.weights) + np.median(log_ratios)
-        return new._replace(log_masses=log_masses), score - old[0]
+                fits.append(judged(fit))
+        _, log_ratios, new = max(fits, key=lambda one: one[0])
+        return new._replace(log_masses=np.log(new.weights) + np.sort(log_ratios)[len(labels) // 2])
 
     def _fits(self, maps: Mixture, sample: Sample, labels: Ints) -> Iterator[Fit]:
         """A map for each component's draws; and one for all."""
