@@ -1,8 +1,12 @@
+import itertools
+import math
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from tadoru import logpdf
+from tadoru.compiled import elementary
 
 REALS, COUNTS = np.array([0.1, 0.45, 0.9]), np.array([0.0, 1.0, 1.0])
 CASES = {
@@ -20,6 +24,9 @@ CASES = {
     "beta": ((1.0, 2.5), stats.beta(1, 2.5)),
     "bernoulli": ((0.3,), stats.bernoulli(0.3)),
     "binomial": ((5.0, 0.3), stats.binom(5, 0.3)),
+    "bernoulli_logit": ((-0.7,), stats.bernoulli(special.expit(-0.7))),
+    "binomial_logit": ((5.0, 0.7), stats.binom(5, special.expit(0.7))),
+    "poisson_log": ((0.7,), stats.poisson(np.exp(0.7))),
     "poisson": ((2.5,), stats.poisson(2.5)),
     "negative_binomial": ((2.5, 0.3), stats.nbinom(2.5, 0.3)),
 }
@@ -32,7 +39,96 @@ def test_log_densities_equal_scipy_s(name):
     assert ours(inside, *parameters) == pytest.approx(theirs(inside).sum())
     for x in (-1.0, 0.0, 0.5, 1.0, 7.0):
         assert ours(np.array([x]), *parameters) == pytest.approx(theirs(x))
-    assert np.isnan(ours(inside, *parameters[:-1], -3.0))
+    assert np.isnan(ours(inside, *parameters[:-1], np.nan))
+    assert np.isnan(ours(np.array([np.nan]), *parameters))
+    if not name.endswith(("_logit", "_log")):
+        assert np.isnan(ours(inside, *parameters[:-1], -3.0))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_overflow_is_impossible_and_never_nan(name):
+    parameters, ours = CASES[name][0], getattr(logpdf, name)
+    for k, x in itertools.product(range(len(parameters)), (0.0, 0.5, 1.0, 3.0)):
+        for value in (np.inf, -np.inf):
+            assert ours(np.array([x]), *parameters[:k], value, *parameters[k + 1 :]) == -np.inf
+        for value in (0.0, 5e-324, 1e-300, 1e300, 1.7e308):
+            found = ours(np.array([x]), *parameters[:k], value, *parameters[k + 1 :])
+            is_chance = name in ("bernoulli", "binomial", "negative_binomial") and value > 1
+            assert not np.isnan(found) or is_chance or name == "uniform"
+    assert ours(np.array([np.inf]), *parameters) == -np.inf
+
+
+def test_far_out_values_keep_their_precision():
+    def close(value):
+        return pytest.approx(value, rel=1e-11, abs=0)
+
+    one, counts = np.ones(1), np.array([0.0, 7, 63, 64, 1000])
+    assert logpdf.bernoulli_logit(one, -800.0) == -800
+    assert logpdf.bernoulli_logit(one, 50.0) == close(-np.exp(-50))
+    assert logpdf.binomial_logit(one, 3.0, 900.0) == close(np.log(3) - 1800)
+    assert logpdf.poisson_log(one, -800.0) == -800
+    assert logpdf.poisson(counts, 30.0) == close(stats.poisson.logpmf(counts, 30).sum())
+    assert logpdf.student_t(one, 1e18, 0.0, 1.0) == close(stats.norm.logpdf(1))
+    limit = stats.poisson.logpmf(counts, 4).sum()
+    assert logpdf.negative_binomial(counts, 2.0**52, 1 - 2.0**-50) == close(limit)
+
+
+def test_exp_and_log_equal_numpy_s():
+    rng = np.random.default_rng(0)
+    edges = [0.0, -1.0, 1.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1.7e308, 709.7, 710, -746]
+    wide = rng.choice([-1, 1], 2000) * np.exp(rng.uniform(-40, 7, 2000))
+    values = np.concatenate([edges, wide, 1 + wide, np.exp(rng.uniform(-700, 700, 500))])
+    for name, tolerance in (("exp", 2e-13), ("log", 2e-15), ("log1p", 2e-15)):
+        with np.errstate(all="ignore"):
+            exact = getattr(np, name)(values)
+        found = list(map(getattr(elementary, name), values))
+        np.testing.assert_allclose(found, exact, rtol=tolerance, atol=1e-322)
+
+
+def test_pointwise_values_and_matrices():
+    x, sds = np.array([[0.5, -1.0, 2.0], [1.0, 3.0, 0.1]]), np.array([[1.0], [2.0]])
+    exact = stats.lognorm.logpdf(x, sds, scale=np.exp(REALS))
+    assert logpdf.pointwise.lognormal(x, REALS, sds) == pytest.approx(exact)
+    assert logpdf.normal(x, mean=REALS, sd=sds) == pytest.approx(
+        stats.norm.logpdf(x, REALS, sds).sum()
+    )
+    with pytest.raises(ValueError, match="shape mismatch"):
+        logpdf.normal(x, REALS[:2], sds)
+    found = logpdf.pointwise.poisson(np.array([1, 2, 3]), np.array([2.0, np.inf, -1.0]))
+    np.testing.assert_allclose(found, [math.log(2) - 2, -np.inf, np.nan])
+
+
+def test_categorical():
+    labels, chances = np.array([0, 2, 2]), np.array([0.2, 0.0, 0.8])
+    assert logpdf.categorical(labels, chances) == pytest.approx(np.log(0.2 * 0.8 * 0.8))
+    for impossible in (1, 3, -1):
+        assert logpdf.categorical(np.array([impossible]), chances) == -np.inf
+    assert np.isnan(logpdf.categorical(labels, 2 * chances))
+    assert logpdf.categorical(labels, np.array([np.inf, 0, 1])) == -np.inf
+    logits = np.array([[0, 1, 2], [1000, 0, -1000], [5, -np.inf, 5]])
+    exact = special.log_softmax(logits, axis=1)[range(3), labels]
+    assert logpdf.pointwise.categorical_logit(labels, logits) == pytest.approx(exact)
+    assert logpdf.categorical_logit(labels, abs(logits)) == -np.inf
+    with pytest.raises(ValueError, match="a row for each"):
+        logpdf.categorical_logit(labels, logits[:2])
+
+
+def test_dirichlet():
+    x, shapes = np.array([0.2, 0.3, 0.5]), np.array([0.5, 2.0, 30.0])
+    assert logpdf.dirichlet(x, shapes) == pytest.approx(stats.dirichlet.logpdf(x, shapes))
+    rows = np.array([x, x[::-1]])
+    assert logpdf.dirichlet(rows, 2) == pytest.approx(2 * stats.dirichlet.logpdf(x, [2] * 3))
+    assert logpdf.dirichlet(2 * x, shapes) == logpdf.dirichlet(x, np.inf * shapes) == -np.inf
+    assert np.isnan(logpdf.dirichlet(x, -shapes))
+    with pytest.raises(ValueError, match="one in each row"):
+        logpdf.dirichlet(rows[None], 2)
+
+
+def test_log_sum_exp():
+    for values in ([1e3, 1e3], [-1e3, -np.inf], [-np.inf], [np.inf, 0], [np.nan, 0], []):
+        exact = special.logsumexp(np.array(values))
+        assert logpdf.log_sum_exp(np.array(values)) == pytest.approx(exact, nan_ok=True)
+    assert logpdf.log_sum_exp((0.0, 0.0)) == pytest.approx(np.log(2))
 
 
 def test_arguments_broadcast_and_lengths_must_agree():
@@ -57,3 +153,8 @@ def test_multivariate_normal():
     exact = stats.multivariate_normal(COUNTS, covariance).logpdf(REALS)
     assert logpdf.multivariate_normal(REALS, COUNTS, covariance) == pytest.approx(exact)
     assert np.isnan(logpdf.multivariate_normal(REALS, COUNTS, -covariance))
+    assert logpdf.multivariate_normal(REALS, COUNTS, np.inf * covariance) == -np.inf
+    assert logpdf.multivariate_normal(REALS, COUNTS + np.inf, covariance) == -np.inf
+    rows = np.array([REALS, COUNTS])
+    exact = stats.multivariate_normal(np.zeros(3), covariance).logpdf(rows)
+    assert logpdf.pointwise.multivariate_normal(rows, 0, covariance) == pytest.approx(exact)
