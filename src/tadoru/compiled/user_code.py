@@ -18,6 +18,7 @@ from numba.extending import is_jitted
 from numba.np.ufunc.dufunc import DUFunc
 
 from tadoru.compiled.cache import KernelCache
+from tadoru.compiled.scipy_special import stand_in
 
 # Numba has its own versions of what it supports in these, and none of them changes under us.
 _LIBRARIES = {
@@ -145,4 +146,4 @@ def compiled_copy(
             for name, item in _used(vars(value), names):
                 setattr(made[key], name, compiled_copy(item, names, made))
         return made[key]
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return value.copy() if isinstance(value, np.ndarray) else stand_in(value, names)
