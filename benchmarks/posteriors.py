@@ -151,7 +151,7 @@ POSTERIORDB = {
         alpha1=(0, 1),
         beta1=(0, 1),
     ),
-    "gp_pois_regr": lambda d: _model(
+    "gp_regr": lambda d: _model(
         gp_regr,
         {"rho": 5, "alpha": 1, "sigma": 1},
         (np.subtract.outer(d["x"], d["x"]) ** 2, d["y"]),

@@ -5,12 +5,18 @@ import json
 import numpy as np
 from scipy import sparse
 
+_FILES = {
+    "gp_regr": "gp_pois_regr-gp_regr"
+}  # posteriordb names a file after its data, then its model
+
 
 def read_entry(folder, name):
     """A posterior's entry in a folder `samplers`, with the lists in its data as arrays."""
     entry = json.loads((folder / "exact.json").read_text()).get(name)
     if entry is None:
-        entry = json.loads(next((folder / "posteriordb").glob(f"{name}*.json")).read_text())
+        entry = json.loads(
+            next((folder / "posteriordb").glob(f"{_FILES.get(name, name)}*.json")).read_text()
+        )
     data = entry["data"].items()
     return entry | {"data": {k: np.array(v, float) if isinstance(v, list) else v for k, v in data}}
 

@@ -1,8 +1,10 @@
 """Tadoru beside JAGS, nutpie, BlackJAX and emcee, one after another on one core (Linux).
 
 python benchmarks/samplers.py ../shared/samplers [--draws 2000 20000] [--peers tadoru jags]
+    [--models heights radon_all] [--python nutpie=OTHER/bin/python]
 
 Needs `apt install jags` and `pip install nutpie pymc blackjax emcee arviz`, and `tadoru warm`.
+A peer that has no build for this Python can be run by another, with --python.
 """
 
 import argparse
@@ -47,13 +49,14 @@ for x in np.moveaxis(draws, 2, 0):
 """
 
 
-def measure(peer, folder, lengths):
+def measure(peer, folder, lengths, models):
     """The median of least bulk ESS per second, and the worst R-hat, for each of a peer's models."""
     from arviz_stats.base import array_stats
     from reference import read_entry
 
     module, figures = importlib.import_module(f"peers.with_{peer}"), {}
-    runs = {name: module.prepare(name, read_entry(folder, name)["data"]) for name in module.MODELS}
+    names = [name for name in module.MODELS if not models or name in models]
+    runs = {name: module.prepare(name, read_entry(folder, name)["data"]) for name in names}
     for (name, run), draws in itertools.product(runs.items(), lengths):
         if draws != lengths[0] and (name not in ALL_LENGTHS or (peer, name) == ("jags", "coal")):
             continue
@@ -71,17 +74,18 @@ def measure(peer, folder, lengths):
     return figures
 
 
-def python(*arguments):
-    command = [sys.executable, *map(str, arguments)]
+def python(interpreter, *arguments):
+    command = [interpreter, *map(str, arguments)]
     return subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
 
 
-def cold_start(peer, folder):
+def cold_start(peer, interpreter, folder):
     """The least of a few tries, each a new process."""
     y = json.loads((folder / "exact.json").read_text())["heights"]["data"]["y"]
     script = (OUR_COLD_START if peer == "tadoru" else PEER_COLD_START).format(peer=peer, y=y)
     return min(
-        timed(python, "-c", script)[0] for _ in range(3 if peer in ("tadoru", "emcee") else 2)
+        timed(python, interpreter, "-c", script)[0]
+        for _ in range(3 if peer in ("tadoru", "emcee") else 2)
     )
 
 
@@ -94,25 +98,37 @@ def main():
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--draws", type=int, nargs="+", default=[2000, 20_000])
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--models", nargs="*", default=[], help="only these, with no cold start")
+    parser.add_argument("--python", nargs="+", default=[], metavar="PEER=INTERPRETER")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
-        print(json.dumps(measure(options.worker, options.folder, options.draws)))
+        print(json.dumps(measure(options.worker, options.folder, options.draws, options.models)))
         return
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    table = {}
+    table, interpreters = {}, dict.fromkeys(PEERS, sys.executable)
+    for peer, _, path in (pair.partition("=") for pair in options.python):
+        if peer not in PEERS or not Path(path).is_file():
+            parser.error(f"--python takes a peer and an interpreter's path, not {peer}={path}")
+        interpreters[peer] = Path(path).absolute()
+    chosen = ["--draws", *options.draws, "--models", *options.models]
     for peer in options.peers:
         said = python(
-            Path(__file__).name, options.folder, "--draws", *options.draws, "--worker", peer
+            interpreters[peer], Path(__file__).name, options.folder, *chosen, "--worker", peer
         )
         table[peer] = json.loads(said.splitlines()[-1])
         print(peer, table[peer], file=sys.stderr, flush=True)
     print("| Least bulk ESS a second |", " | ".join(table), "|\n" + "|---" * (len(table) + 1) + "|")
     for name in dict.fromkeys(name for figures in table.values() for name in figures):
         print(f"| {name} |", " | ".join(cell(one.get(name)) for one in table.values()), "|")
-    colds = [f"{cold_start(p, options.folder):.2f}" if p in PYTHON_PEERS else "" for p in table]
-    print("| Start to summary, s |", " | ".join(colds), "|\n\n* R-hat above 1.01")
+    if not options.models:
+        colds = [
+            f"{cold_start(p, interpreters[p], options.folder):.2f}" if p in PYTHON_PEERS else ""
+            for p in table
+        ]
+        print("| Start to summary, s |", " | ".join(colds), "|")
+    print("\n* R-hat above 1.01")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""nutpie with its default tuning, on PyMC models compiled by Numba."""
+"""nutpie with its default tuning but for `LOW_RANK`, on PyMC models compiled by Numba."""
 
 import numpy as np
 import nutpie
@@ -83,6 +83,20 @@ def low_dim_gauss_mix(d):
     return {"mu": np.array([-1.0, 1.0])}
 
 
+def diamonds(d):
+    centred = d["X"][:, 1:] - d["X"][:, 1:].mean(axis=0)
+    slopes = pm.Normal("b", 0, 1, shape=centred.shape[1])
+    mean = pm.StudentT("Intercept", nu=3, mu=8, sigma=10) + pt.dot(centred, slopes)
+    pm.Normal("y", mean, pm.HalfStudentT("sigma", nu=3, sigma=10), observed=d["Y"])
+
+
+def radon_all(d):
+    mu, sd = pm.Normal("mu_alpha", 0, 10), pm.HalfNormal("sigma_alpha", 1)
+    alpha = pm.Normal("alpha", mu, sd, shape=d["J"])[d["county_idx"].astype(int) - 1]
+    mean = alpha + pm.Normal("beta", 0, 10) * d["floor_measure"]
+    pm.Normal("y", mean, pm.HalfNormal("sigma_y", 1), observed=d["log_radon"])
+
+
 MODELS = {
     "heights": heights,
     "eight_schools": eight_schools,
@@ -92,9 +106,12 @@ MODELS = {
     "arK": ark,
     "arma": arma,
     "garch": garch,
-    "gp_pois_regr": gp_regr,
+    "gp_regr": gp_regr,
     "low_dim_gauss_mix": low_dim_gauss_mix,
+    "diamonds": diamonds,
+    "radon_all": radon_all,
 }
+LOW_RANK = ("diamonds",)  # its slopes are too correlated for the default, diagonal mass matrix
 
 
 def prepare(name, data):
@@ -104,6 +121,7 @@ def prepare(name, data):
 
     def run(seed, draws):
         options = {"chains": CHAINS, "cores": 1, "progress_bar": False, "save_warmup": False}
+        options["adaptation"] = "low_rank" if name in LOW_RANK else "diag"
         seconds, trace = timed(nutpie.sample, compiled, draws=draws, seed=seed, **options)
         parts = [
             trace.posterior[v.name].to_numpy().reshape(CHAINS, draws, -1) for v in model.free_RVs
