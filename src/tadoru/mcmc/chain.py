@@ -52,8 +52,8 @@ CALLS, FAILURES = range(2)
 PROPOSED, ACCEPTED = range(2)
 
 # A fall in log density beyond which there is no mass to speak of: 5.5 sds, for a normal.
-_NEGLIGIBLE_FALL = 15.0
-_MOST_BISECTIONS = 60
+NEGLIGIBLE_FALL = 15.0
+MOST_BISECTIONS = 60
 
 # Spelt out because Numba takes longer to work them out at each call than a short run takes.
 RNG_TYPE = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
@@ -118,8 +118,8 @@ def _insist_failure_is_far_out(chain: Chain) -> None:
     """
     for i in range(len(chain.trial)):
         chain.spare[i], chain.trial[i] = chain.trial[i], chain.position[i]
-    least, works, fails, far_out = current_log_density(chain) - _NEGLIGIBLE_FALL, 0.0, 1.0, False
-    for _ in range(_MOST_BISECTIONS):
+    least, works, fails, far_out = current_log_density(chain) - NEGLIGIBLE_FALL, 0.0, 1.0, False
+    for _ in range(MOST_BISECTIONS):
         share = (works + fails) / 2
         for i in range(len(chain.trial)):
             start, end = chain.position[i], chain.spare[i]

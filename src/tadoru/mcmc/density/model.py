@@ -107,7 +107,7 @@ class DensityModel:
                     "leave that to the default step"
                 )
         low, high = self.bounds[:, places]
-        return Block(places, kinds[places], low, high, len(self.steps) == 1)
+        return Block(places, kinds[places], low, high, len(self.steps) == 1, self.layout)
 
     def with_data(self, data: Any) -> "DensityModel":
         """The same model with other data, and with its functions' globals as they are now."""

@@ -24,7 +24,7 @@ from tadoru.mcmc.chain import (
 )
 from tadoru.mcmc.constraints import LAST_SHARE
 from tadoru.mcmc.density.functions import Function, Role, compile_once
-from tadoru.mcmc.parameters import Selection
+from tadoru.mcmc.parameters import Layout, Selection
 
 Transition = Callable[[Chain, Ints, Floats], Any]
 
@@ -37,6 +37,7 @@ class Block(NamedTuple):
     low: Floats
     high: Floats
     is_everything: bool  # in which case no other step moves the chain
+    layout: Layout  # of the whole vector
 
 
 class Window(NamedTuple):
