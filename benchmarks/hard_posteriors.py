@@ -40,11 +40,12 @@ def vectorised(log_density):
     @numba.njit
     def of_rows(rows, ends):
         values = np.full(len(rows), -np.inf)
-        for i, row in enumerate(rows):
+        for i in range(len(rows)):
             inside = True
-            for k in range(len(row)):
-                inside &= ends[0, k] < row[k] < ends[1, k]
-            if inside and (value := compiled(row)) < np.inf:
+            for k in range(rows.shape[1]):
+                inside &= ends[0, k] < rows[i, k] < ends[1, k]
+            value = compiled(rows[i]) if inside else np.nan
+            if value < np.inf:
                 values[i] = value
         return values
 

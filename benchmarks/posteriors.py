@@ -100,6 +100,26 @@ def low_dim_gauss_mix(x, y):
     return total
 
 
+def diamonds(x, data):
+    (centred, y), slopes, intercept, sigma = data, x[:-2], x[-2], x[-1]
+    prior = logpdf.normal(slopes, 0, 1) + logpdf.student_t(intercept, 3, 8, 10)
+    prior += logpdf.student_t(sigma, 3, 0, 10)
+    return prior + logpdf.normal(y, intercept + centred @ slopes, sigma)
+
+
+def radon_all(x, data):
+    (county, floor, y), alpha, (beta, mu, sigma_alpha, sigma_y) = data, x[:-4], x[-4:]
+    prior = logpdf.normal(x[-4:-2], 0, 10) + logpdf.half_normal(x[-2:], 1)
+    prior += logpdf.normal(alpha, mu, sigma_alpha)
+    return prior + logpdf.normal(y, alpha[county] + beta * floor, sigma_y)
+
+
+def radon_counties(x, data):
+    (county, floor, y), alpha, (beta, mu, sigma_alpha, sigma_y) = data, x[:-4], x[-4:]
+    homes = logpdf.pointwise.normal(y, alpha[county] + beta * floor, sigma_y)
+    return logpdf.pointwise.normal(alpha, mu, sigma_alpha) + np.bincount(county, homes, len(alpha))
+
+
 def _model(log_density, init, data, **bounds):
     return {"log_density": log_density, "init": init, "data": data, "bounds": bounds}
 
@@ -121,6 +141,19 @@ def _ark(d):
     lagged = np.column_stack([d["y"][5 - k : -k] for k in range(1, 6)])
     init = {"alpha": 0, "beta": np.zeros(5), "sigma": 1}
     return _model(ark, init, (d["y"][5:], lagged), sigma=POSITIVE)
+
+
+def _diamonds(d):
+    centred = d["X"][:, 1:] - d["X"][:, 1:].mean(axis=0)
+    init = {"b": np.zeros(centred.shape[1]), "Intercept": 0, "sigma": 1}
+    return _model(diamonds, init, (centred, d["Y"]), sigma=POSITIVE)
+
+
+def _radon(d):
+    init = {"alpha": np.zeros(d["J"]), "beta": 0, "mu_alpha": 0, "sigma_alpha": 1, "sigma_y": 1}
+    data = (d["county_idx"].astype(int) - 1, d["floor_measure"], d["log_radon"])
+    model = _model(radon_all, init, data, sigma_alpha=POSITIVE, sigma_y=POSITIVE)
+    return {**model, "steps": tadoru.Independent("alpha", radon_counties)}
 
 
 EXACT = {
@@ -167,6 +200,7 @@ POSTERIORDB = {
         theta=(0, 1),
     ),
 }
+LARGE = {"diamonds": _diamonds, "radon_all": _radon}  # also posteriordb's, but too slow for tests
 
 
 def three_sums(d):
@@ -195,6 +229,8 @@ def read_posterior(folder, name):
     if name in EXACT:
         return Posterior(EXACT[name](entry["data"]), np.array(entry["mean"]), np.array(entry["sd"]))
     keys = ("mean", "sd", "mcse_mean", "mcse_sd")
-    reference = np.array([[one[key] for one in entry["reference"].values()] for key in keys])
+    reference = np.array(
+        [[one.get(key, 0.0) for one in entry["reference"].values()] for key in keys]
+    )
     report = _school_effects if name == "eight_schools-" else None
-    return Posterior(POSTERIORDB[name](entry["data"]), *reference, report)
+    return Posterior((POSTERIORDB | LARGE)[name](entry["data"]), *reference, report)

@@ -1,9 +1,9 @@
-from posteriors import EXACT, POSTERIORDB, SUMS
+from posteriors import EXACT, LARGE, POSTERIORDB, SUMS
 
 import tadoru
 from peers import timed
 
-MODELS = EXACT | SUMS | POSTERIORDB
+MODELS = EXACT | SUMS | POSTERIORDB | LARGE
 
 
 def prepare(name, data):
