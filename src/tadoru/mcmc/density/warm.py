@@ -8,6 +8,7 @@ from tadoru.mcmc.density.search import climb, grid
 from tadoru.mcmc.density.steps.enumerate import Enumerate
 from tadoru.mcmc.density.steps.gibbs import Gibbs
 from tadoru.mcmc.density.steps.hastings import MetropolisHastings
+from tadoru.mcmc.density.steps.independent import Independent
 from tadoru.mcmc.density.steps.random_walk import RandomWalk
 from tadoru.mcmc.density.steps.slice import Slice
 
@@ -28,5 +29,6 @@ def warm_kernels() -> None:
         Enumerate(0, [0]),
     ]
     sample(density, [0, 0], steps=steps, chains=1, draws=4, warmup=1, compiled=False).summary()
+    sample(density, [0], steps=Independent(0, density), draws=0, warmup=20, compiled=False)
     grid(density, 0, compiled=False)
     climb(density, [0], steps=1, compiled=False)
