@@ -19,6 +19,10 @@ class MissingExtraError(ModuleNotFoundError):
     """The message has the command that installs it."""
 
 
+class WorkerLost(BaseException):
+    """A worker process has gone. Not an `Exception`, which a chain could take for a rejection."""
+
+
 def import_extra(module: str, purpose: str) -> Any:
     """A library that Tadoru does not install by itself."""
     try:

@@ -8,7 +8,8 @@ at its word. Only a result that is not finite is then looked into.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -167,6 +168,12 @@ def _public(formula: Formula, name: str, of_flat: Function, of_any: Function) ->
     return _of(formula, function)
 
 
+def _pickled_by_name(compiled: Any, name: str) -> Function:
+    """Numba would pickle the closure's code, which needs overloads that the reader lacks."""
+    compiled.__reduce_ex__ = lambda _protocol: (resolve_name, (name,))
+    return cast(Function, compiled)
+
+
 def summed(formula: Formula) -> Callable[..., float]:
     """The kernel that sums a formula over its arguments' entries."""
     FORMULAS[formula.__name__] = formula
@@ -195,7 +202,8 @@ def summed(formula: Formula) -> Callable[..., float]:
         return compiled(*_broadcast(x, a, b, c)[1])
 
     compiled = hot_kernel(_of(formula, total))
-    return hot_kernel(_public(formula, formula.__name__, total, _of(formula, total_of_any)))
+    public = hot_kernel(_public(formula, formula.__name__, total, _of(formula, total_of_any)))
+    return _pickled_by_name(public, f"tadoru.logpdf:{formula.__name__}")
 
 
 def summed_with_scale(formula: Formula) -> Callable[..., float]:
@@ -235,4 +243,5 @@ def pointwise(formula: Formula) -> Callable[..., Floats]:
         return compiled(*flat).reshape(shape)
 
     compiled_fill, compiled = hot_kernel(_of(formula, fill)), kernel(_of(formula, each))
-    return kernel(_public(formula, f"each_{formula.__name__}", each, _of(formula, each_of_any)))
+    public = kernel(_public(formula, f"each_{formula.__name__}", each, _of(formula, each_of_any)))
+    return _pickled_by_name(public, f"tadoru.logpdf.pointwise:{formula.__name__}")
