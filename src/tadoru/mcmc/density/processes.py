@@ -21,22 +21,22 @@ def in_this_process(_role: Role, function: Function, _data: Sequence[Any]) -> Fu
     return function
 
 
-def checked_processes(processes: int, compiled: bool) -> int:
-    count = whole_number(processes, "processes", 1)
-    if count > 1 and compiled:
+def threads_for(processes: int) -> int:
+    """With chains to spare, no process waits while a chain thinks, or when one ends its round."""
+    return 1 if processes == 1 else 2 * processes
+
+
+@contextmanager
+def placement(processes: int, compiled: bool) -> Iterator[Placement]:
+    """The workers last as long as this block, so they never hold stale code or data."""
+    if whole_number(processes, "processes", 1) == 1:
+        yield in_this_process
+        return
+    if compiled:
         raise InputError(
             "processes is for a density with compiled=False. A compiled one already uses every "
             "core, through threads"
         )
-    return count
-
-
-@contextmanager
-def placement(processes: int) -> Iterator[Placement]:
-    """The workers last as long as this block, so they never hold stale code or data."""
-    if processes == 1:
-        yield in_this_process
-        return
     # By name, so that a bundle does not take the whole of `cluster` with it.
     with closing(import_module("tadoru.cluster.calls").ProcessCalls(processes)) as calls:
 
