@@ -223,4 +223,6 @@ def _thread_map(stack: ExitStack, threads: int) -> Callable[..., Any]:
         return map
     from concurrent.futures import ThreadPoolExecutor  # slow to import, and the contest has one
 
-    return stack.enter_context(ThreadPoolExecutor(threads)).map
+    pool = ThreadPoolExecutor(threads)
+    stack.callback(pool.shutdown, wait=False)  # or a second Ctrl-C would wait for a slow density
+    return pool.map

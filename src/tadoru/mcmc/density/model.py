@@ -23,6 +23,7 @@ from tadoru.mcmc.chain import (
 )
 from tadoru.mcmc.constraints import ANGLE, WHOLE, conforming, tied_to_previous
 from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared, frozen_data
+from tadoru.mcmc.density.processes import Placement, in_this_process
 from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.enumerate import Enumerate
 from tadoru.mcmc.density.steps.step import Block, PooledStep, Step, transition_address
@@ -171,7 +172,9 @@ class DensityModel:
             for k, first in enumerate(self._memories)
         ]
 
-    def bind(self, count: int, warmup: int) -> list[LiveChain]:
+    def bind(
+        self, count: int, warmup: int, place_of: Placement = in_this_process
+    ) -> list[LiveChain]:
         """Chains whose states are yet to be set. Compiles whatever has not been compiled."""
         size, (lower, upper) = self.layout.size, self.bounds
         pairs = zip(self.steps, self.blocks, strict=True)
@@ -191,7 +194,10 @@ class DensityModel:
             position, trial, spare, output, space = _apart([*[size] * 3, outputs, length + words])
             frame = Frame(rng, position, trial, output, self.data, self.compiled)
             prepared = prepared or [frame.prepare(*pair) for pair in functions]
-            bound = [frame.bind(*pair, one) for pair, one in zip(functions, prepared, strict=True)]
+            bound = [
+                frame.bind(role, place_of(role, function, (self.data,)), one)
+                for (role, function), one in zip(functions, prepared, strict=True)
+            ]
             density = _NO_FUNCTION if self.log_density is None else bound.pop(0)
             arrays = split(space, fields)
             plan = Plan(table.copy(), arrays[TALLIES], blocks, space)

@@ -32,6 +32,7 @@ def sample(
     workers: int | None = None,
     seed: int | None = None,
     compiled: bool = True,
+    processes: int = 1,
     progress: bool = True,
 ) -> Run:
     """Draw from the distribution whose log density, up to a constant, is `log_density(x, data)`.
@@ -43,11 +44,12 @@ def sample(
     `steps` are applied in order, `thin` times for each draw, and the default step takes the
     parameters that they leave out. The density may be None if no step needs it. Chains run on up
     to `workers` threads, by default one a core; the draws depend only on `seed`. With
-    `compiled=False`, the density and conditionals run as ordinary Python.
+    `compiled=False`, the density and conditionals run as ordinary Python, and several
+    `processes` can share a slow density's calls.
     """
     layout, positions = read_init(init, whole_number(chains, "chains", 1, MOST_CHAINS))
     model = DensityModel(log_density, *read_bounds(bounds, layout), data, steps, compiled)
-    target = DensityTarget(model, workers)
+    target = DensityTarget(model, workers, processes)
     record = target.first_record(positions, warmup, thin, chosen_seed(seed))
     return Run(record, target, progress).extend(draws)
 
@@ -60,6 +62,7 @@ def load(
     steps: Step | Sequence[Step] = (),
     workers: int | None = None,
     compiled: bool = True,
+    processes: int = 1,
     progress: bool = True,
 ) -> Run:
     """Read a saved run. To go on with it, also pass the density, data and steps that made it."""
@@ -70,7 +73,7 @@ def load(
     if model.outline != record.steps:
         names = ", ".join(str(name) for name, _ in record.steps)
         raise InputError(f"{path} was made with other steps: {names}")
-    target = DensityTarget(model, workers)
+    target = DensityTarget(model, workers, processes)
     if not target.made(record):
         raise InputError(
             f"{path} was made with another density or other data. Load it with those, and then "

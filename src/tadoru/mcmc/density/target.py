@@ -12,11 +12,12 @@ from numpy.random import Generator
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import with_types
-from tadoru.errors import InputError
+from tadoru.errors import InputError, WorkerLost
 from tadoru.mcmc.chain import ADVANCE_TYPES, CHAIN_TYPE, DensityError, advance, checked_log_density
 from tadoru.mcmc.density.functions import CallbackError, data_digest
 from tadoru.mcmc.density.model import DensityModel, LiveChain
 from tadoru.mcmc.density.pooling import Pooling, named_tunings
+from tadoru.mcmc.density.processes import Placement, in_this_process, placement, threads_for
 from tadoru.mcmc.driver import ChainFailure, Chains
 from tadoru.mcmc.fields import fields_of, joined, split
 from tadoru.mcmc.record import Record, begin_record
@@ -39,6 +40,13 @@ class DensitySampler:
         self.model, self.size = model, model.layout.size + 1
 
     def advance(self, rng: Generator, live: LiveChain, first: int, thin: int, out: Floats) -> None:
+        try:
+            self._advance(live, first, thin, out)
+        except WorkerLost as lost:  # none of this round counts, as it took the loss for a rejection
+            live.frame.raised = None
+            raise ChainFailure(str(lost), live.chain.trial.copy()) from None
+
+    def _advance(self, live: LiveChain, first: int, thin: int, out: Floats) -> None:
         done, (_, fill) = np.zeros(1, np.int64), _entries()
         try:
             with np.errstate(all="ignore"):  # which far-out probes would set off, if uncompiled
@@ -60,6 +68,7 @@ class DensitySampler:
 class DensityTarget:
     model: DensityModel
     workers: int | None
+    processes: int = 1
 
     def first_record(self, positions: Floats, warmup: int, thin: int, seed: int) -> Record:
         model, states = self.model, self.model.first_states(positions, seed)
@@ -71,7 +80,10 @@ class DensityTarget:
         )
 
     def carry_on(self, record: Record, draws: int) -> Outcome:
-        chains = self._chains(record)
+        with placement(self.processes, self.model.compiled) as place:
+            return self._carry_on(self._chains(record, place), record, draws)
+
+    def _carry_on(self, chains: Chains[LiveChain], record: Record, draws: int) -> Outcome:
         chains.restore(record.states)
         chains.sweeps = record.history.shape[1] * record.thin
         pooling = Pooling(self.model, record, chains.states)
@@ -131,13 +143,15 @@ class DensityTarget:
         renewed = ("states", "fields", "tunings", "densities", "discrete")
         return record._replace(**{name: getattr(fresh, name) for name in renewed})
 
-    def _chains(self, record: Record) -> Chains[LiveChain]:
-        states = self.model.bind(len(record.states), record.warmup * record.thin)
+    def _chains(self, record: Record, place: Placement = in_this_process) -> Chains[LiveChain]:
+        states = self.model.bind(len(record.states), record.warmup * record.thin, place)
         return Chains(
             DensitySampler(self.model),
             [live.chain.rng for live in states],
             states,
-            workers=self.workers if self.model.compiled or self.workers is not None else 1,
+            workers=self.workers
+            if self.model.compiled or self.workers is not None
+            else threads_for(self.processes),
         )
 
     def _log_densities(self, states: Sequence[LiveChain]) -> Floats:
