@@ -151,7 +151,7 @@ def _is_registered(function: Any) -> bool:
 def stand_in(value: Any, attributes: list[str]) -> Any:
     """What compiled code should see in place of a value, of which it may read these attributes."""
     scipy_special = sys.modules.get("scipy.special")
-    if value is sys.modules.get("scipy", ...) and "special" in attributes:
+    if isinstance(value, ModuleType) and value.__name__ == "scipy" and "special" in attributes:
         scipy_special = value.special  # which SciPy imports on first use
     if scipy_special is None:
         return value

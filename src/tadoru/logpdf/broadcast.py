@@ -158,11 +158,12 @@ def _public(formula: Formula, name: str, of_flat: Function, of_any: Function) ->
     copying = overload(either, strict=False, jit_options={"_nrt": True})
     copying(lambda *kinds: None if _are_flat(*kinds) else of_any)
     code = formula.__code__
-    function: Function = {
+    by_count: dict[int, Function] = {
         2: lambda x, a: either(x, a, 0.0, 0.0),
         3: lambda x, a, b: either(x, a, b, 0.0),
         4: lambda x, a, b, c: either(x, a, b, c),
-    }[code.co_argcount]
+    }
+    function = by_count[code.co_argcount]
     function.__code__ = function.__code__.replace(co_varnames=code.co_varnames[: code.co_argcount])
     function.__name__, function.__doc__ = name, formula.__doc__
     return _of(formula, function)
