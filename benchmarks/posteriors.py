@@ -117,7 +117,9 @@ def radon_all(x, data):
 def radon_counties(x, data):
     (county, floor, y), alpha, (beta, mu, sigma_alpha, sigma_y) = data, x[:-4], x[-4:]
     homes = logpdf.pointwise.normal(y, alpha[county] + beta * floor, sigma_y)
-    return logpdf.pointwise.normal(alpha, mu, sigma_alpha) + np.bincount(county, homes, len(alpha))
+    return logpdf.pointwise.normal(alpha, mu, sigma_alpha) + logpdf.sum_by_group(
+        homes, county, len(alpha)
+    )
 
 
 def _model(log_density, init, data, **bounds):

@@ -11,7 +11,11 @@ _FILES = {
 
 
 def read_entry(folder, name):
-    """A posterior's entry in a folder `samplers`, with the lists in its data as arrays."""
+    """A posterior's entry in a folder `samplers`, with the lists in its data as arrays.
+
+    Whatever follows a comma in the name tells apart two ways to write the same model.
+    """
+    name = name.partition(",")[0]
     entry = json.loads((folder / "exact.json").read_text()).get(name)
     if entry is None:
         entry = json.loads(

@@ -55,7 +55,7 @@ def measure(peer, folder, lengths, models):
     from reference import read_entry
 
     module, figures = importlib.import_module(f"peers.with_{peer}"), {}
-    names = [name for name in module.MODELS if not models or name in models]
+    names = [name for name in module.MODELS if not models or name.partition(",")[0] in models]
     runs = {name: module.prepare(name, read_entry(folder, name)["data"]) for name in names}
     for (name, run), draws in itertools.product(runs.items(), lengths):
         if draws != lengths[0] and (name not in ALL_LENGTHS or (peer, name) == ("jags", "coal")):

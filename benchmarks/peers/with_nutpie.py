@@ -90,10 +90,13 @@ def diamonds(d):
     pm.Normal("y", mean, pm.HalfStudentT("sigma", nu=3, sigma=10), observed=d["Y"])
 
 
-def radon_all(d):
+def radon_all(d, centred=True):
     mu, sd = pm.Normal("mu_alpha", 0, 10), pm.HalfNormal("sigma_alpha", 1)
-    alpha = pm.Normal("alpha", mu, sd, shape=d["J"])[d["county_idx"].astype(int) - 1]
-    mean = alpha + pm.Normal("beta", 0, 10) * d["floor_measure"]
+    if centred:
+        alpha = pm.Normal("alpha", mu, sd, shape=d["J"])
+    else:  # the usual advice for a hierarchy, but much the worse with this much data
+        alpha = mu + sd * pm.Normal("z", shape=d["J"])
+    mean = alpha[d["county_idx"].astype(int) - 1] + pm.Normal("beta", 0, 10) * d["floor_measure"]
     pm.Normal("y", mean, pm.HalfNormal("sigma_y", 1), observed=d["log_radon"])
 
 
@@ -110,6 +113,7 @@ MODELS = {
     "low_dim_gauss_mix": low_dim_gauss_mix,
     "diamonds": diamonds,
     "radon_all": radon_all,
+    "radon_all, non-centred": lambda d: radon_all(d, centred=False),
 }
 LOW_RANK = ("diamonds",)  # its slopes are too correlated for the default, diagonal mass matrix
 

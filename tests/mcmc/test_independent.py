@@ -74,6 +74,7 @@ def test_a_compiled_hierarchy_which_extends_exactly(tmp_path):
     draws = run.draws.reshape(-1, GROUPS + 1)
     assert agrees(draws, [Y.mean(), *(Y + Y.mean()) / 2])
     assert agrees((draws[:, 0] - Y.mean()) ** 2, 2 / GROUPS)
+    assert run.log_density[0, -50:] == pytest.approx(list(map(joint, run.draws[0, -50:])))
     sample(joint, schools, START, "effects", draws=10, **options).save(tmp_path / "run")
     steps = [Independent("effects", schools), tadoru.Slice("mu")]
     resumed = tadoru.load(tmp_path / "run", joint, steps=steps).extend(1490)

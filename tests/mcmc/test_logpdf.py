@@ -124,6 +124,13 @@ def test_dirichlet():
         logpdf.dirichlet(rows[None], 2)
 
 
+def test_sum_by_group():
+    values, group = np.arange(11.0), np.arange(11) % 3
+    assert (logpdf.sum_by_group(values, group, 4) == np.bincount(group, values, 4)).all()
+    with pytest.raises(IndexError, match="numbered from 0"):
+        logpdf.sum_by_group(values, group + 1, 3)
+
+
 def test_log_sum_exp():
     for values in ([1e3, 1e3], [-1e3, -np.inf], [-np.inf], [np.inf, 0], [np.nan, 0], []):
         exact = special.logsumexp(np.array(values))

@@ -6,6 +6,7 @@ parameter. An invalid parameter, such as a negative sd, gives NaN.
 """
 
 import tadoru.logpdf.pointwise as pointwise
+from tadoru.logpdf.groups import sum_by_group
 from tadoru.logpdf.univariate import (
     bernoulli,
     bernoulli_logit,
@@ -60,5 +61,6 @@ __all__ = [
     "poisson",
     "poisson_log",
     "student_t",
+    "sum_by_group",
     "uniform",
 ]

@@ -3,6 +3,7 @@
 One call weighs a proposal for every group, and each group accepts or rejects its own. Warm-up fits
 a Student's t to each group. A transition proposes a fresh draw from that t (an independence
 sampler), and then a random-walk step along each of its axes, which serves where the fit is poor.
+If it is good for every group, most transitions leave the walk out.
 """
 
 import math
@@ -33,13 +34,17 @@ _FRESH = -1  # in place of an axis: the independence proposal
 _ACCEPTANCE = 0.3
 _MOST_GAIN, _GAIN_SCALE = 2.0, 50.0  # the gain is the scale over the iteration, up to the most
 _FITTED_STEP_SIZE = 4.0  # about what gives that acceptance, in units of a good fit's scale
-_FITS_AT = (0.1, 0.2, 0.4, 0.8)  # shares of warm-up; each uses the later half of the draws so far
-_LEAST_DRAWS_EACH, _MOST_DRAWS_EACH = 20, 400  # to fit, for each parameter of a group
+_FITS_AT = (0.1, 0.3, 0.7)  # shares of warm-up; each uses the later half of the draws so far
+_GOOD_FIT, _RARE_WALK = 0.5, 8  # an acceptance of fresh draws; and then the walk's period
+_MOST_CARRIED = 1e6  # a larger change would bring its rounding error into the joint log density
+_LEAST_DRAWS_EACH, _MOST_DRAWS_EACH = 20, 300  # to fit, for each parameter of a group
 
 
 class _Memory(NamedTuple):
     members: Ints  # (groups, size): the places of each group's parameters
     step_sizes: Floats  # (groups, size), along the fit's axes
+    fresh_counts: Ints  # (groups, 2): fresh draws PROPOSED and ACCEPTED since the last pause
+    walk_period: Ints  # (1,), in iterations
 
 
 class _Points(NamedTuple):
@@ -51,7 +56,12 @@ class _Points(NamedTuple):
     log_densities: Floats  # (groups,)
 
 
-_read = memory_reader((_Memory(np.zeros((1, 1), np.int64), np.zeros((1, 1))), no_fit(1, 1)))
+def _first_memory(members: Ints) -> _Memory:
+    counts = np.zeros((len(members), 2), np.int64)
+    return _Memory(members, np.ones(members.shape), counts, np.ones(1, np.int64))
+
+
+_read = memory_reader((_first_memory(np.zeros((1, 1), np.int64)), no_fit(1, 1)))
 
 
 @kernel
@@ -145,9 +155,20 @@ def _settle(
                     new.values[group, j],
                     new.white[group, j],
                 )
-        if axis != _FRESH and chain.iteration < chain.warmup:
+        if axis == _FRESH:
+            memory.fresh_counts[group, PROPOSED] += 1
+            memory.fresh_counts[group, ACCEPTED] += accepted
+        elif chain.iteration < chain.warmup:
             step_size = memory.step_sizes[group, axis]
             memory.step_sizes[group, axis] = adapt_step_size(step_size, accepted, _ACCEPTANCE, gain)
+
+
+@hot_kernel
+def _total(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
 
 
 @kernel
@@ -160,7 +181,9 @@ def _transition(chain: Chain, block: Ints, words: Floats) -> float:
     now = _Points(
         now.values, now.white, now.log_jacobians, log_densities_at(chain, members, before)
     )
-    for axis in range(_FRESH, members.shape[1]):
+    change = -_total(now.log_densities)
+    walks = chain.iteration % memory.walk_period[0] == 0
+    for axis in range(_FRESH, members.shape[1] * walks):
         _propose(chain, memory, fit, axis, now, new)
         _unwhiten(chain, members, fit, now, new)
         weigh_proposals(
@@ -171,7 +194,9 @@ def _transition(chain: Chain, block: Ints, words: Floats) -> float:
     if chain.iteration & (chain.iteration - 1) == 0:
         check_groups(chain, members, before, now.values)
     put(chain, members, now.values)
-    chain.known[0] = math.nan
+    # The joint log density changes by just as much, which spares the next step a call.
+    change += _total(now.log_densities)
+    chain.known[0] += change if abs(change) < _MOST_CARRIED else math.nan
     return 0.0
 
 
@@ -181,6 +206,14 @@ def _stretch(draws: Floats, low: Floats, high: Floats) -> None:
     for i in range(len(draws)):
         for n in range(draws.shape[1]):
             draws[i, n] = to_line(draws[i, n], low[i], high[i])
+
+
+def _choose_walk_period(memories: list[_Memory], is_start: bool) -> None:
+    """At the start, any counts are of another posterior's, from before an update."""
+    counts = np.sum([memory.fresh_counts for memory in memories], axis=0)
+    is_good = not is_start and (counts[:, ACCEPTED] > _GOOD_FIT * counts[:, PROPOSED]).all()
+    for memory in memories:
+        memory.walk_period[0], memory.fresh_counts[:] = _RARE_WALK if is_good else 1, 0
 
 
 def _members(layout: Layout, selection: Selection | None) -> Ints:
@@ -215,11 +248,10 @@ class Independent(PooledStep):
         return [(WEIGHTS, self._log_densities)]
 
     def named_memory(self, block: Block) -> _Memory:
-        members = _members(block.layout, self.parameters)
-        return _Memory(members, np.ones(members.shape))
+        return _first_memory(_members(block.layout, self.parameters))
 
     def calls(self, size: int, memory: _Memory) -> float:
-        return float(2 + memory.members.shape[1])
+        return float(2 + memory.members.shape[1] / memory.walk_period[0])
 
     def first_tuning(self, block: Block) -> GroupFit:
         return no_fit(*_members(block.layout, self.parameters).shape)
@@ -230,6 +262,7 @@ class Independent(PooledStep):
     def retuned(self, block: Block, tuning: GroupFit, window: Window) -> GroupFit:
         members = window.memories[0].members
         (chains, made, _), size = window.draws.shape, members.shape[1]
+        _choose_walk_period(window.memories, is_start=not made)
         if chains * (made // 2) < _LEAST_DRAWS_EACH * size:
             return tuning
         spacing = math.ceil(chains * (made // 2) / (_MOST_DRAWS_EACH * size))
