@@ -16,8 +16,8 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from tadoru.compiled import special
 from tadoru.compiled.kernels import kernel
+from tadoru.compiled.special import log_beta, log_expit, log_sum_exp
 
 
 def _gammaln(x: float) -> float:
@@ -30,7 +30,7 @@ def _gamma(x: float) -> float:
 
 def _betaln(a: float, b: float) -> float:
     if 0 < a < math.inf and 0 < b < math.inf:
-        return special.log_beta(np.float64(a), np.float64(b))
+        return log_beta(np.float64(a), np.float64(b))
     return math.lgamma(np.float64(a)) + math.lgamma(np.float64(b)) - math.lgamma(np.float64(a + b))
 
 
@@ -39,7 +39,7 @@ def _expit(x: float) -> float:
 
 
 def _log_expit(x: float) -> float:
-    return special.log_expit(np.float64(x))
+    return log_expit(np.float64(x))
 
 
 def _logit(p: float) -> float:
@@ -94,7 +94,7 @@ def _along_axis(values: Any, axis: int, weights: Any) -> Any:
     for i in range(len(result)):
         line = values[i] if axis % 2 else values[:, i]
         if weights is None:
-            result[i] = special.log_sum_exp(line)
+            result[i] = log_sum_exp(line)
         else:
             full = np.broadcast_to(weights, values.shape)
             result[i] = _weighted(line, full[i] if axis % 2 else full[:, i])
@@ -111,7 +111,7 @@ def _is_absent(kind: Any) -> bool:
 
 def _compiled_logsumexp(a: Any, axis: Any = None, b: Any = None) -> Any:
     def of_all(a: Any, axis: Any = None, b: Any = None) -> Any:
-        return special.log_sum_exp(np.asarray(a).ravel())
+        return log_sum_exp(np.asarray(a).ravel())
 
     def weighted(a: Any, axis: Any = None, b: Any = None) -> Any:
         return _weighted_whole(np.asarray(a), np.asarray(b))

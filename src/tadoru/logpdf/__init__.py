@@ -5,29 +5,12 @@ the same functions without the sum. The result is -inf outside the support and a
 parameter. An invalid parameter, such as a negative sd, gives NaN.
 """
 
+from collections.abc import Callable
+
 import tadoru.logpdf.pointwise as pointwise
+from tadoru.logpdf.broadcast import summed
 from tadoru.logpdf.groups import sum_by_group
-from tadoru.logpdf.univariate import (
-    bernoulli,
-    bernoulli_logit,
-    beta,
-    binomial,
-    binomial_logit,
-    cauchy,
-    exponential,
-    gamma,
-    half_cauchy,
-    half_normal,
-    inverse_gamma,
-    laplace,
-    lognormal,
-    negative_binomial,
-    normal,
-    poisson,
-    poisson_log,
-    student_t,
-    uniform,
-)
+from tadoru.logpdf.univariate import FORMULAS
 from tadoru.logpdf.vectors import (
     categorical,
     categorical_logit,
@@ -37,30 +20,24 @@ from tadoru.logpdf.vectors import (
 )
 
 __all__ = [
-    "bernoulli",
-    "bernoulli_logit",
-    "beta",
-    "binomial",
-    "binomial_logit",
     "categorical",
     "categorical_logit",
-    "cauchy",
     "dirichlet",
-    "exponential",
-    "gamma",
-    "half_cauchy",
-    "half_normal",
-    "inverse_gamma",
-    "laplace",
     "log_sum_exp",
-    "lognormal",
     "multivariate_normal",
-    "negative_binomial",
-    "normal",
     "pointwise",
-    "poisson",
-    "poisson_log",
-    "student_t",
     "sum_by_group",
-    "uniform",
 ]
+__all__ += FORMULAS
+
+
+def __getattr__(name: str) -> Callable[..., float]:
+    """The distributions of one number."""
+    if name not in FORMULAS:
+        raise AttributeError(f"tadoru.logpdf has no {name!r}; it has {', '.join(__dir__())}")
+    globals()[name] = kernel = summed(FORMULAS[name])
+    return kernel
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -27,6 +27,21 @@ FORMULAS: dict[str, Formula] = {}
 _SCALED: set[Formula] = set()
 
 
+def density(formula: Formula) -> Formula:
+    """Register a formula. Its kernels are made on first use, which spares start-up."""
+    FORMULAS[formula.__name__] = formula
+    return formula
+
+
+def density_with_scale(formula: Formula) -> Formula:
+    """For a formula that leaves out the term -log(scale), where the scale is its last parameter.
+
+    The sum then takes one logarithm, even of an array of scales. A negative scale is invalid.
+    """
+    _SCALED.add(formula)
+    return density(formula)
+
+
 def at(values: Any, i: int) -> float:
     """Entry i of an array, or the number itself. For compiled code only."""
     raise NotImplementedError
@@ -175,9 +190,9 @@ def _pickled_by_name(compiled: Any, name: str) -> Function:
     return cast(Function, compiled)
 
 
+@cache
 def summed(formula: Formula) -> Callable[..., float]:
     """The kernel that sums a formula over its arguments' entries."""
-    FORMULAS[formula.__name__] = formula
     entry, resolved = _entry_kernels(formula)
     scaled, last = formula in _SCALED, formula.__code__.co_argcount - 1
 
@@ -205,15 +220,6 @@ def summed(formula: Formula) -> Callable[..., float]:
     compiled = hot_kernel(_of(formula, total))
     public = hot_kernel(_public(formula, formula.__name__, total, _of(formula, total_of_any)))
     return _pickled_by_name(public, f"tadoru.logpdf:{formula.__name__}")
-
-
-def summed_with_scale(formula: Formula) -> Callable[..., float]:
-    """For a formula that leaves out the term -log(scale), where the scale is its last parameter.
-
-    The sum then takes one logarithm, even of an array of scales. A negative scale is invalid.
-    """
-    _SCALED.add(formula)
-    return summed(formula)
 
 
 @cache

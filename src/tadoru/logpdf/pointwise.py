@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from tadoru.arrays import Floats
-from tadoru.logpdf.broadcast import FORMULAS, pointwise
+from tadoru.logpdf.broadcast import pointwise
+from tadoru.logpdf.univariate import FORMULAS
 from tadoru.logpdf.vectors import (
     each_categorical,
     each_categorical_logit,
@@ -16,7 +17,7 @@ dirichlet, multivariate_normal = each_dirichlet, each_multivariate_normal
 
 
 def __getattr__(name: str) -> Callable[..., Floats]:
-    """The rest are made on first use, which spares start-up."""
+    """The distributions of one number."""
     if name not in FORMULAS:
         raise AttributeError(f"tadoru.logpdf.pointwise has no density {name!r}")
     return pointwise(FORMULAS[name])
