@@ -33,7 +33,9 @@ def _module_of(dotted: str) -> str:
     first = dotted.partition(".")[2].partition(".")[0]
     if first == "*":
         raise InputError("name what you import: `from tadoru import *` would need every module")
-    module = _lazy_names().get(first, dotted)
+    module = (
+        dotted if source_path(f"tadoru.{first}").is_file() else _lazy_names().get(first, dotted)
+    )
     while not source_path(module).is_file():
         module = module.rpartition(".")[0]
     if module == "tadoru" and first and not first.startswith("__"):
