@@ -1,3 +1,4 @@
+import ast
 import itertools
 import math
 
@@ -7,6 +8,7 @@ from scipy import special, stats
 
 from tadoru import logpdf
 from tadoru.compiled import elementary
+from tadoru.compiled.imports import modules_named_in, with_dependencies
 
 REALS, COUNTS = np.array([0.1, 0.45, 0.9]), np.array([0.0, 1.0, 1.0])
 CASES = {
@@ -165,3 +167,8 @@ def test_multivariate_normal():
     rows = np.array([REALS, COUNTS])
     exact = stats.multivariate_normal(np.zeros(3), covariance).logpdf(rows)
     assert logpdf.pointwise.multivariate_normal(rows, 0, covariance) == pytest.approx(exact)
+
+
+def test_a_bundle_takes_the_whole_package():
+    modules = with_dependencies(modules_named_in(ast.parse("from tadoru import logpdf")))
+    assert {"tadoru.logpdf.pointwise", "tadoru.logpdf.univariate"} <= set(modules)
