@@ -19,6 +19,7 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from tadoru.compiled.cache import KernelCache
 from tadoru.compiled.products import allow_mixed_products
+from tadoru.compiled.scipy_special import stand_in
 
 # Numba has its own versions of what it supports in these, and none of them changes under us.
 _LIBRARIES = {
@@ -118,7 +119,7 @@ def compiled_copy(
     if isinstance(value, tuple):
         items = [compiled_copy(item, names, made) for item in value]
         return getattr(type(value), "_make", tuple)(items)
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return value.copy() if isinstance(value, np.ndarray) else stand_in(value, names)
 
 
 def _copy_function(
