@@ -45,8 +45,7 @@ def diagnose(draws: Floats, discrete: Ints | None = None) -> Diagnostics:
         batch = slice(first, first + step)
         series = np.ascontiguousarray(draws[:, :, batch].transpose(2, 0, 1), np.float64)
         still[batch] = series.min(axis=2) == series.max(axis=2)
-        # Each chain counts as two, so that a drift shows as a disagreement.
-        halves = np.concatenate([series[..., :half], series[..., -half:]], axis=1)
+        halves = _split_chains(series)
         order = halves.reshape(len(halves), -1).argsort(axis=1)
         whole = np.sort(series.reshape(len(series), -1), axis=1)
         figures[:, batch] = _diagnose_each(halves, order, whole, scores).T
@@ -55,6 +54,24 @@ def diagnose(draws: Floats, discrete: Ints | None = None) -> Diagnostics:
     for k in np.flatnonzero(still.any(axis=1)):
         figures[:, k], stuck[k] = np.nan, np.flatnonzero(still[k]).tolist()
     return Diagnostics(figures[0], figures[1], figures[2], figures[3], stuck)
+
+
+@safe_interrupts()
+def far_tail_sizes(draws: Floats, tails: tuple[float, ...]) -> Floats:
+    """For each parameter, the least ESS of being among these shares of the draws at either end."""
+    sizes = np.empty(draws.shape[2])
+    for k in range(len(sizes)):
+        series = np.array(draws[:, :, k], np.float64, order="C")
+        ordered, counts = np.sort(series, axis=None), [int(tail * series.size) for tail in tails]
+        beyond = [series <= ordered[n] for n in counts] + [series >= ordered[~n] for n in counts]
+        sizes[k] = min(_effective_size(_split_chains(flags * 1.0)) for flags in beyond)
+    return sizes
+
+
+def _split_chains(series: Floats) -> Floats:
+    """Each chain counts as two, so that a drift shows as a disagreement."""
+    half = series.shape[-1] // 2
+    return np.concatenate([series[..., :half], series[..., -half:]], axis=-2)
 
 
 @kernel

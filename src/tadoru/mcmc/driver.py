@@ -113,7 +113,7 @@ class Chains[State: tuple[Any, ...]]:
         self.sampler, self.rngs, self.states = sampler, rngs, states
         self.sweeps = 0  # made by each
         wanted = usable_cores() if workers is None else whole_number(workers, "workers", 1)
-        self._threads = min(wanted, len(states))
+        self.threads = min(wanted, len(states))
         self._sweep_s = sampler.sweep_s * len(states)
 
     def snapshots(self) -> list[Snapshot]:
@@ -154,7 +154,7 @@ class Chains[State: tuple[Any, ...]]:
         with ExitStack() as stack:
             interrupted = stack.enter_context(deferred_interrupt())
             report = stack.enter_context(progress_bar("Draws"))
-            in_threads = _thread_map(stack, self._threads)
+            in_threads = _thread_map(stack, self.threads)
             while True:
                 made, into_draw = divmod(self.sweeps - origin, thin)
                 began = time.perf_counter()

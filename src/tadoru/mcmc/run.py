@@ -10,15 +10,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tadoru.arrays import Floats, read_only, whole_number
-from tadoru.errors import InputError
+from tadoru.errors import InputError, counted
 from tadoru.mcmc.chain import ACCEPTED, CALLS, FAILURES, PROPOSED
 from tadoru.mcmc.constraints import unwrapped
-from tadoru.mcmc.diagnostics import Diagnostics, diagnose
+from tadoru.mcmc.diagnostics import FEWEST_DRAWS, Diagnostics, diagnose
 from tadoru.mcmc.driver import ChainFailure, check_room
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import COUNTS, TALLIES, Record, write_record
 from tadoru.mcmc.summary import Summary
-from tadoru.mcmc.verdict import some_of
+from tadoru.mcmc.symptoms import numerical_problems, tail_problems
+from tadoru.mcmc.verdict import FOR_SUMMARIES, some_of
 from tadoru.progress import long_block
 
 
@@ -128,11 +129,29 @@ class Run:
     def _diagnostics(self) -> Diagnostics:
         return diagnose(self._unwrapped, self._record.discrete)
 
+    @cached_property
+    def _doubts(self) -> list[str]:
+        """Problems that R-hat and the effective sample sizes do not show."""
+        record, label = self._record, self.layout.labels.__getitem__
+        if not record.fields or self.draws.shape[1] < FEWEST_DRAWS:
+            return []  # the package's own samplers are for posteriors that have none of them
+        real = np.ones(self.layout.size, bool)
+        real[record.discrete] = False
+        numbers = numerical_problems(self.draws, self.log_density, record.bounds, real, label)
+        real &= self._diagnostics.ess_tail >= FOR_SUMMARIES.least_ess  # the rest are named already
+        return record.problems + numbers + tail_problems(self._unwrapped, real, label)
+
     def summary(self, interval: float = 0.9) -> Summary:
         """Each parameter's mean, sd and credible interval, and whether they can be trusted."""
         if not self.draws.shape[1]:
             raise InputError("this run has no draws after warm-up yet; extend it first")
-        return Summary(self.labels, self._unwrapped, self._diagnostics, interval)
+        notes = []
+        if failed := self.failed_probes:
+            calls = counted(failed, "far-out call")
+            notes.append(f"Rejected {calls} of the density that gave NaN, +inf or an exception.")
+        return Summary(
+            self.labels, self._unwrapped, self._diagnostics, interval, self._doubts, notes
+        )
 
     def extend(self, draws: int) -> "Run":
         """This run with `draws` more in each chain, exactly as if it had never stopped."""

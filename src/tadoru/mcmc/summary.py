@@ -1,6 +1,9 @@
 """A run's summary."""
 
 import math
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,17 +12,26 @@ from tadoru.errors import InputError
 from tadoru.mcmc.diagnostics import Diagnostics
 from tadoru.mcmc.verdict import FOR_SUMMARIES, judge, some_of
 
-_ADVICE = "Extend the run. If that does not help, check the start and steps, and for several modes."
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_ADVICE = "Try a longer warmup and more draws. If that does not help, reparameterise the model."
 
 
 class Summary:
     """Print it, or index it by a parameter's label: `summary["mu"]["mean"]`.
 
-    `columns` holds each figure as an array over the parameters, and suits `pandas.DataFrame`.
+    `columns` holds each figure as an array over the parameters.
     """
 
     def __init__(
-        self, labels: list[str], draws: Floats, found: Diagnostics, interval: float
+        self,
+        labels: list[str],
+        draws: Floats,
+        found: Diagnostics,
+        interval: float,
+        doubts: Sequence[str] = (),
+        notes: Sequence[str] = (),
     ) -> None:
         self._ends, pooled = interval_ends(interval), draws.reshape(-1, len(labels))
         low, high = np.quantile(pooled, self._ends, axis=0)
@@ -34,12 +46,19 @@ class Summary:
                 for name in ("mcse", "ess_bulk", "ess_tail", "r_hat")
             },
         }
-        self.problems = judge(found, FOR_SUMMARIES, labels.__getitem__).problems
+        self.problems = judge(found, FOR_SUMMARIES, labels.__getitem__).problems + list(doubts)
+        self._notes = list(notes)
 
     @property
     def converged(self) -> bool:
         """Whether no diagnostic found a problem. None can see a mode that no chain reached."""
         return not self.problems
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each parameter. `attrs` has `converged`, `problems` and `interval`."""
+        frame: DataFrame = import_module("pandas").DataFrame(self.columns, index=self.labels)
+        frame.attrs = {name: getattr(self, name) for name in ("converged", "problems", "interval")}
+        return frame.rename_axis("parameter")
 
     def __getitem__(self, label: str) -> dict[str, float]:
         if label not in self.labels:
@@ -61,6 +80,7 @@ class Summary:
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
             for row in rows
         ]
+        lines += self._notes
         if self.problems:
             lines += [
                 "NOT CONVERGED. Do not rely on these figures:",

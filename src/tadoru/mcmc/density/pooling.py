@@ -1,6 +1,6 @@
 """The pauses in a warm-up, at which steps learn from all the chains at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,23 +22,32 @@ def named_tunings(tunings: dict[int, Any]) -> Arrays:
 class Pooling:
     """For chains that go on from a record."""
 
-    def __init__(self, model: DensityModel, record: Record, chains: Sequence[LiveChain]) -> None:
+    def __init__(
+        self,
+        model: DensityModel,
+        record: Record,
+        chains: Sequence[LiveChain],
+        after_pause: Callable[[], None],
+    ) -> None:
+        self._after_pause = after_pause
         self._model, self._record, self._chains = model, record, chains
         self.tunings = {
             k: rebuilt(f"step{k}", first, record.tunings)
             for k, first in model.first_tunings.items()
         }
+        self._due: dict[int, list[int]] = {}  # the steps, at each number of draws
+        for k, step in model.pooled.items():
+            self._show(k)
+            for made in step.pauses(record.warmup):
+                self._due.setdefault(made, []).append(k)
         if not record.history.shape[1]:
             for live in chains:
                 live.chain.counts[:], live.chain.known[0] = 0, np.nan
-            self._retune(list(model.pooled), record.history, record.log_densities)
-        else:
-            self._show()
+            self._retune(list(model.pooled), record)
 
     def pauses(self) -> Pauses:
-        done, warmup = self._record.history.shape[1], self._record.warmup
-        due = [at for step in self._model.pooled.values() for at in step.pauses(warmup)]
-        return {at - done: self._pause for at in due if at > done}
+        done = self._record.history.shape[1]
+        return {made - done: self._pause for made in self._due if made > done}
 
     def problems(self) -> list[str]:
         return [
@@ -52,23 +61,23 @@ class Pooling:
 
     def _pause(self, new: Floats) -> None:
         record = self._record.followed_by(new[..., :-1], new[..., -1], [])
-        made, pooled = record.history.shape[1], self._model.pooled
-        due = [k for k, step in pooled.items() if made in step.pauses(record.warmup)]
-        self._retune(due, record.history, record.log_densities)
+        self._retune(self._due[record.history.shape[1]], record)
+        self._after_pause()
 
-    def _retune(self, steps: list[int], draws: Floats, log_densities: Floats) -> None:
+    def _retune(self, steps: list[int], record: Record) -> None:
         positions, rng = [live.position for live in self._chains], self._chains[0].chain.rng
-        before, lengths = np.array(positions), (self._record.warmup, self._record.thin)
+        before = [position.tobytes() for position in positions]
+        so_far = record.history, record.log_densities, record.warmup, record.thin
         for k in steps:
-            window = Window(draws, log_densities, *lengths, positions, self._memories(k), rng)
-            step, block = self._model.pooled[k], self._model.blocks[k]
-            self.tunings[k] = step.retuned(block, self.tunings[k], window)
-        for chain in np.flatnonzero((before != positions).any(axis=1)):
-            self._chains[chain].chain.known[0] = np.nan
-        self._show()
+            window, old = Window(*so_far, positions, self._memories(k), rng), self.tunings[k]
+            self.tunings[k] = self._model.pooled[k].retuned(self._model.blocks[k], old, window)
+            if self.tunings[k] is not old:
+                self._show(k)
+        for live, position in zip(self._chains, before, strict=True):
+            if live.position.tobytes() != position:
+                live.chain.known[0] = np.nan
 
-    def _show(self) -> None:
-        for k, tuning in self.tunings.items():
-            table = pack(tuning)
-            for live in self._chains:
-                show_tuning(live, k, table)
+    def _show(self, step: int) -> None:
+        table = pack(self.tunings[step])
+        for live in self._chains:
+            show_tuning(live, step, table)

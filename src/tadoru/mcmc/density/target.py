@@ -14,6 +14,7 @@ from tadoru.arrays import Floats
 from tadoru.compiled.kernels import with_types
 from tadoru.errors import InputError, WorkerLost
 from tadoru.mcmc.chain import ADVANCE_TYPES, CHAIN_TYPE, DensityError, advance, checked_log_density
+from tadoru.mcmc.density.forecast import Forecast
 from tadoru.mcmc.density.functions import DENSITY, CallbackError, call_in_python
 from tadoru.mcmc.density.model import DensityModel, LiveChain
 from tadoru.mcmc.density.pooling import Pooling, named_tunings
@@ -86,7 +87,9 @@ class DensityTarget:
     def _carry_on(self, chains: Chains[LiveChain], record: Record, draws: int) -> Outcome:
         chains.restore(record.states)
         chains.sweeps = record.history.shape[1] * record.thin
-        pooling = Pooling(self.model, record, chains.states)
+        forecast = Forecast(self.model, chains, self.processes, chains.sweeps + draws * record.thin)
+        pooling = Pooling(self.model, record, chains.states, forecast.revise)
+        forecast.time_a_call(DensitySampler(self.model).log_density)
         new, failure, interrupted = chains.run(draws, record.thin, pauses=pooling.pauses())
         record = record.followed_by(new[..., :-1], new[..., -1], chains.snapshots())._replace(
             tunings=named_tunings(pooling.tunings),

@@ -28,7 +28,7 @@ _LEVEL_GROWTH = 3  # of the number of walks, from one level to the next
 _JUMP_SHARE = 0.75  # of the rest, if there are several components
 _ACCEPTANCE = 0.3  # a little over the 0.234 that is best with very many parameters
 _GAIN, _SMOOTHING = 0.05, 0.005  # at each move, of the step size and of the renewal rate
-# Where one move makes a draw, it leans to the far side of the centre. More would help the means
+# A transition's first move leans to the far side of the centre. More would help the means
 # further, but hurt the sds.
 _ANTITHETIC = -0.5
 _WALK_RANGE = 50.0  # a walk's longest step size over its shortest
@@ -121,7 +121,7 @@ def _log_weight(point: Point, log_density: float) -> float:
     return float(log_density + point.log_jacobian[0] - point.log_mixture[0])
 
 
-@outlined_kernel
+@inner_kernel
 def _settle_proposal(
     chain: Chain, block: Ints, state: State, correction: float, floor: float
 ) -> bool:
@@ -144,7 +144,7 @@ def _settle_proposal(
     return True
 
 
-@outlined_kernel
+@inner_kernel
 def _map_proposal(state: State, maps: Mixture, component: int) -> float:
     """Work the rest of the proposed point out from z. Returns the fall in the mixture's density."""
     new = state.proposed
@@ -158,22 +158,22 @@ def _map_proposal(state: State, maps: Mixture, component: int) -> float:
 def _walk(chain: Chain, block: Ints, state: State, maps: Mixture, floor: float) -> None:
     """A step of a random length: along one of the free coordinates, or in z."""
     rng, old, new = chain.rng, state.current, state.proposed
-    if rng.random() < _AXIS_SHARE:
-        k, factor = int(rng.random() * len(old.free)), _WALK_RANGE ** (rng.random() - 0.6)
+    axial, k = rng.random() < _AXIS_SHARE, int(rng.random() * len(old.free))
+    if axial:
         copy(old.free, new.free)
-        new.free[k] = along_axis(chain, state, k, factor)
+        new.free[k] = along_axis(chain, state, k, _WALK_RANGE ** (rng.random() - 0.6))
         _draw_component(chain, maps, new, state.work)
-        accepted = _settle_proposal(chain, block, state, 0.0, floor)
-        if chain.iteration < chain.warmup and floor == -math.inf:
-            adapt_axis_step(state, k, accepted, 10 * _GAIN)
+        correction = 0.0
     else:
         correction = _propose_walk(chain, state, _WALK_RANGE ** -(rng.random() ** 2))
         correction += _map_proposal(state, maps, old.component[0])
-        _settle_proposal(chain, block, state, correction, floor)
+    accepted = _settle_proposal(chain, block, state, correction, floor)
+    if axial and chain.iteration < chain.warmup and floor == -math.inf:
+        adapt_axis_step(state, k, accepted, 10 * _GAIN)
 
 
 @inner_kernel
-def _move(chain: Chain, block: Ints, state: State, maps: Mixture, only: bool) -> None:
+def _move(chain: Chain, block: Ints, state: State, maps: Mixture, first: bool) -> None:
     rng, schedule, walking = chain.rng, state.schedule, state.schedule.walking[0]
     component, gain = state.current.component[0], _GAIN * (chain.iteration < chain.warmup)
     if walking:
@@ -182,7 +182,7 @@ def _move(chain: Chain, block: Ints, state: State, maps: Mixture, only: bool) ->
         _walk(chain, block, state, maps, -math.inf)
         return
     else:
-        correction, renewed = 0.0, _propose_refresh(chain, state, _ANTITHETIC * only)
+        correction, renewed = 0.0, _propose_refresh(chain, state, _ANTITHETIC * first)
         if schedule.jumping[0] and rng.random() < _JUMP_SHARE:
             component, chance = 0, rng.random()
             while component + 1 < len(maps.weights) and chance >= maps.weights[component]:
@@ -207,6 +207,8 @@ def _cross_thin_regions(chain: Chain, block: Ints, state: State, maps: Mixture, 
     for turn in range(2 * last + 1):  # up, and down again
         level = min(turn, 2 * last - turn)
         excess = _log_weight(state.current, chain.known[0]) - state.levels[level]
+        if not (level or excess > 0):
+            return
         if excess > 0:
             for _ in range(moves // 2 + (1 + len(state.axis_steps) // 8) * _LEVEL_GROWTH**level):
                 _walk(chain, block, state, maps, state.levels[level])
@@ -217,7 +219,7 @@ def _cross_thin_regions(chain: Chain, block: Ints, state: State, maps: Mixture, 
 @hot_kernel
 def moves_for(effort: float, renewal_rate: float, size: int) -> int:
     """In a transition. The count is held to what a run can afford, even if that is too few."""
-    return int(min(max(effort / renewal_rate + 0.4, 1.0), 100 + 10 * size))
+    return int(min(max(effort / renewal_rate + 0.75, 1.0), 100 + 10 * size))
 
 
 @hot_kernel
@@ -232,8 +234,8 @@ def transition(chain: Chain, block: Ints, memory: Floats) -> float:
     else:
         size = len(state.axis_steps)
         moves = schedule.moves[0] or moves_for(state.effort[0], state.renewal_rate[0], size)
-        for _ in range(moves):
-            _move(chain, block, state, maps, moves == 1)
+        for move in range(moves):
+            _move(chain, block, state, maps, move == 0)
         if not schedule.walking[0]:
             _cross_thin_regions(chain, block, state, maps, moves)
         state.visits[state.current.component[0]] += chain.iteration >= chain.warmup

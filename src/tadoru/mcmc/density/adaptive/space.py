@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, inner_kernel, outlined_kernel
@@ -112,6 +113,15 @@ def place_rows(space: Space, free: Floats, positions: Floats, log_jacobians: Flo
 
 
 @hot_kernel
-def free_rows(space: Space, positions: Floats, fractions: Floats, free: Floats) -> None:
+def _free_rows(space: Space, positions: Floats, fractions: Floats, free: Floats) -> None:
     for row in range(len(free)):
         to_free(space, positions[row], fractions[row], free[row])
+
+
+def free_points(space: Space, positions: Floats, rng: Generator) -> tuple[Floats, Floats]:
+    """The free coordinates of some rows, and their log Jacobians."""
+    positions = np.array(positions, order="C")
+    free, log_jacobians = np.empty((len(positions), len(space.places))), np.empty(len(positions))
+    _free_rows(space, positions, rng.random(free.shape), free)
+    place_rows(space, free, positions, log_jacobians)
+    return free, log_jacobians

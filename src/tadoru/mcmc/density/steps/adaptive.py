@@ -40,7 +40,8 @@ class Adaptive(PooledStep):
         return Warmup(window, block.is_everything, self._walk).retuned(tuning)
 
     def calls(self, size: int, memory: State) -> float:
-        return memory.schedule.moves[0] or moves_for(memory.effort[0], memory.renewal_rate[0], size)
+        moves = moves_for(memory.effort[0], memory.renewal_rate[0], size)
+        return float(memory.schedule.moves[0] or moves)
 
     def problems(self, tuning: Mixture, memories: list[State]) -> list[str]:
         if len(tuning.weights) == 1:

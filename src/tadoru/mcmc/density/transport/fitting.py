@@ -126,8 +126,10 @@ def _features(standard: Floats) -> Floats:
 def _order(standard: Floats, factor: Floats, ess: float) -> Ints:
     """Coordinates that bend or scale others come before them (Eades, Lin and Smyth's heuristic)."""
     size, inverse = len(factor), np.linalg.inv(factor)
-    residuals = standardised(inverse.T @ inverse @ standard)[0].clip(-_OUTLIER, _OUTLIER)
-    responses = _unit_rows(np.vstack([residuals, np.log(abs(residuals) + 0.05)]))
+    residuals = standardised(inverse.T @ inverse @ standard)[0]
+    responses = _unit_rows(
+        np.vstack([residuals.clip(-_OUTLIER, _OUTLIER), np.log(abs(residuals) + 0.003)])
+    )
     explained = (_unit_rows(_features(standard.clip(-_OUTLIER, _OUTLIER))) @ responses.T) ** 2
     explained = explained.reshape(size, FEATURES, 2, size).max(axis=1)
     chance = 2 * math.log(10 * size) / ess

@@ -14,6 +14,7 @@ from tadoru.compiled.kernels import hot_kernel, inner_kernel, outlined_kernel
 from tadoru.mcmc.density.transport.maps import (
     FEATURES,
     LOCATION,
+    LOG,
     MOST_TERMS,
     SCALE,
     SQUARE,
@@ -22,7 +23,8 @@ from tadoru.mcmc.density.transport.maps import (
 
 _DEGREES_OF_FREEDOM = 6.0
 _SCALE_INFORMATION = 2 * _DEGREES_OF_FREEDOM / (_DEGREES_OF_FREEDOM + 3)  # Fisher's, of one draw
-_LEAST_GAIN = 3.0  # in log likelihood, beyond the log of the number of candidates
+_LEAST_GAIN = 2.5  # in log likelihood, beyond the log of the number of candidates
+_HEAVY_TAIL = 15.0  # sds
 _MOST_ITERATIONS = 20
 _COLLINEAR = 1e-6  # the share of a feature's square that the chosen ones must leave
 
@@ -131,11 +133,12 @@ def _best_candidate(fit: Regression, part: int, features: Floats, terms: int) ->
     """The highest gain in log likelihood that the score test expects, and its feature."""
     best = 0.0, 0
     for number in range(len(features) if terms < MOST_TERMS else 0):
-        if part == SCALE and number % FEATURES == SQUARE:
-            continue  # such a scale would collapse or explode beyond the draws
-        values = features[number]
+        values, outliers = features[number], 0
         for i in range(len(values)):
             fit.candidate[i] = values[i] * fit.roots[i]
+            outliers += abs(values[i]) > _HEAVY_TAIL
+        if part == SCALE and (number % FEATURES == SQUARE or outliers * (number % FEATURES != LOG)):
+            continue  # such a scale would collapse or explode beyond the draws
         whole = left = _dot(fit.candidate, fit.candidate)
         score = _dot(fit.candidate, fit.working)
         for term in range(terms + 1):

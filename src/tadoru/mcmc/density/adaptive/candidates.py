@@ -1,0 +1,89 @@
+"""Normal approximations of the distinct modes that the chains found while they explored."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats
+from tadoru.mcmc.constraints import ANGLE
+from tadoru.mcmc.density.adaptive.space import free_points
+from tadoru.mcmc.density.adaptive.state import State
+from tadoru.mcmc.density.steps.step import Window
+from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
+from tadoru.mcmc.density.transport.mixtures import NEGLIGIBLE_LOG_MASS
+from tadoru.mcmc.metropolis import WALK_STEP
+
+# Squared distances within which two candidates are one, over a draw's typical one from the centre.
+_SAME_TOP, _SAME_BULK = 0.25, 4.0
+
+
+class Candidate(NamedTuple):
+    log_mass: float
+    centre: Floats
+    factor: Floats  # of the covariance
+    start: Floats  # a point that is known to be possible
+    chains: list[int]  # that wandered here. With none, it is from a climb to the top
+
+
+def _of_chain(window: Window, chain: int) -> list[Candidate]:
+    """Its modes; and where it stands, if it has not moved to one."""
+    state: State = window.memories[chain]
+    modes, size, found = state.modes, len(state.axis_steps), []
+    for m in range(modes.count[0]):
+        top = modes.points[m].copy()
+        found.append(Candidate(modes.log_masses[m], top, modes.axes[m].T, top, []))
+    if not state.at_a_mode[0]:
+        sds, here = state.axis_steps / WALK_STEP, state.current.free.copy()
+        height = window.log_densities[chain, -1] + state.current.log_jacobian[0]
+        log_mass = height + np.log(sds).sum() + size * (LOG_ROOT_TWO_PI + 0.5)
+        log_mass -= math.sqrt(2 * size)  # as much as chance may have added
+        found.append(Candidate(log_mass, here, np.diag(sds), here, [chain]))
+    return found
+
+
+def _centre_angles(states: list[State], candidates: list[Candidate]) -> None:
+    """Cut each circle in the widest gap between the candidates."""
+    space = states[0].space
+    for k in np.flatnonzero(space.kinds == ANGLE):
+        period = space.high[k] - space.low[k]
+        angles = np.sort([one.centre[k] % period for one in candidates])
+        gaps = np.diff(angles, append=angles[0] + period)
+        middle = angles[gaps.argmax()] + (gaps.max() + period) / 2
+        for one in candidates:
+            one.centre[k] -= period * np.rint((one.centre[k] - middle) / period)
+        for state in states:
+            state.space.middles[k] = middle
+
+
+def _distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """Without those that are well inside an earlier one."""
+    kept: list[tuple[Candidate, Floats]] = []
+    for one in candidates:
+        for other, whiten in kept:
+            squares = ((whiten @ (one.centre - other.centre)) ** 2).sum()
+            near = _SAME_BULK if one.chains or other.chains else _SAME_TOP
+            if squares < near * (4 + len(whiten)):
+                other.chains.extend(one.chains if other.chains else [])
+                break
+        else:
+            kept.append((one, np.linalg.pinv(one.factor, rtol=0)))
+    return [one for one, _ in kept]
+
+
+def _from_draws(one: Candidate, window: Window) -> Candidate:
+    """Its chains' later draws know the centre better, and the spreads where those are wider."""
+    draws = window.draws[one.chains, window.draws.shape[1] // 2 :]
+    free, _ = free_points(window.memories[0].space, np.vstack(list(draws)), window.rng)
+    sds = np.maximum(free.std(axis=0), np.diagonal(one.factor) / 2)
+    return one._replace(centre=free.mean(axis=0), factor=np.diag(sds))
+
+
+def find_candidates(window: Window, several: bool) -> list[Candidate]:
+    """From the largest down; or only the largest."""
+    found = [one for chain in range(len(window.memories)) for one in _of_chain(window, chain)]
+    found.sort(key=lambda one: -one.log_mass)
+    least = found[0].log_mass + NEGLIGIBLE_LOG_MASS - len(found[0].centre) / 4  # they are rough
+    found = found[:1] + [one for one in found[1:] if several and one.log_mass > least]
+    _centre_angles(window.memories, found)
+    return [_from_draws(one, window) if one.chains else one for one in _distinct(found)]
