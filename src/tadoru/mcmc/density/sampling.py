@@ -35,11 +35,13 @@ def sample(
     processes: int = 1,
     progress: bool = True,
 ) -> Run:
-    """Draw from the distribution whose log density, up to a constant, is `log_density(x, data)`.
+    """Draw from the distribution with this log density, which need only be right up to a constant.
 
-    x is a 1-D float64 array, laid out like `init`: a dict of numbers and arrays, a plain sequence,
-    or a list with one of those for each chain. `data` is an array, or a (named) tuple of arrays and
-    numbers. `bounds` maps names to (low, high), with None for an open end.
+    `init` is a dict of numbers and arrays, a plain sequence, or a list with one of those for each
+    chain. The density's arguments are names from `init` and from `data`, which may be a dict or a
+    data frame. Or it is `log_density(x, data)`, where x is a float64 vector laid out like `init`.
+    `bounds` maps names to (low, high), with None for an open end, or to `Simplex()`, `Ordered()`,
+    `Angle()` or `Integer()`.
 
     `steps` are applied in order, `thin` times for each draw, and the default step takes the
     parameters that they leave out. The density may be None if no step needs it. Chains run on up

@@ -24,6 +24,7 @@ from tadoru.mcmc.metropolis import WALK_STEP, adapt_step_size
 
 _LEAST_WALKS, _MOST_WALKS = 0.06, 0.4  # their share of the moves, which grows with the effort
 _AXIS_SHARE = 0.3  # of the walks
+_LONGEST_AXIS_STEP = 3.0  # times the one that is tuned
 _LEVEL_GROWTH = 3  # of the number of walks, from one level to the next
 _JUMP_SHARE = 0.75  # of the rest, if there are several components
 _ACCEPTANCE = 0.3  # a little over the 0.234 that is best with very many parameters
@@ -155,20 +156,25 @@ def _map_proposal(state: State, maps: Mixture, component: int) -> float:
 
 
 @outlined_kernel
-def _walk(chain: Chain, block: Ints, state: State, maps: Mixture, floor: float) -> None:
-    """A step of a random length: along one of the free coordinates, or in z."""
+def _walk(chain: Chain, block: Ints, state: State, maps: Mixture, level: int) -> None:
+    """A step of a random length: along one of the free coordinates, or in z.
+
+    It must stay above the level, unless that is -1. The higher that is, the shorter it may be.
+    """
     rng, old, new = chain.rng, state.current, state.proposed
+    floor = state.levels[level] if level >= 0 else -math.inf
+    factor = _WALK_RANGE ** -(rng.random() ** 2 * (1 + max(level, 0) / 4))
     axial, k = rng.random() < _AXIS_SHARE, int(rng.random() * len(old.free))
     if axial:
         copy(old.free, new.free)
-        new.free[k] = along_axis(chain, state, k, _WALK_RANGE ** (rng.random() - 0.6))
+        new.free[k] = along_axis(chain, state, k, _LONGEST_AXIS_STEP * factor)
         _draw_component(chain, maps, new, state.work)
         correction = 0.0
     else:
-        correction = _propose_walk(chain, state, _WALK_RANGE ** -(rng.random() ** 2))
+        correction = _propose_walk(chain, state, factor)
         correction += _map_proposal(state, maps, old.component[0])
     accepted = _settle_proposal(chain, block, state, correction, floor)
-    if axial and chain.iteration < chain.warmup and floor == -math.inf:
+    if axial and chain.iteration < chain.warmup and level < 0:
         adapt_axis_step(state, k, accepted, 10 * _GAIN)
 
 
@@ -179,7 +185,7 @@ def _move(chain: Chain, block: Ints, state: State, maps: Mixture, first: bool) -
     if walking:
         correction, renewed = _propose_walk(chain, state, state.step_size[0]), 0.0
     elif rng.random() < min(_LEAST_WALKS * state.effort[0], _MOST_WALKS):
-        _walk(chain, block, state, maps, -math.inf)
+        _walk(chain, block, state, maps, -1)
         return
     else:
         correction, renewed = 0.0, _propose_refresh(chain, state, _ANTITHETIC * first)
@@ -211,9 +217,10 @@ def _cross_thin_regions(chain: Chain, block: Ints, state: State, maps: Mixture, 
             return
         if excess > 0:
             for _ in range(moves // 2 + (1 + len(state.axis_steps) // 8) * _LEVEL_GROWTH**level):
-                _walk(chain, block, state, maps, state.levels[level])
+                _walk(chain, block, state, maps, level)
             if level and chain.iteration < chain.warmup:  # in case the region is not so small
                 state.levels[level] += _GAIN * excess
+                state.highest_level[0] = max(state.highest_level[0], level)
 
 
 @hot_kernel

@@ -51,6 +51,7 @@ class State(NamedTuple):
     effort: Floats  # (1,): how many times over a transition should renew z
     next_coordinate: Ints  # (1,)
     levels: Floats  # of the log weight, above which there are ever more random walks
+    highest_level: Ints  # (1,): that the chain has reached since the last fit
     visits: Ints  # to each component, since warm-up
     climb: Climb
     modes: Modes
@@ -78,6 +79,7 @@ def first_state(space: Space, entries: int) -> State:
         effort=np.ones(1),
         next_coordinate=np.zeros(1, np.int64),
         levels=np.full(len(LEVELS), math.inf),
+        highest_level=np.zeros(1, np.int64),
         visits=np.zeros(MOST_COMPONENTS, np.int64),
         climb=empty_climb(size),
         modes=no_modes(size),

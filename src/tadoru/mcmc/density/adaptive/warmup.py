@@ -35,6 +35,7 @@ _SHORT_UPDATE = 200  # a warm-up of fewer draws keeps the mixture of an earlier 
 _GOOD_RATE, _SLOW, _ALWAYS_FIT = 0.3, 0.75, (5, 1, 0)
 _AUTOCORRELATION = 0.5  # between draws, that the effort aims at
 _FIRST_LEVELS = (0.9, 0.96)  # quantiles of the log weights, for a poor fit and for a good one
+_HIGH_LEVEL = 3  # which shows that the mixture is far too thin somewhere
 _LEAST_GAP = 0.7
 _DRAWS_FOR_LEVELS = 300
 _EFFORT_IF_BENT = 5.0  # the least, since such a fit is seldom right far out, where few draws go
@@ -86,7 +87,12 @@ class Warmup(NamedTuple):
 
     def _fits_well(self, least_rate: float) -> bool:
         rate = sum(state.renewal_rate[0] for state in self.states) / len(self.states)
-        return bool(self.states[0].schedule.settled[0] and rate > least_rate)
+        return bool(
+            self.states[0].schedule.settled[0] and rate > least_rate and not self._went_high()
+        )
+
+    def _went_high(self) -> bool:
+        return any(state.highest_level[0] >= _HIGH_LEVEL for state in self.states)
 
     def _begin(self, maps: Mixture, exploring: int) -> Mixture:
         window, first = self.window, self.states[0]
@@ -142,7 +148,9 @@ class Warmup(NamedTuple):
         chance = math.sqrt(2 * math.log(len(correlations)) / (chains * (made - earlier)))
         slowest = float(correlations.max()) - chance / 2
         if self.alone:  # or other steps may be what holds the chain back, and more moves no help
-            self._adapt_effort(slowest, _EFFORT_IF_BENT if is_bent(maps) else 1.0)
+            self._adapt_effort(
+                slowest, _EFFORT_IF_BENT if is_bent(maps) or self._went_high() else 1.0
+            )
         typical = min(max(float(correlations.mean()), 0.0), 1.0)
         sample = Sample(free, heights, (1 - typical) / (1 + typical))
         if not fitting:
@@ -171,6 +179,7 @@ class Warmup(NamedTuple):
         # A chain that is stuck must not lift the levels, which are its way out.
         gap = min(high - median, 1 + math.sqrt(sample.points.shape[1]) / 2)
         for state in self.states:
+            state.highest_level[0] = 0
             state.levels[:] = median + max(gap, _LEAST_GAP / 2) + max(gap, _LEAST_GAP) * LEVELS
 
     def _adapt_effort(self, correlation: float, least: float) -> None:

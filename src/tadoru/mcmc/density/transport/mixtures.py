@@ -14,7 +14,7 @@ NEGLIGIBLE_LOG_MASS = -12.0  # of a mode, beside the largest
 _LEAST_WEIGHT = 0.02  # shared among the components, in case a mass is underrated
 _FEWEST_DRAWS = 24  # to fit a map to
 _OVERLAP = 0.01  # of the smaller of two components, for them to be of one mode
-_MARKED_TERM = 0.35  # a coefficient
+_MARKED_TERMS = 0.2  # the sum of the squares of their coefficients
 _POOR_FIT = 0.5  # the variance of log(posterior / mixture) at which to try more maps
 _MOST_MAPS_IN_A_MODE = 8
 _INEFFICIENCY = 1.5  # of the robust estimates, beside maximum likelihood
@@ -65,7 +65,7 @@ def _log_densities(maps: Mixture, points: Floats) -> Floats:
 def is_bent(maps: Mixture) -> bool:
     """Whether it follows a marked curve or funnel, by its terms or by several maps for a mode."""
     split = len(np.unique(maps.modes)) < len(maps.modes)
-    return bool(split or abs(maps.term_coefficients).max() > _MARKED_TERM)
+    return bool(split or (maps.term_coefficients**2).sum() > _MARKED_TERMS * len(maps.weights))
 
 
 def log_weights(maps: Mixture, sample: Sample) -> Floats:
