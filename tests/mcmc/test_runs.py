@@ -41,7 +41,7 @@ def test_draws_depend_on_the_seed_alone():
     before = np.random.get_state()[1].copy()
     one = sample(workers=1, draws=30_000)
     np.testing.assert_array_equal(one.draws, sample(workers=3, draws=30_000).draws)
-    np.testing.assert_array_equal(one.draws[:2, :300], sample(chains=2).draws)
+    np.testing.assert_array_equal(one.draws[:, :300], sample().draws)
     assert not np.array_equal(one.draws[0], one.draws[1])
     np.testing.assert_array_equal(before, np.random.get_state()[1])
     unseeded = sample(seed=None)

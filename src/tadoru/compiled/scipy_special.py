@@ -148,7 +148,7 @@ def _is_registered(function: Any) -> bool:
     return function in cpu_target.typing_context._globals
 
 
-def stand_in(value: Any, attributes: list[str]) -> Any:
+def stand_in(value: Any, attributes: tuple[str, ...]) -> Any:
     """What compiled code should see in place of a value, of which it may read these attributes."""
     scipy_special = sys.modules.get("scipy.special")
     if isinstance(value, ModuleType) and value.__name__ == "scipy" and "special" in attributes:

@@ -48,14 +48,14 @@ class Simplex(tuple[float, float]):
 def kinds_of(constraint: object, shape: tuple[int, ...], name: object) -> Ints:
     """For each entry of a parameter."""
     if not isinstance(constraint, Ordered | Simplex):
-        kind = {Integer: WHOLE, Angle: ANGLE}.get(type(constraint), REAL)
-        return np.full(shape, kind)
+        kinds: dict[type, int] = {Integer: WHOLE, Angle: ANGLE}
+        return np.full(shape, kinds.get(type(constraint), REAL))
     if not shape or shape[-1] < 2:
         what = type(constraint).__name__
         raise InputError(f"{name!r} is to be {what}(), so its init needs two numbers or more")
     if isinstance(constraint, Simplex):
         return np.broadcast_to([SHARE] * (shape[-1] - 1) + [LAST_SHARE], shape)
-    if any(map(np.ndim, constraint)):
+    if any(np.ndim(end) for end in constraint if end is not None):
         raise InputError(f"the ends of Ordered must be single numbers, for {name!r}")
     return np.broadcast_to([REAL] + [ABOVE_PREVIOUS] * (shape[-1] - 1), shape)
 
@@ -69,7 +69,7 @@ def conforming(positions: Floats, kinds: Ints, bounds: Floats, labels: list[str]
     """Starts with their angles wrapped. Any that breaks a constraint is refused."""
     positions, (low, high) = positions.copy(), bounds
     first = 0
-    for place in np.flatnonzero(kinds):
+    for place in np.flatnonzero(kinds).tolist():
         values, kind, label = positions[:, place], kinds[place], labels[place]
         if kind == WHOLE and (values % 1).any():
             raise InputError(f"{label} is an Integer, so it must start at a whole number")

@@ -232,8 +232,9 @@ class DensityModel:
         spans = dict(zip(self.first_memory, pairwise(ends), strict=True))
         length = end = max(end for _, end in spans.values())
         for k, memory in enumerate(self._memories):
-            span = spans.get(f"step{k}.memory")
-            if not isinstance(memory, np.ndarray):
+            if isinstance(memory, np.ndarray):
+                span = spans[_memory_name(k, memory)]
+            else:
                 span = end, (end := end + len(_words(memory, self.first_tunings.get(k))))
             table[k, [MEMORY_START, MEMORY_END]] = span
         return table, end - length

@@ -30,7 +30,7 @@ def _of_chain(window: Window, chain: int) -> list[Candidate]:
     """Its modes; and where it stands, if it has not moved to one."""
     state: State = window.memories[chain]
     modes, size, found = state.modes, len(state.axis_steps), []
-    for m in range(modes.count[0]):
+    for m in range(modes.found[0]):
         top = modes.points[m].copy()
         found.append(Candidate(modes.log_masses[m], top, modes.axes[m].T, top, []))
     if not state.at_a_mode[0]:

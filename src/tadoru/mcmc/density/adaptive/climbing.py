@@ -37,7 +37,7 @@ class Climb(NamedTuple):
 
 def empty_climb(size: int) -> Climb:
     shapes = [size, 1, (size, size), 1, *[size] * 5]
-    return Climb(*(np.zeros(shape) for shape in shapes))  # type: ignore[call-overload]
+    return Climb(*(np.zeros(shape) for shape in shapes))
 
 
 @outlined_kernel

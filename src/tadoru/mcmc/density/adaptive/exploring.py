@@ -138,7 +138,7 @@ def _probe(chain: Chain, block: Ints, state: State, by_size: bool) -> None:
     climb, modes, before = state.climb, state.modes, chain.counts[CALLS]
     _start_climb(chain, block, state)
     if state.at_a_mode[0]:
-        m = int(chain.rng.random() * modes.count[0])
+        m = int(chain.rng.random() * modes.found[0])
         copy(modes.points[m], climb.point)
         for k in range(len(climb.point)):
             copy(modes.axes[m, k], climb.axes[k])
@@ -162,8 +162,8 @@ def explore(chain: Chain, block: Ints, state: State) -> None:
         _disperse(chain, block, state)
     if sweep == first_climb:
         _first_climb(chain, block, state)
-    room = state.fruitless_calls[0] < schedule.probe_calls[0] and modes.count[0] < len(modes.points)
-    hope = state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.count[0]
+    room = state.fruitless_calls[0] < schedule.probe_calls[0] and modes.found[0] < len(modes.points)
+    hope = state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.found[0]
     if sweep > first_climb and room and hope:
         _probe(chain, block, state, sweep % 2 == 0)
     reject(chain, block)

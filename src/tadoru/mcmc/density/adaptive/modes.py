@@ -36,7 +36,7 @@ _DEEPEST_PROBE = 1e12  # in log density, below the first mode
 
 
 class Modes(NamedTuple):
-    count: Ints  # (1,)
+    found: Ints  # (1,): how many
     points: Floats
     heights: Floats
     axes: Floats
@@ -54,7 +54,7 @@ def no_modes(size: int) -> Modes:
 def _is_known(chain: Chain, space: Space, climb: Climb, modes: Modes) -> bool:
     """Whether the point is near the top of a known mode, with no valley between them."""
     here = climb.height[0]
-    for m in range(modes.count[0]):
+    for m in range(modes.found[0]):
         if abs(here - modes.heights[m]) < _VALLEY + len(climb.point) / 2:
             for k in range(len(climb.point)):
                 gap, turn = modes.points[m, k] - climb.point[k], space.high[k] - space.low[k]
@@ -100,7 +100,7 @@ def _is_rounding(climb: Climb) -> bool:
 @outlined_kernel
 def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int) -> bool:
     """Climb, for about so many calls at most. Says whether that added a mode."""
-    size, count, last_call = len(climb.point), modes.count[0], chain.counts[CALLS] + calls
+    size, count, last_call = len(climb.point), modes.found[0], chain.counts[CALLS] + calls
     least = -math.inf
     for m in range(count):
         least = max(least, modes.log_masses[m] + _IMPLAUSIBLE_LOG_MASS)
@@ -129,7 +129,7 @@ def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int
         copy(climb.axes[k], modes.axes[count, k])
     modes.heights[count], modes.log_masses[count] = climb.height[0], log_mass
     modes.log_volumes[count] = climb.log_volume[0]
-    modes.count[0] += 1
+    modes.found[0] += 1
     return True
 
 
@@ -163,7 +163,7 @@ def _familiarity(chain: Chain, space: Space, climb: Climb, modes: Modes, height:
     That is 4 on a normal's slope, and less where the density has begun to rise to another mode.
     """
     most = 0.0
-    for m in range(modes.count[0]):
+    for m in range(modes.found[0]):
         for k in range(len(climb.point)):
             climb.trial[k] = (climb.last_step[k] + modes.points[m, k]) / 2
         halfway = modes.heights[m] - height_at(chain, space, climb.trial)
@@ -176,7 +176,7 @@ def place_probe(chain: Chain, space: Space, climb: Climb, modes: Modes, by_size:
     """Move the point to the least familiar of some far-out ones. Says if any was possible."""
     spread = (_FURTHEST_PROBE / _NEAREST_PROBE) ** chain.rng.random()
     best, top, chosen = math.inf, -math.inf, climb.last_gradient
-    for _ in range(1 + _SCREENING_CALLS * len(climb.point) // (1 + modes.count[0])):
+    for _ in range(1 + _SCREENING_CALLS * len(climb.point) // (1 + modes.found[0])):
         _draw_shift(chain, space, climb, 0.0 if by_size else _NEAREST_PROBE * spread)
         for halvings in range(8):
             height = height_along(chain, space, climb, 0.5**halvings)

@@ -113,7 +113,7 @@ class Warmup(NamedTuple):
         for k, state in enumerate(self.states):
             state.step_size[0], state.renewal_rate[0], state.effort[0] = 1, min(4 / size, 0.6), 1
             state.levels[:], state.fruitless_calls[0] = math.inf, 0
-            state.modes.count[0] = state.at_a_mode[0] = state.fruitless_probes[0] = 0
+            state.modes.found[0] = state.at_a_mode[0] = state.fruitless_probes[0] = 0
             state.schedule.dispersing[0] = k and (window.positions[k] == window.positions[0]).all()
         free = free_points(first.space, np.array(window.positions[:1]), window.rng)[0][0]
         return normal_map(free, np.diag(first.axis_steps))
@@ -121,7 +121,7 @@ class Warmup(NamedTuple):
     def _from_modes(self) -> Mixture:
         window, states, several = self.window, self.states, self.alone and not self.walk
         found = find_candidates(window, several)[: MOST_COMPONENTS // 2]
-        full = any(state.modes.count[0] == len(state.modes.points) for state in states)
+        full = any(state.modes.found[0] == len(state.modes.points) for state in states)
         self._schedule(crowded=full, fit_from=window.draws.shape[1], settled=len(found) == 1)
         if several:  # the largest modes get a chain each, so that they are all fitted
             starts = np.array([found[k % len(found)].start for k in range(len(states))])

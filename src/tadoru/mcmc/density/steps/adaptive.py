@@ -46,9 +46,9 @@ class Adaptive(PooledStep):
     def problems(self, tuning: Mixture, memories: list[State]) -> list[str]:
         if len(tuning.weights) == 1:
             return []
-        visits = np.sum([state.visits[: len(tuning.weights)] for state in memories], axis=0)
+        by_map = np.sum([state.visits[: len(tuning.weights)] for state in memories], axis=0)
         masses = np.bincount(tuning.modes, np.exp(tuning.log_masses - tuning.log_masses.max()))
-        shares, visits = masses / masses.sum(), np.bincount(tuning.modes, visits)
+        shares, visits = masses / masses.sum(), np.bincount(tuning.modes, by_map)
         problems, room = [], len(memories[0].modes.points)
         if ((shares > _NOTABLE_MASS) & (_SHORTFALL * visits < shares * visits.sum())).any():
             problems.append("warm-up found a mode that the chains then hardly visited")

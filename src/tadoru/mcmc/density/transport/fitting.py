@@ -76,7 +76,7 @@ def _robust_covariance(rows: Floats) -> Floats:
     roots = (_DEGREES_OF_FREEDOM + (standard**2).sum(axis=0)) ** -0.5
     weights = roots**2 / (roots @ roots)
     weighted = (standard - (standard @ weights)[:, None]) * np.sqrt(weights) * spreads[:, None]
-    return weighted @ weighted.T
+    return np.asarray(weighted @ weighted.T)
 
 
 def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float, float]:
@@ -93,7 +93,8 @@ def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float, float
     values, vectors = np.linalg.eigh(np.eye(size) + kept * correlations)
     values = np.maximum(values, _LEAST_EIGENVALUE)
     excess = np.log(sds) - np.log(sds).mean()
-    sds = sds * np.exp(-excess * min(max(size - 3, 0) / (ess * (excess @ excess) + 1e-9), 1))
+    by_chance = max(size - 3, 0) / (ess * float(excess @ excess) + 1e-9)
+    sds = sds * np.exp(-excess * min(by_chance, 1.0))
     inverse = (vectors / np.sqrt(values)).T / sds
     misfit = ((inverse @ covariance) * inverse).sum() + np.log(values * sds**2).sum()
     count = float(kept.sum() - kept.trace()) / 2
@@ -114,7 +115,8 @@ def _linear_part(standard: Floats, old: Floats, ess: float) -> tuple[Floats, flo
 
 def _unit_rows(rows: Floats) -> Floats:
     rows = rows - rows.mean(axis=1, keepdims=True)
-    return rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-100)
+    rows /= np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-100
+    return rows
 
 
 def _features(standard: Floats) -> Floats:

@@ -48,11 +48,11 @@ class Mixture(NamedTuple):
 
 
 # With the arrays' types alone. The numbers are their dimensions, negative for whole numbers.
-NO_MIXTURE = Mixture(
-    *(
+NO_MIXTURE = Mixture._make(
+
         np.ones([1] * abs(dimensions), np.int64 if dimensions < 0 else np.float64)
         for dimensions in (1, -1, 1, -2, 2, 2, 2, 3, -3, -4, 4, 3, 3, 3)
-    )
+
 )
 
 
@@ -66,7 +66,7 @@ def feature(value: float, kind: int) -> float:
 
 
 @inner_kernel
-def _terms(maps: Mixture, c: np.uint64, k: np.uint64, part: int, standard: Floats) -> float:
+def _terms(maps: Mixture, c: np.uint64, k: int, part: int, standard: Floats) -> float:
     total = 0.0
     for term in range(np.uint64(maps.term_counts[c, k, part])):
         parent, kind = divmod(np.uint64(maps.term_features[c, k, part, term]), np.uint64(FEATURES))
@@ -76,7 +76,7 @@ def _terms(maps: Mixture, c: np.uint64, k: np.uint64, part: int, standard: Float
 
 @inner_kernel
 def _conditional(
-    maps: Mixture, c: np.uint64, k: np.uint64, standard: Floats
+    maps: Mixture, c: np.uint64, k: int, standard: Floats
 ) -> tuple[float, float, float]:
     """The location, the scale and its log."""
     location = maps.intercepts[c, k] + _terms(maps, c, k, LOCATION, standard)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints
 from tadoru.mcmc.density.transport.maps import CELLS, KNOT_SPACING, LAST_KNOT
 
 _MIDDLES = (np.arange(CELLS) + 0.5) * KNOT_SPACING - LAST_KNOT
@@ -27,7 +27,7 @@ class _Design(NamedTuple):
     """Linear maps that depend only on how far out the quantiles are read."""
 
     chances: Floats  # of the levels
-    knots: Floats  # that they are at
+    knots: Ints  # that they are at
     level_weights: Floats
     project: Floats  # from log slopes to coefficients with an error of 1 / sqrt(draws)
     inside: Floats  # from coefficients to log slopes, held level in the tails

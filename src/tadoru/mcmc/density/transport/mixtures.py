@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 def log_sum(values: Floats) -> Floats:
     """Of exp(values), over the first axis."""
-    return values[0] if len(values) == 1 else np.logaddexp.reduce(values, axis=0)
+    return np.asarray(values[0] if len(values) == 1 else np.logaddexp.reduce(values, axis=0))
 
 
 def mixed(parts: Sequence[Mixture], log_masses: Floats) -> Mixture:
@@ -52,7 +52,7 @@ def mixed(parts: Sequence[Mixture], log_masses: Floats) -> Mixture:
 
 
 def components(maps: Mixture, chosen: Ints) -> Mixture:
-    return mixed([Mixture(*(array[chosen] for array in maps))], maps.log_masses[chosen])
+    return mixed([Mixture._make(array[chosen] for array in maps)], maps.log_masses[chosen])
 
 
 def _log_densities(maps: Mixture, points: Floats) -> Floats:

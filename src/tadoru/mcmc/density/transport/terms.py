@@ -53,7 +53,7 @@ class Regression(NamedTuple):
 def empty_regression(draws: int) -> Regression:
     terms = MOST_TERMS + 1
     shapes = [(2, draws), draws, draws, draws, (terms, draws), (terms, terms), terms, draws]
-    return Regression(*(np.empty(shape) for shape in shapes))  # type: ignore[call-overload]
+    return Regression(*(np.empty(shape) for shape in shapes))
 
 
 @hot_kernel
