@@ -82,6 +82,7 @@ def test_constraints_are_saved(run, tmp_path):
         ({"bounds": BOUNDS | {"shares": Simplex}}, "with the brackets"),
         ({"bounds": BOUNDS | {"turn": Angle(0, None)}}, "must be finite"),
         ({"steps": tadoru.Slice("count")}, "cannot keep to the constraint on count"),
+        ({"steps": tadoru.Slice("turn")}, "cannot keep to the constraint on turn"),
         ({"steps": tadoru.Adaptive("rising[0]")}, "must take both"),
     ],
 )

@@ -62,6 +62,27 @@ def test_a_sampler_that_finds_one_mode_fails_that_test():
     assert not is_exact(tadoru.sample(awkward, [9, 9], data=MODES, steps=tadoru.Slice()), MODES)
 
 
+def test_modes_are_found_beside_another_step_and_after_an_update():
+    def with_a_third(x, kind):
+        return awkward(x[:2], kind) - x[2] ** 2
+
+    run = tadoru.sample(with_a_third, [9, 9, 0], data=MODES, steps=tadoru.Slice(2), seed=1)
+    assert is_exact(run, MODES)
+    run = tadoru.sample(awkward, [0.5, 0.5], data=HEAVY, seed=1)
+    assert is_exact(run.update(MODES, warmup=150), MODES)
+
+
+def test_an_indicator_crosses_between_a_spike_and_a_slab():
+    def spike_and_slab(slab, effect):
+        return logpdf.normal(effect, 0, 10 if slab else 0.001) + logpdf.normal(2.5, effect, 1)
+
+    odds = stats.norm.pdf(2.5, 0, 101**0.5) / stats.norm.pdf(2.5)
+    for seed in range(4):
+        options = {"bounds": {"slab": tadoru.Integer(0, 1)}, "seed": seed}
+        run = tadoru.sample(spike_and_slab, {"slab": 1, "effect": 0}, **options)
+        assert agrees(run["slab"].ravel(), odds / (1 + odds))
+
+
 def test_draws_stay_exact_when_most_moves_are_the_walks_for_thin_regions(monkeypatch):
     monkeypatch.setattr(warmup, "_FIRST_LEVELS", (0.5, 0.5))
     monkeypatch.setattr(warmup, "_LEAST_GAP", 0.01)
@@ -75,7 +96,7 @@ def test_chains_that_share_a_start_move_apart_at_once():
     assert len(np.unique(first)) >= 6
 
 
-@pytest.mark.parametrize("length", [0, 1, 2, 9, 40, 199, 200])
+@pytest.mark.parametrize("length", [0, 1, 2, 9, 59, 60, 200])
 @pytest.mark.parametrize("steps", [(), tadoru.RandomWalk()], ids=["default", "walk"])
 def test_any_length_of_warm_up_gives_a_valid_chain(length, steps):
     options = {"warmup": length, "steps": steps, "chains": 1, "thin": 3, "seed": length}
@@ -99,7 +120,7 @@ def test_a_failure_is_a_rejection_only_where_there_is_no_mass(compiled):
     assert f"Rejected {run.failed_probes:,} far-out calls" in str(run.summary())
     wide = tadoru.RandomWalk(scale=5)  # which goes on failing after warm-up
     assert tadoru.sample(overflowing, [0], data=14.0, steps=wide, **options).failed_probes > 1000
-    with pytest.raises(SamplingError, match="NaN|too far"):
+    with pytest.raises(SamplingError, match=r"NaN|too far"):
         tadoru.sample(overflowing, [0], data=5.0, **options)
 
 
@@ -160,12 +181,12 @@ def test_a_long_run_says_so_before_it_begins(capsys):
 
     def slow(x):
         nonlocal calls
-        if (calls := calls + 1) > 2:
+        if (calls := calls + 1) > 1:
             raise SystemExit
         time.sleep(0.05)
         return 0.0
 
     with pytest.raises(SystemExit):
-        tadoru.sample(slow, np.zeros(40), compiled=False)
+        tadoru.sample(slow, np.zeros(40), chains=1, compiled=False)
     said = capsys.readouterr().err
     assert all(words in said for words in ("minutes", "Independent", "so that it compiles"))

@@ -172,3 +172,8 @@ def test_multivariate_normal():
 def test_a_bundle_takes_the_whole_package():
     modules = with_dependencies(modules_named_in(ast.parse("from tadoru import logpdf")))
     assert {"tadoru.logpdf.pointwise", "tadoru.logpdf.univariate"} <= set(modules)
+
+
+def test_a_binomial_of_very_many_trials_is_a_poisson():
+    for trials in (1e12, 1e15, 1e18):
+        assert logpdf.binomial(7, trials, 3 / trials) == pytest.approx(stats.poisson.logpmf(7, 3))

@@ -18,7 +18,7 @@ from tadoru.compiled.native import call
 from tadoru.mcmc.density.data import Data, data_digest
 from tadoru.mcmc.density.functions import DENSITY, CallbackError, Frame
 from tadoru.mcmc.density.scope import Scope, Use
-from tadoru.mcmc.parameters import Layout, read_init
+from tadoru.mcmc.parameters import Layout, read_bounds, read_init
 
 X, Y = np.array([0.0, 1, 2, 3, 4, 5]), np.array([1.2, 0.4, 2.5, 2.9, 4.8, 5.1])
 COLUMNS = {"x": X, "y": Y, "town": list("abcdef"), "day": pd.date_range("2026-01-01", periods=6)}
@@ -40,7 +40,8 @@ def line_of_vector(p, data):
 def value(density, init, data=None, compiled=True, whole=()):
     """The density at `init`, called as a chain would call it."""
     layout, (position,) = read_init(init, 1)
-    layout.whole, position = frozenset(whole), position.copy()
+    layout, _ = read_bounds(dict.fromkeys(whole, tadoru.Integer()), layout)
+    position = position.copy()
     scope = Scope(layout, data, compiled, position, [Use(DENSITY, density)])
     rng = np.random.default_rng(0)
     frame = Frame(rng, position, position, np.zeros(1), scope.bindings, compiled)

@@ -4,6 +4,7 @@ Numba freezes a function's globals when it compiles. So the function is copied a
 everything it refers to, and is known by a key, from `keys`, that changes whenever any of that does.
 """
 
+import builtins
 import dis
 import inspect
 import types
@@ -81,10 +82,7 @@ def attribute_names(code: types.CodeType) -> tuple[str, ...]:
 
 
 def used_globals(function: types.FunctionType) -> dict[str, Any]:
-    spaces, names = (
-        (function.__builtins__, function.__globals__),
-        _names(function.__code__, "LOAD_GLOBAL"),
-    )
+    spaces, names = (vars(builtins), function.__globals__), _names(function.__code__, "LOAD_GLOBAL")
     return {name: space[name] for name in names for space in spaces if name in space}
 
 

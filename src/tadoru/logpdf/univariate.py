@@ -49,7 +49,8 @@ def _cauchy(deviation: float, scale: float) -> float:
 @hot_kernel
 def _log_choose(n: float, k: float) -> float:
     """n need not be whole."""
-    return log_gamma(n + 1) - log_gamma(n - k + 1) - log_factorial(k)
+    fewer = choose(k < n - k, k, n - k)
+    return log_rising(n - fewer + 1, fewer) - log_gamma(fewer + 1)
 
 
 @density_with_scale

@@ -51,8 +51,8 @@ PLAN_COLUMNS = FUNCTIONS + 4
 CALLS, FAILURES = range(2)
 PROPOSED, ACCEPTED = range(2)
 
-# A fall in log density beyond which there is no mass to speak of: 5.5 sds, for a normal.
-NEGLIGIBLE_FALL = 15.0
+# A fall in log density beyond which there is no mass to speak of: 5 sds, for a normal.
+NEGLIGIBLE_FALL = 12.0
 MOST_BISECTIONS = 60
 
 # Spelt out because Numba takes longer to work them out at each call than a short run takes.

@@ -149,6 +149,10 @@ class Run:
         if failed := self.failed_probes:
             calls = counted(failed, "far-out call")
             notes.append(f"Rejected {calls} of the density that gave NaN, +inf or an exception.")
+        discrete = self._record.discrete
+        if still := discrete[np.ptp(self.draws[..., discrete], axis=(0, 1)) == 0].tolist():
+            names = some_of(still, self.layout.labels.__getitem__)
+            notes.append(f"Took one value only, so is certain or else never got out: {names}.")
         return Summary(
             self.labels, self._unwrapped, self._diagnostics, interval, self._doubts, notes
         )

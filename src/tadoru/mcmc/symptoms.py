@@ -1,5 +1,6 @@
 """Signs that draws are wrong although the chains agree, as they do when all miss the same mass."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,13 +15,14 @@ _MOST_AT_A_BOUND = 0.002  # of the draws
 _LEAST_RESOLUTION = 30  # spacings of the floats, in an sd
 _MOST_ROUNDING_OF_LOG_DENSITY = 0.01
 _FAR_TAILS = (0.01, 0.003)
-_LEAST_FAR_ESS, _LONGEST_STAY = 500, 10  # the second is an autocorrelation time
+_LEAST_FAR_ESS, _LONGEST_STAY = 500, 15  # the second is an autocorrelation time
 
 
 def tail_problems(draws: Floats, real: Flags, label: Callable[[int], str]) -> list[str]:
     """Chains that stick where their draws end would also be slow to go further."""
     places = np.flatnonzero(real)
     least = min(_LEAST_FAR_ESS, draws[..., 0].size / _LONGEST_STAY)
+    least /= max(math.log10(len(places) + 1), 1)  # among many tails, some stay is long by chance
     thin = places[far_tail_sizes(draws[..., places], _FAR_TAILS) < least].tolist()
     if not thin:
         return []

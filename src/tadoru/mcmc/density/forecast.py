@@ -1,11 +1,5 @@
 """Say early that a run will take minutes, and what would help."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
-
-import numpy as np
-
 from tadoru.cores import usable_cores
 from tadoru.mcmc.density.model import DensityModel, LiveChain
 from tadoru.mcmc.density.steps.adaptive import Adaptive
@@ -24,34 +18,30 @@ class Forecast:
         self, model: DensityModel, chains: Chains[LiveChain], processes: int, last_sweep: int
     ) -> None:
         self._model, self._chains, self._processes = model, chains, processes
-        self._last_sweep, self._call_s, self._said_s = last_sweep, 0.0, 0.0
+        self._last_sweep, self._said_s = last_sweep, 0.0
+        self._calls_s: list[float] = []
 
-    def time_a_call(self, log_density: Callable[[LiveChain], float]) -> None:
-        live, times = self._chains.states[0], []
-        counts = live.chain.counts.copy()  # so that the clock has no say in them
-        with suppress(Exception), np.errstate(all="ignore"):  # the run itself reports a failure
-            for _ in range(2):  # the first may load or compile something
-                began = time.perf_counter()
-                log_density(live)
-                times.append(time.perf_counter() - began)
-            self._call_s = min(times)
-        live.chain.counts[:] = counts
-        self.revise()
+    def note_call(self, seconds: float) -> None:
+        """At a chain's start. The first call of all may have loaded or compiled something."""
+        self._calls_s.append(seconds)
+        if len(self._calls_s) >= min(2, len(self._chains.states)) or self._chains.sweeps:
+            self.revise()
 
     def revise(self) -> None:
         """Speak again only if the time has trebled."""
         model, chains = self._model, self._chains
+        call_s = min(self._calls_s, default=0.0)
         parts = zip(model.steps, model.blocks, chains.states[0].memories, strict=True)
         calls = sum(step.calls(len(block.places), memory) for step, block, memory in parts)
         calls *= len(chains.states) * (self._last_sweep - chains.sweeps)
         at_once = min(chains.threads, usable_cores()) if model.compiled else self._processes
-        each_s = self._call_s + _MOVE_S + _MOVE_S_PER_PAIR * self._largest_block() ** 2
+        each_s = call_s + _MOVE_S + _MOVE_S_PER_PAIR * self._largest_block() ** 2
         seconds = calls * each_s / min(at_once, len(chains.states))
         if seconds > max(_LONG_S, 3 * self._said_s):
             self._said_s = seconds
             note(
                 f"This run may take {seconds / 60:,.0f} minutes: some {calls:,.0f} calls of the "
-                f"density, at {1000 * self._call_s:.2g} ms each. To shorten it, "
+                f"density, at {1000 * call_s:.2g} ms each. To shorten it, "
                 f"{'; or '.join(self._remedies())}. Ctrl-C keeps the draws so far."
             )
 

@@ -115,7 +115,7 @@ class DensityModel:
             if kinds[place] not in step.kinds:
                 raise InputError(
                     f"{name} cannot keep to the constraint on {labels[place]}; "
-                    "leave that to the default step"
+                    "only the default step of sample() can"
                 )
         low, high = self.bounds[:, places]
         return Block(places, kinds[places], low, high, len(self.steps) == 1, self.layout)

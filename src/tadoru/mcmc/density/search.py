@@ -18,7 +18,7 @@ from tadoru.mcmc.chain import (
     reject,
     trial_log_density,
 )
-from tadoru.mcmc.constraints import ANGLE, REAL
+from tadoru.mcmc.constraints import REAL
 from tadoru.mcmc.density.functions import Function
 from tadoru.mcmc.density.model import DensityModel
 from tadoru.mcmc.density.sampling import sample
@@ -102,7 +102,10 @@ class _Climb(Step):
     """Metropolis without the downhill moves, so it finds a maximum rather than sampling."""
 
     transition = staticmethod(_climb)
-    kinds = (REAL, ANGLE)
+    kinds = (REAL,)
+
+    def step_name(self) -> str:
+        return "climb"
 
     def initial_memory(self, size: int) -> ArrayLike:
         return np.ones(size)

@@ -1,11 +1,12 @@
 """A user's model, as the driver and a run see it."""
 
 import math
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -39,6 +40,8 @@ class DensitySampler:
 
     def __init__(self, model: DensityModel) -> None:
         self.model, self.size = model, model.layout.size + 1
+        self.forecast: Forecast | None = None
+        self._started: set[int] = set()  # chains, by their ids
 
     def advance(self, rng: Generator, live: LiveChain, first: int, thin: int, out: Floats) -> None:
         try:
@@ -51,13 +54,21 @@ class DensitySampler:
         done, (_, fill) = np.zeros(1, np.int64), _entries()
         try:
             with np.errstate(all="ignore"):  # which far-out probes would set off, if uncompiled
-                if not first and self.log_density(live) == -math.inf:
-                    raise DensityError("this start is impossible: its log density is -inf")
+                if id(live) not in self._started:
+                    self._check_start(live)
                 fill(live.chain._replace(iteration=first), live.plan, thin, out, done)
         except Exception as error:
             raise failure_of(self.model, live, error, int(done[0]))  # noqa: B904
         if live.frame.raised and not isinstance(live.frame.raised, Exception):
             raise live.frame.raised
+
+    def _check_start(self, live: LiveChain) -> None:
+        began = time.perf_counter()
+        if self.log_density(live) == -math.inf:
+            raise DensityError("this start is impossible: its log density is -inf")
+        self._started.add(id(live))
+        if self.forecast:
+            self.forecast.note_call(time.perf_counter() - began)
 
     def log_density(self, live: LiveChain) -> float:
         """Where the chain stands; 0 if the model has none."""
@@ -89,7 +100,7 @@ class DensityTarget:
         chains.sweeps = record.history.shape[1] * record.thin
         forecast = Forecast(self.model, chains, self.processes, chains.sweeps + draws * record.thin)
         pooling = Pooling(self.model, record, chains.states, forecast.revise)
-        forecast.time_a_call(DensitySampler(self.model).log_density)
+        cast(DensitySampler, chains.sampler).forecast = forecast
         new, failure, interrupted = chains.run(draws, record.thin, pauses=pooling.pauses())
         record = record.followed_by(new[..., :-1], new[..., -1], chains.snapshots())._replace(
             tunings=named_tunings(pooling.tunings),

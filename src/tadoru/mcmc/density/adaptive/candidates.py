@@ -16,6 +16,7 @@ from tadoru.mcmc.metropolis import WALK_STEP
 
 # Squared distances within which two candidates are one, over a draw's typical one from the centre.
 _SAME_TOP, _SAME_BULK = 0.25, 4.0
+_SPIKE, _NOTABLE_LOG_MASS = 10.0, -6.0  # how many times as far by its own measure; its least mass
 
 
 class Candidate(NamedTuple):
@@ -57,17 +58,20 @@ def _centre_angles(states: list[State], candidates: list[Candidate]) -> None:
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
-    """Without those that are well inside an earlier one."""
+    """Without those that are well inside an earlier one, unless they are a spike on it."""
     kept: list[tuple[Candidate, Floats]] = []
     for one in candidates:
+        own = np.linalg.pinv(one.factor, rtol=0)
         for other, whiten in kept:
-            squares = ((whiten @ (one.centre - other.centre)) ** 2).sum()
-            near = _SAME_BULK if one.chains or other.chains else _SAME_TOP
-            if squares < near * (4 + len(whiten)):
+            gap = one.centre - other.centre
+            near = (4 + len(gap)) * (_SAME_BULK if one.chains or other.chains else _SAME_TOP)
+            spike = one.log_mass > other.log_mass + _NOTABLE_LOG_MASS
+            spike &= ((own @ gap) ** 2).sum() > _SPIKE * near
+            if ((whiten @ gap) ** 2).sum() < near and not spike:
                 other.chains.extend(one.chains if other.chains else [])
                 break
         else:
-            kept.append((one, np.linalg.pinv(one.factor, rtol=0)))
+            kept.append((one, own))
     return [one for one, _ in kept]
 
 
@@ -79,11 +83,15 @@ def _from_draws(one: Candidate, window: Window) -> Candidate:
     return one._replace(centre=free.mean(axis=0), factor=np.diag(sds))
 
 
-def find_candidates(window: Window, several: bool) -> list[Candidate]:
-    """From the largest down; or only the largest."""
-    found = [one for chain in range(len(window.memories)) for one in _of_chain(window, chain)]
+def find_candidates(window: Window, alone: bool) -> list[Candidate]:
+    """From the largest down. Beside other steps, only the masses of one chain can be compared."""
+    found = []
+    for chain in range(len(window.memories)):
+        own = _of_chain(window, chain)
+        origin = 0.0 if alone else max(one.log_mass for one in own)
+        found += [one._replace(log_mass=one.log_mass - origin) for one in own]
     found.sort(key=lambda one: -one.log_mass)
     least = found[0].log_mass + NEGLIGIBLE_LOG_MASS - len(found[0].centre) / 4  # they are rough
-    found = found[:1] + [one for one in found[1:] if several and one.log_mass > least]
+    found = found[:1] + [one for one in found[1:] if one.log_mass > least]
     _centre_angles(window.memories, found)
     return [_from_draws(one, window) if one.chains else one for one in _distinct(found)]

@@ -13,13 +13,16 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import inner_kernel, outlined_kernel
 from tadoru.mcmc.chain import Chain, probed_log_density
+from tadoru.mcmc.constraints import WHOLE
 from tadoru.mcmc.density.adaptive.space import Space, from_free
+from tadoru.mcmc.density.steps.unbounded import to_line
 
 _DIFFERENCE = 0.5  # sds
 _ROUNDING = 1e-4  # times the root of the log density: the least difference that rounding spares
 _MOST_SHRINKAGE, _MOST_GROWTH = 0.1, 4.0  # of an axis, at one measurement
 _MOST_MEASUREMENTS = 20
 _SHORTEST_STEP = 1e-3  # sds
+_UNIFORM_SD = 12**-0.5
 LEAST_GAIN = 0.01  # in log density
 
 
@@ -141,21 +144,49 @@ def _search_line(chain: Chain, space: Space, climb: Climb) -> float:
 
 
 @outlined_kernel
-def ascend(chain: Chain, space: Space, climb: Climb) -> float:
-    """One iteration, which returns its gain. Before the first, `last_step` must be 0."""
+def centre_whole_numbers(chain: Chain, space: Space, climb: Climb) -> None:
+    """Give each the mean and sd of the interval that rounds to it."""
+    from_free(space, climb.point, chain.trial)
     for k in range(len(climb.point)):
-        _measure(chain, space, climb, k, False)
+        if space.kinds[k] == WHOLE:
+            value, low, high = chain.trial[space.places[k]], space.low[k], space.high[k]
+            climb.point[k] = to_line(value, low, high)
+            sd = (
+                to_line(value + _UNIFORM_SD, low, high) - to_line(value - _UNIFORM_SD, low, high)
+            ) / 2
+            climb.log_volume[0] += math.log(sd / climb.axes[k, k])
+            climb.axes[k, k] = sd
+    climb.height[0] = height_at(chain, space, climb.point)
+
+
+@outlined_kernel
+def ascend(chain: Chain, space: Space, climb: Climb, held: bool) -> float:
+    """One iteration, which returns its gain. Before the first, `last_step` must be 0.
+
+    If the whole numbers are `held` still, the axes must have begun as the coordinates' own.
+    """
+    for k in range(len(climb.point)):
+        if held and space.kinds[k] == WHOLE:
+            climb.gradient[k] = climb.last_gradient[k] = 0.0
+        else:
+            _measure(chain, space, climb, k, False)
     _update_axes(climb)
     return _search_line(chain, space, climb)
 
 
 @outlined_kernel
-def conjugate(chain: Chain, space: Space, climb: Climb) -> None:
+def conjugate(chain: Chain, space: Space, climb: Climb, held: bool) -> None:
     """Make the axes conjugate by Gram and Schmidt's method, measuring every pair's curvature."""
     overlaps = climb.last_gradient
     for k in range(len(climb.point)):
+        climb.last_step[k] = 0.0
+        if held and space.kinds[k] == WHOLE:
+            continue
         _measure(chain, space, climb, k, True)
         for j in range(k):
+            overlaps[j] = 0.0
+            if held and space.kinds[j] == WHOLE:
+                continue
             for i in range(len(climb.point)):
                 climb.direction[i] = (climb.axes[k, i] + climb.axes[j, i]) / math.sqrt(2)
             overlap = _differences(chain, space, climb)[1] - 1
@@ -164,4 +195,3 @@ def conjugate(chain: Chain, space: Space, climb: Climb) -> None:
         for i in range(len(climb.point)):
             climb.axes[k, i] -= climb.direction[i]
         _measure(chain, space, climb, k, True)
-        climb.last_step[k] = 0.0

@@ -14,9 +14,9 @@ from tadoru.mcmc.chain import (
     reject,
     settle,
 )
-from tadoru.mcmc.constraints import ANGLE
+from tadoru.mcmc.constraints import ANGLE, WHOLE
 from tadoru.mcmc.density.adaptive.climbing import copy, height_along, height_at
-from tadoru.mcmc.density.adaptive.modes import find_mode, place_probe
+from tadoru.mcmc.density.adaptive.modes import find_mode, measure_again, place_probe
 from tadoru.mcmc.density.adaptive.space import from_free, wrapped
 from tadoru.mcmc.density.adaptive.state import State
 from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
@@ -27,7 +27,6 @@ from tadoru.mcmc.metropolis import (
 )
 
 _FURTHEST = 1e100
-_FRUITLESS_PROBES = 8  # in a row, after which a chain stops looking
 _CLIMB_ITERATIONS = 200  # and 10 more for each coordinate
 
 
@@ -125,7 +124,7 @@ def _first_climb(chain: Chain, block: Ints, state: State) -> None:
     _refuse_improper(chain, state)
     log_mass = climb.height[0] + climb.log_volume[0] + size * (LOG_ROOT_TWO_PI + 0.5)
     calls = (_CLIMB_ITERATIONS + 10 * size) * (2 * size + 2)
-    if find_mode(chain, state.space, climb, state.modes, calls):
+    if find_mode(chain, state.space, climb, state.modes, calls, False):
         # Where the chain's own normal is the better one, chance can still make it this much worse.
         state.at_a_mode[0] = state.modes.log_masses[0] > log_mass - math.sqrt(2 * size)
     if state.at_a_mode[0]:
@@ -133,21 +132,29 @@ def _first_climb(chain: Chain, block: Ints, state: State) -> None:
 
 
 @outlined_kernel
-def _probe(chain: Chain, block: Ints, state: State, by_size: bool) -> None:
-    """Climb from a point far from one of the modes that are known."""
-    climb, modes, before = state.climb, state.modes, chain.counts[CALLS]
+def _probe(chain: Chain, block: Ints, state: State, turn: int) -> None:
+    """Climb from a point far from one of the modes that are known.
+
+    Other values of whole numbers may look impossible until the real ones have moved to suit them.
+    So where there are both, some climbs are made with the whole numbers held still.
+    """
+    climb, modes, space, before = state.climb, state.modes, state.space, chain.counts[CALLS]
+    wholes = 0
+    for kind in space.kinds:
+        wholes += kind == WHOLE
+    held = turn % 2 == 1 and 0 < wholes < len(climb.point)
     _start_climb(chain, block, state)
-    if state.at_a_mode[0]:
+    measure_again(chain, space, modes)
+    if state.at_a_mode[0] and not held:
         m = int(chain.rng.random() * modes.found[0])
         copy(modes.points[m], climb.point)
         for k in range(len(climb.point)):
             copy(modes.axes[m, k], climb.axes[k])
         climb.height[0], climb.log_volume[0] = modes.heights[m], modes.log_volumes[m]
-    state.fruitless_probes[0] += 1
     calls = min(state.schedule.probe_calls[0], _CLIMB_ITERATIONS * (len(climb.point) + 1))
-    placed = place_probe(chain, state.space, climb, modes, by_size)
-    if placed and find_mode(chain, state.space, climb, modes, calls):
-        state.fruitless_probes[0] = state.fruitless_calls[0] = 0
+    placed = place_probe(chain, space, climb, modes, held or turn % 3 == 1, not held)
+    if placed and find_mode(chain, space, climb, modes, calls, held):
+        state.fruitless_calls[0] = 0
     else:
         state.fruitless_calls[0] += chain.counts[CALLS] - before
 
@@ -163,8 +170,9 @@ def explore(chain: Chain, block: Ints, state: State) -> None:
     if sweep == first_climb:
         _first_climb(chain, block, state)
     room = state.fruitless_calls[0] < schedule.probe_calls[0] and modes.found[0] < len(modes.points)
-    hope = state.fruitless_probes[0] < _FRUITLESS_PROBES + modes.found[0]
-    if sweep > first_climb and room and hope:
-        _probe(chain, block, state, sweep % 2 == 0)
+    if sweep > first_climb and room:
+        _probe(chain, block, state, sweep)
+    elif sweep + 1 == schedule.exploring_until[0] // schedule.thin[0]:
+        measure_again(chain, state.space, modes)
     reject(chain, block)
     _sweep_axes(chain, block, state, 1.5 if sweep < 2 * first_climb else 0.5)

@@ -13,6 +13,7 @@ from tadoru.mcmc.density.adaptive.climbing import (
     LEAST_GAIN,
     Climb,
     ascend,
+    centre_whole_numbers,
     combine,
     conjugate,
     copy,
@@ -28,9 +29,10 @@ _VALUES_FOR_MODES = 50_000  # which leaves room for fewer, with many parameters
 _IMPLAUSIBLE_LOG_MASS = -25.0  # beside the largest, by a rough approximation
 _VALLEY = 1.0  # the dip in log density that parts two modes
 _IMPORTANCE_DRAWS = 24
-_LEAST_RELATIVE_SD = 1e-13
-_NEAREST_PROBE, _FURTHEST_PROBE = 4.0, 400.0  # sds
-_SCREENING_CALLS = 8  # for each coordinate, to choose a probe; a climb takes about as many
+_LEAST_RELATIVE_SD, _LEAST_MOVE = 1e-13, 1e-5
+_NEAREST_PROBE, _FURTHEST_PROBE = 3.0, 400.0  # sds
+_FAMILIAR = 3.9  # a probe on a normal's slope, from which a climb would only come back
+_SCREENING_CALLS = 12  # for each coordinate, to choose a probe; a climb takes about as many
 _FURTHEST_IN_LOGS = 4.0  # for a stretched parameter
 _DEEPEST_PROBE = 1e12  # in log density, below the first mode
 
@@ -86,8 +88,13 @@ def _log_mass(chain: Chain, space: Space, climb: Climb) -> float:
 
 
 @outlined_kernel
-def _is_rounding(climb: Climb) -> bool:
-    """Whether an axis is too short to move the point, as it is at the very end of a funnel."""
+def _is_rounding(chain: Chain, space: Space, climb: Climb) -> bool:
+    """Whether the top is only rounding error, as it can be far out, or at the end of a funnel.
+
+    Then the least of moves changes the height, or an axis is too short to move the point.
+    """
+    if not abs(height_along(chain, space, climb, _LEAST_MOVE) - climb.height[0]) < _VALLEY:
+        return True
     for k in range(len(climb.point)):
         lost = True
         for i in range(len(climb.point)):
@@ -98,8 +105,15 @@ def _is_rounding(climb: Climb) -> bool:
 
 
 @outlined_kernel
-def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int) -> bool:
-    """Climb, for about so many calls at most. Says whether that added a mode."""
+def find_mode(
+    chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int, held: bool
+) -> bool:
+    """Climb, for about so many calls at most. Says whether that added a mode.
+
+    The whole numbers may be `held` still, as `ascend` says.
+    """
+    if held:
+        centre_whole_numbers(chain, space, climb)
     size, count, last_call = len(climb.point), modes.found[0], chain.counts[CALLS] + calls
     least = -math.inf
     for m in range(count):
@@ -108,7 +122,7 @@ def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int
         climb.last_step[k] = 0.0
     checked = False  # whether the axes were made conjugate since the last real gain
     while True:
-        gain = ascend(chain, space, climb)
+        gain = ascend(chain, space, climb, held)
         if _is_known(chain, space, climb, modes):
             return False
         spent = chain.counts[CALLS] > last_call
@@ -119,10 +133,10 @@ def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int
         elif checked:
             break
         else:  # a climb can stall on a ridge that its axes do not follow
-            conjugate(chain, space, climb)
+            conjugate(chain, space, climb, held)
             checked = True
     log_mass = _log_mass(chain, space, climb)
-    if not (log_mass > least and math.isfinite(log_mass)) or _is_rounding(climb):
+    if not (log_mass > least and math.isfinite(log_mass)) or _is_rounding(chain, space, climb):
         return False
     copy(climb.point, modes.points[count])
     for k in range(size):
@@ -131,6 +145,15 @@ def find_mode(chain: Chain, space: Space, climb: Climb, modes: Modes, calls: int
     modes.log_volumes[count] = climb.log_volume[0]
     modes.found[0] += 1
     return True
+
+
+@outlined_kernel
+def measure_again(chain: Chain, space: Space, modes: Modes) -> None:
+    """Measure the known modes' heights again, since other steps may have changed them."""
+    for m in range(modes.found[0]):
+        height = max(height_at(chain, space, modes.points[m]), modes.heights[m] - _DEEPEST_PROBE)
+        modes.log_masses[m] += height - modes.heights[m]
+        modes.heights[m] = height
 
 
 @outlined_kernel
@@ -172,9 +195,11 @@ def _familiarity(chain: Chain, space: Space, climb: Climb, modes: Modes, height:
 
 
 @outlined_kernel
-def place_probe(chain: Chain, space: Space, climb: Climb, modes: Modes, by_size: bool) -> bool:
-    """Move the point to the least familiar of some far-out ones. Says if any was possible."""
-    spread = (_FURTHEST_PROBE / _NEAREST_PROBE) ** chain.rng.random()
+def place_probe(
+    chain: Chain, space: Space, climb: Climb, modes: Modes, by_size: bool, screened: bool
+) -> bool:
+    """Move the point far out, to the least familiar of some. Says if it is worth a climb."""
+    spread = (_FURTHEST_PROBE / _NEAREST_PROBE) ** (chain.rng.random() ** 3)  # mostly near
     best, top, chosen = math.inf, -math.inf, climb.last_gradient
     for _ in range(1 + _SCREENING_CALLS * len(climb.point) // (1 + modes.found[0])):
         _draw_shift(chain, space, climb, 0.0 if by_size else _NEAREST_PROBE * spread)
@@ -182,7 +207,7 @@ def place_probe(chain: Chain, space: Space, climb: Climb, modes: Modes, by_size:
             height = height_along(chain, space, climb, 0.5**halvings)
             if height > climb.height[0] - _DEEPEST_PROBE:
                 copy(climb.trial, climb.last_step)
-                familiarity = _familiarity(chain, space, climb, modes, height)
+                familiarity = _familiarity(chain, space, climb, modes, height) if screened else 0.0
                 if familiarity < best:
                     best, top = familiarity, height
                     copy(climb.last_step, chosen)
@@ -191,4 +216,4 @@ def place_probe(chain: Chain, space: Space, climb: Climb, modes: Modes, by_size:
             break
     copy(chosen, climb.point)
     climb.height[0] = top
-    return top > -math.inf
+    return best < _FAMILIAR

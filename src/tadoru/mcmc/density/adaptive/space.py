@@ -17,6 +17,8 @@ from tadoru.mcmc.constraints import ABOVE_PREVIOUS, ANGLE, LAST_SHARE, REAL, SHA
 from tadoru.mcmc.density.steps.step import Block
 from tadoru.mcmc.density.steps.unbounded import from_line, to_line
 
+_LARGEST_WHOLE = 2.0**52  # beyond which floats cannot be rounded
+
 
 class Space(NamedTuple):
     """An entry for each coordinate."""
@@ -77,7 +79,8 @@ def _place_constrained(
     if kind == WHOLE:
         value, log_slope = from_line(free, low, high)
         position[place] = np.floor(value + 0.5)
-        return log_slope if low < value < high else -math.inf, rest
+        inside = low < value < high and abs(value) < _LARGEST_WHOLE
+        return log_slope if inside else -math.inf, rest
     if kind == ABOVE_PREVIOUS:
         low = position[place - 1]
         gap, log_slope = from_line(free, 0.0, high - low)

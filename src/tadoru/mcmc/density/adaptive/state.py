@@ -55,8 +55,7 @@ class State(NamedTuple):
     visits: Ints  # to each component, since warm-up
     climb: Climb
     modes: Modes
-    fruitless_probes: Ints  # (1,): in a row
-    fruitless_calls: Ints
+    fruitless_calls: Ints  # (1,): since it last found one
     at_a_mode: Ints  # (1,): whether the chain moved to the one that it first climbed to
 
 
@@ -83,7 +82,6 @@ def first_state(space: Space, entries: int) -> State:
         visits=np.zeros(MOST_COMPONENTS, np.int64),
         climb=empty_climb(size),
         modes=no_modes(size),
-        fruitless_probes=np.zeros(1, np.int64),
         fruitless_calls=np.zeros(1, np.int64),
         at_a_mode=np.zeros(1, np.int64),
     )

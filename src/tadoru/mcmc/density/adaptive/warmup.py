@@ -29,7 +29,7 @@ from tadoru.mcmc.density.transport.mixtures import (
 # Shares of warm-up. Exploring ends at the first, and after the last only the moves are counted.
 _WINDOW_ENDS = (0.1, 0.14, 0.19, 0.26, 0.35, 0.48, 0.65, 0.88)
 _LEAST_EXPLORING, _SHORTEST_WINDOW = 30, 8  # draws
-_SHORT_UPDATE = 200  # a warm-up of fewer draws keeps the mixture of an earlier one
+_SHORT_UPDATE = 60  # a warm-up of fewer draws keeps the mixture of an earlier one
 # Fitting takes longer than sampling an easy posterior. While no chain is slow and the renewal
 # rate is good, it is done only when so many windows are left.
 _GOOD_RATE, _SLOW, _ALWAYS_FIT = 0.3, 0.75, (5, 1, 0)
@@ -102,10 +102,9 @@ class Warmup(NamedTuple):
             state.visits[:] = 0
         if tuned and window.warmup < _SHORT_UPDATE:
             return maps
-        searching = self.alone and not self.walk
         self._schedule(
             exploring_until=exploring * window.thin,
-            probe_calls=searching * window.warmup * (8 + size) // 8,
+            probe_calls=(not self.walk) * window.warmup * (8 + size) // 8,
             jumping=0,
             walking=0,
             crowded=0,
@@ -113,17 +112,19 @@ class Warmup(NamedTuple):
         for k, state in enumerate(self.states):
             state.step_size[0], state.renewal_rate[0], state.effort[0] = 1, min(4 / size, 0.6), 1
             state.levels[:], state.fruitless_calls[0] = math.inf, 0
-            state.modes.found[0] = state.at_a_mode[0] = state.fruitless_probes[0] = 0
+            state.modes.found[0] = state.at_a_mode[0] = 0
             state.schedule.dispersing[0] = k and (window.positions[k] == window.positions[0]).all()
         free = free_points(first.space, np.array(window.positions[:1]), window.rng)[0][0]
         return normal_map(free, np.diag(first.axis_steps))
 
     def _from_modes(self) -> Mixture:
-        window, states, several = self.window, self.states, self.alone and not self.walk
-        found = find_candidates(window, several)[: MOST_COMPONENTS // 2]
+        window, states = self.window, self.states
+        found = find_candidates(window, self.alone)[: 1 if self.walk else MOST_COMPONENTS // 2]
         full = any(state.modes.found[0] == len(state.modes.points) for state in states)
         self._schedule(crowded=full, fit_from=window.draws.shape[1], settled=len(found) == 1)
-        if several:  # the largest modes get a chain each, so that they are all fitted
+        if not self.alone:  # where the other parameters stand, another chain's mode may not do
+            self._schedule(jumping=len(found) > 1)
+        elif not self.walk:  # the largest modes get a chain each, so that they are all fitted
             starts = np.array([found[k % len(found)].start for k in range(len(states))])
             positions = np.array(window.positions)
             place_rows(states[0].space, starts, positions, np.empty(len(states)))
@@ -159,7 +160,9 @@ class Warmup(NamedTuple):
         self._schedule(settled=slowest < _SLOW and first.effort[0] < _EFFORT_IF_BENT)
         may_split = self.alone and not self.walk and not self._fits_well(_GOOD_RATE)
         may_split &= 2 * len(maps.weights) <= MOST_COMPONENTS
-        refitting = Refitting(window.rng, bool(first.schedule.jumping[0]), may_split, self.walk)
+        refitting = Refitting(
+            window.rng, bool(first.schedule.jumping[0]), self.alone, may_split, self.walk
+        )
         new, kept = refitting.refitted(maps, sample)
         if not kept.all() or (len(maps.weights) > 1 and not first.schedule.jumping[0]):
             self._schedule(fit_from=made, settled=0)  # the draws were out of proportion

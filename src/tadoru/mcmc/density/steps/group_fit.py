@@ -7,7 +7,7 @@ import numpy as np
 
 from tadoru.arrays import Floats
 
-_DEGREES_OF_FREEDOM = (1.0, 3.0, 8.0)  # never normal: a proposal's tails must not be too thin
+_DEGREES_OF_FREEDOM = (1.0, 2.5, 4.0)  # never normal: a proposal's tails must not be too thin
 _EM_STEPS = 3
 _RIDGE = 1e-12  # of the diagonal, so that a scatter matrix can always be factorised
 
@@ -15,12 +15,13 @@ _RIDGE = 1e-12  # of the diagonal, so that a scatter matrix can always be factor
 class GroupFit(NamedTuple):
     centre: Floats  # (groups, size)
     factor: Floats  # (groups, size, size): Cholesky's, of the scale matrix
-    df: Floats  # (groups,): degrees of freedom; 0 until there is a fit
+    df: Floats  # (groups,): degrees of freedom
 
 
 def no_fit(groups: int, size: int) -> GroupFit:
+    """A standard Cauchy distribution, whose far draws can find a group's other modes."""
     return GroupFit(
-        np.zeros((groups, size)), np.tile(np.eye(size), (groups, 1, 1)), np.zeros(groups)
+        np.zeros((groups, size)), np.tile(np.eye(size), (groups, 1, 1)), np.ones(groups)
     )
 
 

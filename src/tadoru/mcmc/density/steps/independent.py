@@ -118,7 +118,7 @@ def _propose(
             new.white[group, axis] += step_size * rng.standard_normal()
         else:
             half = fit.df[group] / 2
-            spread = math.sqrt(half / rng.standard_gamma(half)) if half else math.nan
+            spread = math.sqrt(half / rng.standard_gamma(half))
             for j in range(size):
                 new.white[group, j] = spread * rng.standard_normal()
 

@@ -8,7 +8,7 @@ from tadoru.arrays import Floats, Ints, as_floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import Chain, current_log_density, settle, trial_log_density
-from tadoru.mcmc.constraints import ANGLE, REAL
+from tadoru.mcmc.constraints import REAL
 from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.parameters import Selection
@@ -32,7 +32,7 @@ class RandomWalk(Step):
     """
 
     transition = staticmethod(_fixed_transition)
-    kinds = (REAL, ANGLE)
+    kinds = (REAL,)
 
     def __init__(self, parameters: Selection | None = None, scale: ArrayLike | None = None) -> None:
         super().__init__(parameters)

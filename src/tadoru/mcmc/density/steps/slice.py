@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.mcmc.chain import Chain, accept, current_log_density, reject, trial_log_density
-from tadoru.mcmc.constraints import ANGLE, REAL
+from tadoru.mcmc.constraints import REAL
 from tadoru.mcmc.density.steps.step import Step
 
 _MOST_STEPS_OUT = 50
@@ -62,7 +62,7 @@ class Slice(Step):
     """Needs no scale, and suits awkward shapes; but is slow along strong correlations."""
 
     transition = staticmethod(_transition)
-    kinds = (REAL, ANGLE)
+    kinds = (REAL,)
 
     def initial_memory(self, size: int) -> ArrayLike:
         return np.ones(size)

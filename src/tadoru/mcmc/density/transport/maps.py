@@ -49,10 +49,8 @@ class Mixture(NamedTuple):
 
 # With the arrays' types alone. The numbers are their dimensions, negative for whole numbers.
 NO_MIXTURE = Mixture._make(
-
-        np.ones([1] * abs(dimensions), np.int64 if dimensions < 0 else np.float64)
-        for dimensions in (1, -1, 1, -2, 2, 2, 2, 3, -3, -4, 4, 3, 3, 3)
-
+    np.ones([1] * abs(dimensions), np.int64 if dimensions < 0 else np.float64)
+    for dimensions in (1, -1, 1, -2, 2, 2, 2, 3, -3, -4, 4, 3, 3, 3)
 )
 
 

@@ -126,6 +126,7 @@ def _halved(points: Floats, labels: Ints) -> Ints:
 class Refitting(NamedTuple):
     rng: Generator
     jumped: bool  # whether the draws could move between the components
+    marginal: bool  # whether the heights are of these coordinates alone, and so give the masses
     may_split: bool
     normal: bool  # whether a map must be a normal distribution
 
@@ -141,12 +142,15 @@ class Refitting(NamedTuple):
         for mode in np.unique(modes):
             members, inside = np.flatnonzero(modes == mode), modes[labels] == mode
             new = components(maps, members)
-            if self.jumped and not inside.any() and _is_covered(maps, members, sample, parts):
+            unused = self.jumped and not inside.any()
+            if unused and (not self.marginal or _is_covered(maps, members, sample, parts)):
                 continue
             if inside.sum() >= _FEWEST_DRAWS:
                 own = np.searchsorted(members, labels[inside])
                 old = log_sum(parts[members])[inside] - np.log(maps.weights[members].sum())
                 new = self._refit_mode(new, sample.where(inside), own, old)
+            if not self.marginal:
+                new = new._replace(log_masses=np.log(new.weights * max(inside.sum(), 1)))
             found.append(new._replace(modes=np.full(len(new.modes), mode)))
         masses = np.array([log_sum(one.log_masses) for one in found])
         found = [found[k] for k in np.flatnonzero(~(masses < masses.max() + NEGLIGIBLE_LOG_MASS))]
