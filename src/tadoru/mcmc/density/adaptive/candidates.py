@@ -16,6 +16,7 @@ from tadoru.mcmc.metropolis import WALK_STEP
 
 # Squared distances within which two candidates are one, over a draw's typical one from the centre.
 _SAME_TOP, _SAME_BULK = 0.25, 4.0
+_FEW_MISSED = 0.3  # modes, on average
 _SPIKE, _NOTABLE_LOG_MASS = 10.0, -6.0  # how many times as far by its own measure; its least mass
 
 
@@ -95,3 +96,10 @@ def find_candidates(window: Window, alone: bool) -> list[Candidate]:
     found = found[:1] + [one for one in found[1:] if one.log_mass > least]
     _centre_angles(window.memories, found)
     return [_from_draws(one, window) if one.chains else one for one in _distinct(found)]
+
+
+def may_have_missed_modes(states: list[State], distinct: int) -> bool:
+    """If a chain ran out of room; or if each found so few of them that all could well miss one."""
+    counts = [state.modes.found[0] for state in states]
+    missed = max(1 - sum(counts) / (len(states) * distinct), 0.0) ** len(states)
+    return bool(max(counts) == len(states[0].modes.points) or distinct * missed > _FEW_MISSED)

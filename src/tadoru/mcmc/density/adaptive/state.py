@@ -34,7 +34,7 @@ class Schedule(NamedTuple):
     walking: Ints  # whether every move is a random walk's
     fit_from: Ints  # the first draw that is still of use for fitting
     settled: Ints  # whether the chains mixed well, when that was last seen to
-    crowded: Ints  # whether there were more modes than there is room for
+    crowded: Ints  # whether the search may have missed some of many modes
     tuned: Ints  # whether there has been a warm-up
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Flags
-from tadoru.mcmc.density.adaptive.candidates import find_candidates
+from tadoru.mcmc.density.adaptive.candidates import find_candidates, may_have_missed_modes
 from tadoru.mcmc.density.adaptive.mixing import autocorrelations
 from tadoru.mcmc.density.adaptive.moves import moves_for
 from tadoru.mcmc.density.adaptive.space import free_points, place_rows
@@ -29,6 +29,7 @@ from tadoru.mcmc.density.transport.mixtures import (
 # Shares of warm-up. Exploring ends at the first, and after the last only the moves are counted.
 _WINDOW_ENDS = (0.1, 0.14, 0.19, 0.26, 0.35, 0.48, 0.65, 0.88)
 _LEAST_EXPLORING, _SHORTEST_WINDOW = 30, 8  # draws
+_LEAST_SEARCH = 600  # the search for modes gets as many calls as in a warm-up of so many draws
 _SHORT_UPDATE = 60  # a warm-up of fewer draws keeps the mixture of an earlier one
 # Fitting takes longer than sampling an easy posterior. While no chain is slow and the renewal
 # rate is good, it is done only when so many windows are left.
@@ -104,7 +105,7 @@ class Warmup(NamedTuple):
             return maps
         self._schedule(
             exploring_until=exploring * window.thin,
-            probe_calls=(not self.walk) * window.warmup * (8 + size) // 8,
+            probe_calls=(not self.walk) * max(window.warmup, _LEAST_SEARCH) * (8 + size) // 8,
             jumping=0,
             walking=0,
             crowded=0,
@@ -120,8 +121,8 @@ class Warmup(NamedTuple):
     def _from_modes(self) -> Mixture:
         window, states = self.window, self.states
         found = find_candidates(window, self.alone)[: 1 if self.walk else MOST_COMPONENTS // 2]
-        full = any(state.modes.found[0] == len(state.modes.points) for state in states)
-        self._schedule(crowded=full, fit_from=window.draws.shape[1], settled=len(found) == 1)
+        crowded = may_have_missed_modes(states, len(found))
+        self._schedule(crowded=crowded, fit_from=window.draws.shape[1], settled=len(found) == 1)
         if not self.alone:  # where the other parameters stand, another chain's mode may not do
             self._schedule(jumping=len(found) > 1)
         elif not self.walk:  # the largest modes get a chain each, so that they are all fitted

@@ -12,6 +12,7 @@ from tadoru.mcmc.density.transport.maps import NO_MIXTURE, Mixture
 
 MOST_IN_A_BLOCK = 500  # memory and the time for a move both grow as the square
 _NOTABLE_MASS = 0.02  # of a mode
+_MANY_MODES = 5  # fewer may be the pieces of one ridge
 _SHORTFALL = 10  # of the visits to a mode, that an error in its mass can hardly explain
 
 
@@ -49,9 +50,9 @@ class Adaptive(PooledStep):
         by_map = np.sum([state.visits[: len(tuning.weights)] for state in memories], axis=0)
         masses = np.bincount(tuning.modes, np.exp(tuning.log_masses - tuning.log_masses.max()))
         shares, visits = masses / masses.sum(), np.bincount(tuning.modes, by_map)
-        problems, room = [], len(memories[0].modes.points)
+        problems, count = [], np.count_nonzero(shares)
         if ((shares > _NOTABLE_MASS) & (_SHORTFALL * visits < shares * visits.sum())).any():
             problems.append("warm-up found a mode that the chains then hardly visited")
-        if memories[0].schedule.crowded[0] and 2 * np.count_nonzero(shares) > room:
-            problems.append(f"there are over {room} modes, so some may be missing")
+        if memories[0].schedule.crowded[0] and count >= _MANY_MODES:
+            problems.append(f"warm-up found {count} modes, and some may be missing")
         return problems
