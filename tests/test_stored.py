@@ -55,6 +55,15 @@ def test_a_third_model_keeps_its_change_its_traffic_and_its_pending_trips():
 def test_a_run_keeps_its_draws_and_goes_on():
     run = tadoru.load(STORED / "v1.run.npz", standard_normal)
     assert run.draws.shape == (2, 20, 1)
+    longer = run.extend(2000)
+    assert np.array_equal(longer.draws[:, :20], run.draws)
+    assert longer["x"].std() == pytest.approx(1, abs=0.1)
+
+
+def test_a_run_of_version_2_keeps_its_counts_and_goes_on():
+    run = tadoru.load(STORED / "v2.run.npz", standard_normal)
+    np.testing.assert_allclose(run.log_density, np.apply_along_axis(standard_normal, 2, run.draws))
+    assert run.calls > 100
     assert run.extend(2000)["x"].std() == pytest.approx(1, abs=0.1)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numba import extending, types
 from numba.core import cgutils
 
-from tadoru.arrays import Ints
+from tadoru.arrays import Floats, Ints
 
 
 @cache
@@ -78,6 +78,13 @@ def pack(value: Any) -> Ints:
     words: list[int] = []
     _add_words((value,), words)
     return np.array([*words, 0], np.int64)
+
+
+def moved(table: Ints, origin: Floats, target: Floats) -> Ints:
+    """The table, for the same views of `target` as it has of `origin`. No size is an address."""
+    start = origin.ctypes.data
+    inside = (table >= start) & (table <= start + origin.nbytes)
+    return table + inside * (target.ctypes.data - start)
 
 
 def _add_words(values: tuple[Any, ...], words: list[int]) -> None:

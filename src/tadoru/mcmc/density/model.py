@@ -8,7 +8,7 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.keys import code_key
-from tadoru.compiled.native import pack
+from tadoru.compiled.native import moved, pack
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import (
     BLOCK_END,
@@ -193,10 +193,12 @@ class DensityModel:
                 cells.append((k, slice(FUNCTIONS + 2 * n, FUNCTIONS + 2 * n + 2)))
         prepared: list[Prepared] = []
         chains = []
-        (table, words), fields = self._table(), fields_of(self.first_memory)
-        length = sum(array.size for array in self.first_memory.values())
+        origin, fields = joined(self.first_memory), fields_of(self.first_memory)
+        (table, words), length = self._table(self.memories(split(origin, fields))), len(origin)
         for rng in generators(0, count):
-            position, trial, spare, output, space = _apart([*[size] * 3, outputs, length + words])
+            position, trial, spare, output, space = _apart(
+                [*[size] * 3, outputs, length + len(words)]
+            )
             frame = Frame(rng, position, trial, output, self.scope.bindings, self.compiled)
             prepared = prepared or [frame.prepare(*pair) for pair in functions]
             bound = [
@@ -211,18 +213,15 @@ class DensityModel:
             place = (position, trial, lower, upper, 0, warmup, arrays[KNOWN], output, spare)
             counts = (arrays[COUNTS], plan.tallies[0])
             chain = Chain(rng, *place, *counts, density, _NO_FUNCTION, _NO_FUNCTION)
+            space[length:].view(np.int64)[:] = moved(words, origin, space)
             memories = self.memories(arrays)
-            for k, (row, memory) in enumerate(zip(table, memories, strict=True)):
-                if not isinstance(memory, np.ndarray):
-                    span = space[row[MEMORY_START] : row[MEMORY_END]]
-                    span.view(np.int64)[:] = _words(memory, self.first_tunings.get(k))
             chains.append(LiveChain(position, space[:length], chain, plan, frame, memories))
         return chains
 
-    def _table(self) -> tuple[Ints, int]:
+    def _table(self, memories: list[Any]) -> tuple[Ints, Ints]:
         """A plan's table, but for the steps' functions, which are each chain's own.
 
-        A named memory is reached through words that follow all the memories. They are counted too.
+        Also the words through which these named memories are reached. They follow all the memories.
         """
         table = np.zeros((len(self.steps), PLAN_COLUMNS), np.int64)
         table[:, TRANSITION] = [transition_address(step) for step in self.steps]
@@ -230,24 +229,21 @@ class DensityModel:
         table[:, [BLOCK_START, BLOCK_END]] = list(pairwise(ends))
         ends = accumulate((array.size for array in self.first_memory.values()), initial=0)
         spans = dict(zip(self.first_memory, pairwise(ends), strict=True))
-        length = end = max(end for _, end in spans.values())
-        for k, memory in enumerate(self._memories):
+        end, words = max(end for _, end in spans.values()), [np.empty(0, np.int64)]
+        for k, memory in enumerate(memories):
             if isinstance(memory, np.ndarray):
                 span = spans[_memory_name(k, memory)]
             else:
-                span = end, (end := end + len(_words(memory, self.first_tunings.get(k))))
+                words.append(pack((memory, self.first_tunings.get(k))))
+                span = end, (end := end + len(words[-1]))
             table[k, [MEMORY_START, MEMORY_END]] = span
-        return table, end - length
+        return table, np.concatenate(words)
 
 
 def show_tuning(live: LiveChain, step: int, tuning: Ints) -> None:
     """Give a transition its tuning's table, whose arrays the caller must keep alive."""
     end = live.plan.table[step, MEMORY_END]
     live.plan.memory[end - len(tuning) : end].view(np.int64)[:] = tuning
-
-
-def _words(memory: Any, tuning: Any) -> Ints:
-    return pack(memory if tuning is None else (memory, tuning))
 
 
 def _apart(sizes: list[int]) -> list[Floats]:

@@ -36,8 +36,8 @@ _SHORT_UPDATE = 60  # a warm-up of fewer draws keeps the mixture of an earlier o
 _GOOD_RATE, _SLOW, _ALWAYS_FIT = 0.3, 0.75, (5, 1, 0)
 _AUTOCORRELATION = 0.5  # between draws, that the effort aims at
 _FIRST_LEVELS = (0.9, 0.96)  # quantiles of the log weights, for a poor fit and for a good one
-_HIGH_LEVEL = 3  # which shows that the mixture is far too thin somewhere
-_LEAST_GAP = 0.7
+_HIGH_LEVEL = 4  # which shows that the mixture is far too thin somewhere
+_LEAST_GAP = 0.7  # between those levels, so that an almost exact fit has next to no walks
 _DRAWS_FOR_LEVELS = 300
 _EFFORT_IF_BENT = 5.0  # the least, since such a fit is seldom right far out, where few draws go
 _MOST_GROWTH, _MOST_EFFORT = 2.5, 100.0  # the first is at one pause
@@ -123,6 +123,7 @@ class Warmup(NamedTuple):
         found = find_candidates(window, self.alone)[: 1 if self.walk else MOST_COMPONENTS // 2]
         crowded = may_have_missed_modes(states, len(found))
         self._schedule(crowded=crowded, fit_from=window.draws.shape[1], settled=len(found) == 1)
+        self._schedule(exploring_until=0)
         if not self.alone:  # where the other parameters stand, another chain's mode may not do
             self._schedule(jumping=len(found) > 1)
         elif not self.walk:  # the largest modes get a chain each, so that they are all fitted
@@ -150,9 +151,7 @@ class Warmup(NamedTuple):
         chance = math.sqrt(2 * math.log(len(correlations)) / (chains * (made - earlier)))
         slowest = float(correlations.max()) - chance / 2
         if self.alone:  # or other steps may be what holds the chain back, and more moves no help
-            self._adapt_effort(
-                slowest, _EFFORT_IF_BENT if is_bent(maps) or self._went_high() else 1.0
-            )
+            self._adapt_effort(slowest, is_bent(maps) or self._went_high())
         typical = min(max(float(correlations.mean()), 0.0), 1.0)
         sample = Sample(free, heights, (1 - typical) / (1 + typical))
         if not fitting:
@@ -186,13 +185,12 @@ class Warmup(NamedTuple):
             state.highest_level[0] = 0
             state.levels[:] = median + max(gap, _LEAST_GAP / 2) + max(gap, _LEAST_GAP) * LEVELS
 
-    def _adapt_effort(self, correlation: float, least: float) -> None:
+    def _adapt_effort(self, correlation: float, bent: bool) -> None:
         """The renewal rate does not show where a chain sticks, or is slow to wander."""
         change = math.log(_AUTOCORRELATION) / math.log(min(max(correlation, 0.01), 0.99))
+        effort = self.states[0].effort[0] * min(change, _MOST_GROWTH)
         for state in self.states:
-            state.effort[0] = min(
-                max(state.effort[0] * min(change, _MOST_GROWTH), least), _MOST_EFFORT
-            )
+            state.effort[0] = min(max(effort, _EFFORT_IF_BENT if bent else 1.0), _MOST_EFFORT)
 
     def _freeze(self) -> None:
         """Give all the chains one step size, and one number of moves."""

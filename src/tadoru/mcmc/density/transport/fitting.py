@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
+from tadoru.compiled.kernels import hot_kernel
 from tadoru.mcmc.density.transport.maps import FEATURES, LOCATION, MOST_TERMS, Mixture
 from tadoru.mcmc.density.transport.margins import fitted_margins, normal_margins
 from tadoru.mcmc.density.transport.terms import Terms, empty_regression, fit_terms, write_features
 
 _NORMAL_QUARTILE = 0.6745
-_DRAWS_FOR_THE_ORDER = 900
+_DRAWS_FOR_THE_ORDER, _DRAWS_FOR_QUARTILES = 900, 300
 _OUTLIER = 4.0  # in sds
 _DEGREES_OF_FREEDOM = 4.0  # of the multivariate t whose weights make a covariance robust
 _LEAST_EIGENVALUE = 1e-3  # of a correlation matrix, after a thresholding that may make it singular
@@ -30,8 +31,8 @@ def _no_terms(size: int) -> Terms:
 def _regressions(factor: Floats) -> tuple[Floats, Floats]:
     """For a covariance F F': the slopes of each coordinate on those before it, and the sds left."""
     lower = np.linalg.qr(factor.T, mode="r").T
-    sds = np.diagonal(lower)
-    return np.tril(-np.linalg.inv(lower / sds), -1), abs(sds)
+    sds = lower.diagonal()
+    return -np.linalg.inv(lower / sds) * np.tri(len(sds), k=-1), abs(sds)
 
 
 def _assembled(
@@ -62,21 +63,32 @@ def normal_map(centres: Floats, factor: Floats) -> Mixture:
     return _assembled(np.arange(size), centres, spreads, lower, slopes, _no_terms(size), margins)
 
 
+@hot_kernel
+def _standardise(rows: Floats, ordered: Floats, centres: Floats, spreads: Floats) -> None:
+    count = ordered.shape[1]
+    for k in range(len(rows)):
+        quartiles, values = ordered[k, 3 * count // 4] - ordered[k, count // 4], rows[k]
+        centre, spread = ordered[k, count // 2], quartiles / (2 * _NORMAL_QUARTILE)
+        spread = spread if spread > 0 else ordered[k, count - 1] - ordered[k, 0]
+        centres[k], spreads[k] = centre, spread
+        for i in range(len(values)):
+            values[i] = (values[i] - centre) / spread
+
+
 def standardised(rows: Floats) -> tuple[Floats, Floats, Floats]:
     """Each row less its median, over an sd that outliers do not affect; and those two."""
-    ordered, count = np.sort(rows, axis=1), rows.shape[1]
-    centres = ordered[:, count // 2]
-    spreads = (ordered[:, 3 * count // 4] - ordered[:, count // 4]) / (2 * _NORMAL_QUARTILE)
-    spreads = np.where(spreads > 0, spreads, ordered[:, -1] - ordered[:, 0])
-    return (rows - centres[:, None]) / spreads[:, None], centres, spreads
+    standard, centres, spreads = np.array(rows, order="C"), np.empty(len(rows)), np.empty(len(rows))
+    ordered = np.sort(standard[:, :: 1 + rows.shape[1] // _DRAWS_FOR_QUARTILES], axis=1)
+    _standardise(standard, np.ascontiguousarray(ordered), centres, spreads)
+    return standard, centres, spreads
 
 
 def _robust_covariance(rows: Floats) -> Floats:
     standard, _, spreads = standardised(rows)
-    roots = (_DEGREES_OF_FREEDOM + (standard**2).sum(axis=0)) ** -0.5
-    weights = roots**2 / (roots @ roots)
-    weighted = (standard - (standard @ weights)[:, None]) * np.sqrt(weights) * spreads[:, None]
-    return np.asarray(weighted @ weighted.T)
+    weights = 1 / (_DEGREES_OF_FREEDOM + np.einsum("ki,ki->i", standard, standard))
+    weights /= weights.sum()
+    standard -= (standard @ weights)[:, None]
+    return np.asarray((standard * weights) @ standard.T * np.outer(spreads, spreads))
 
 
 def _shrunk_factor(covariance: Floats, ess: float) -> tuple[Floats, float, float]:

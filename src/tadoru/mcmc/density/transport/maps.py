@@ -26,6 +26,7 @@ LINEAR, ABSOLUTE, LOG, SQUARE, FEATURES = range(
 MOST_TERMS = 5
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _MOST_LOG_SCALE = 100.0
+_HALVINGS = CELLS.bit_length()
 
 
 class Mixture(NamedTuple):
@@ -109,8 +110,9 @@ def pull(maps: Mixture, component: int, normal: Floats, standard: Floats, free: 
         location, scale, log_scale = _conditional(maps, c, k, standard)
         standard[k] = (free[np.uint64(maps.order[c, k])] - maps.centres[c, k]) / maps.spreads[c, k]
         residual, cell = (standard[k] - location) / scale, np.uint64(0)
-        for knot in range(np.uint64(1), np.uint64(CELLS)):  # with no branch, it beats bisection
-            cell += np.uint64(maps.quantiles[c, k, knot] <= residual)
+        for halving in range(_HALVINGS - 1, -1, -1):  # a bisection with no branch
+            knot = min(cell + np.uint64(1 << halving), np.uint64(CELLS - 1))
+            cell = knot if maps.quantiles[c, k, knot] <= residual else cell
         low, high = maps.quantiles[c, k, cell], maps.quantiles[c, k, cell + np.uint64(1)]
         normal[k] = (cell + (residual - low) / (high - low)) * KNOT_SPACING - LAST_KNOT
         total -= 0.5 * normal[k] ** 2 + maps.log_slopes[c, k, cell] + log_scale

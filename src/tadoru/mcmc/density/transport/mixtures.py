@@ -13,8 +13,9 @@ from tadoru.mcmc.density.transport.maps import Mixture, write_log_densities
 NEGLIGIBLE_LOG_MASS = -12.0  # of a mode, beside the largest
 _LEAST_WEIGHT = 0.02  # shared among the components, in case a mass is underrated
 _FEWEST_DRAWS = 24  # to fit a map to
+_DRAWS_TO_JUDGE = 900
 _OVERLAP = 0.01  # of the smaller of two components, for them to be of one mode
-_MARKED_TERMS = 0.2  # the sum of the squares of their coefficients
+_MARKED_TERMS = 0.5  # the sum of the squares of their coefficients
 _POOR_FIT = 0.5  # the variance of log(posterior / mixture) at which to try more maps
 _MOST_MAPS_IN_A_MODE = 8
 _INEFFICIENCY = 1.5  # of the robust estimates, beside maximum likelihood
@@ -28,10 +29,13 @@ class Sample(NamedTuple):
     efficiency: float  # effective draws for each one
 
     def where(self, chosen: Flags) -> "Sample":
+        if chosen.all():
+            return self
         return Sample(self.points[chosen], self.heights[chosen], self.efficiency)
 
     def thinned(self, most: int) -> "Sample":
-        return self.where(np.arange(len(self.points)) % (1 + len(self.points) // most) == 0)
+        every = 1 + len(self.points) // most
+        return Sample(self.points[::every].copy(), self.heights[::every], self.efficiency)
 
     @property
     def ess(self) -> float:
@@ -132,10 +136,11 @@ class Refitting(NamedTuple):
 
     def refitted(self, maps: Mixture, sample: Sample) -> tuple[Mixture, Flags]:
         """The new mixture, and which draws are of the modes that it keeps."""
-        count, parts = len(sample.points), _log_densities(maps, sample.points)
-        if len(parts) == 1:
-            new = self._refit_mode(maps, sample, np.zeros(count, np.int64), parts[0])
+        count = len(sample.points)
+        if len(maps.weights) == 1:
+            new = self._refit_mode(maps, sample, np.zeros(count, np.int64))
             return new._replace(modes=np.zeros_like(new.modes)), np.ones(count, bool)
+        parts = _log_densities(maps, sample.points)
         responsibilities = np.exp(parts - log_sum(parts))
         labels = (responsibilities.cumsum(axis=0)[:-1] < self.rng.random(count)).sum(axis=0)
         modes, found = _modes(responsibilities), []
@@ -147,8 +152,7 @@ class Refitting(NamedTuple):
                 continue
             if inside.sum() >= _FEWEST_DRAWS:
                 own = np.searchsorted(members, labels[inside])
-                old = log_sum(parts[members])[inside] - np.log(maps.weights[members].sum())
-                new = self._refit_mode(new, sample.where(inside), own, old)
+                new = self._refit_mode(new, sample.where(inside), own)
             if not self.marginal:
                 new = new._replace(log_masses=np.log(new.weights * max(inside.sum(), 1)))
             found.append(new._replace(modes=np.full(len(new.modes), mode)))
@@ -157,19 +161,17 @@ class Refitting(NamedTuple):
         new = mixed(found, np.concatenate([one.log_masses for one in found]))
         return new, np.isin(modes[labels], new.modes)
 
-    def _refit_mode(self, maps: Mixture, sample: Sample, labels: Ints, old: Floats) -> Mixture:
-        """The best of some fits by Akaike's criterion, with the masses that it implies.
+    def _refit_mode(self, maps: Mixture, sample: Sample, labels: Ints) -> Mixture:
+        """The best of some fits by Akaike's criterion, with the masses that it implies."""
+        some = sample.thinned(_DRAWS_TO_JUDGE)
 
-        `old` is the log density of `maps` at each draw.
-        """
-
-        def judged(fit: Fit, known: Floats | None = None) -> tuple[float, Floats, Mixture]:
-            found = log_sum(_log_densities(fit.maps, sample.points)) if known is None else known
+        def judged(fit: Fit) -> tuple[float, Floats, Mixture]:
+            log_ratios = log_weights(fit.maps, some)
             penalty = _INEFFICIENCY * fit.parameters / sample.ess
             penalty += _LEAST_GAIN_OF_A_MAP * len(fit.maps.weights)
-            return float(found.mean()) - penalty, sample.heights - found, fit.maps
+            return -float(log_ratios.mean()) - penalty, log_ratios, fit.maps
 
-        fits = [judged(Fit(maps, 0), old), *map(judged, self._fits(maps, sample, labels))]
+        fits = [judged(Fit(maps, 0)), *map(judged, self._fits(maps, sample, labels))]
         room = min(_MOST_MAPS_IN_A_MODE, sample.ess / (_DRAWS_TO_SPLIT * sample.points.shape[1]))
         may_split = self.may_split and 2 * len(maps.weights) <= room
         if may_split and min(log_ratios.var() for _, log_ratios, _ in fits) > _POOR_FIT:
@@ -177,7 +179,9 @@ class Refitting(NamedTuple):
             if fit := _fit_by_label(sample, halves, factors, self.normal):
                 fits.append(judged(fit))
         _, log_ratios, new = max(fits, key=lambda one: one[0])
-        return new._replace(log_masses=np.log(new.weights) + np.sort(log_ratios)[len(labels) // 2])
+        return new._replace(
+            log_masses=np.log(new.weights) + np.sort(log_ratios)[len(log_ratios) // 2]
+        )
 
     def _fits(self, maps: Mixture, sample: Sample, labels: Ints) -> Iterator[Fit]:
         """A map for each component's draws; and one for all."""
