@@ -1,8 +1,9 @@
 """Hard posteriors whose answers are known, as Tadoru vector densities. The data are simulated.
 
-The default step was developed on `TUNED`, and never on `HELD_OUT`. Draws are right if every
-checked figure is in its range. A range is some four Monte Carlo errors to each side, or more, at
-the 400 effective draws that the verdict asks for; those of tails' shares are tighter.
+The default step was developed on `TUNED`, and never on `HELD_OUT`, though on others of the same
+kinds. Draws are right if every checked figure is in its range. A range is some four Monte Carlo
+errors to each side, or more, at the 400 effective draws that the verdict asks for; those of tails'
+shares are tighter.
 """
 
 from collections.abc import Callable

@@ -229,7 +229,8 @@ class DensityModel:
         table[:, [BLOCK_START, BLOCK_END]] = list(pairwise(ends))
         ends = accumulate((array.size for array in self.first_memory.values()), initial=0)
         spans = dict(zip(self.first_memory, pairwise(ends), strict=True))
-        end, words = max(end for _, end in spans.values()), [np.empty(0, np.int64)]
+        end = max(end for _, end in spans.values())
+        words: list[Ints] = [np.empty(0, np.int64)]
         for k, memory in enumerate(memories):
             if isinstance(memory, np.ndarray):
                 span = spans[_memory_name(k, memory)]

@@ -67,7 +67,7 @@ def _distinct(candidates: list[Candidate]) -> list[Candidate]:
             gap = one.centre - other.centre
             near = (4 + len(gap)) * (_SAME_BULK if one.chains or other.chains else _SAME_TOP)
             spike = one.log_mass > other.log_mass + _NOTABLE_LOG_MASS
-            spike &= ((own @ gap) ** 2).sum() > _SPIKE * near
+            spike &= float(((own @ gap) ** 2).sum()) > _SPIKE * near
             if ((whiten @ gap) ** 2).sum() < near and not spike:
                 other.chains.extend(one.chains if other.chains else [])
                 break
