@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 BIOME := npx --yes @biomejs/biome@2.6.13
 
-.PHONY: demo test test-slow lint install-check atcoder-check
+.PHONY: demo test test-slow lint install-check atcoder-check warm-sampler
 
 demo: $(VENV)/installed
 	$(BIN)/tadoru demo
@@ -26,6 +26,9 @@ install-check: $(VENV)/installed
 
 atcoder-check: $(VENV)/installed
 	bash .ci/atcoder-check "$(abspath $(BIN))/tadoru"
+
+warm-sampler: $(VENV)/installed
+	$(BIN)/python -c "from tadoru.mcmc.density.warm import warm_kernels; warm_kernels()"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -63,12 +63,14 @@ class DensitySampler:
             raise live.frame.raised
 
     def _check_start(self, live: LiveChain) -> None:
-        began = time.perf_counter()
+        # A compiled call is so brief that a wait for another thread would swamp its time.
+        clock = time.thread_time if self.model.compiled else time.perf_counter
+        began = clock()
         if self.log_density(live) == -math.inf:
             raise DensityError("this start is impossible: its log density is -inf")
         self._started.add(id(live))
         if self.forecast:
-            self.forecast.note_call(time.perf_counter() - began)
+            self.forecast.note_call(clock() - began)
 
     def log_density(self, live: LiveChain) -> float:
         """Where the chain stands; 0 if the model has none."""
