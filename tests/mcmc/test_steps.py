@@ -18,7 +18,7 @@ BOUNDS = {"rate": (0, None), "share": (0, 1), "debt": (None, 0)}
 SMOOTH = ["rate", "value", "share", "debt"]
 MEANS = [1.5, 1.5, 2 / 7, -1, 8 / 7]
 SQUARES = [3, 4, 3 / 28, 2, stats.betabinom(4, 2, 5).moment(2)]
-PRODUCTS = [3, 4 * 3 / 28]  # rate * value, share * count
+PRODUCTS = [3, 4 * 3 / 28, 1]  # rate * value, share * count, (value - rate) ** 2
 
 
 def log_density(x):
@@ -83,7 +83,7 @@ def passes(*steps):
     )
     x = run.draws.reshape(-1, 5)
     return agrees(
-        np.column_stack([x, x**2, x[:, 0] * x[:, 1], x[:, 2] * x[:, 4]]),
+        np.column_stack([x, x**2, x[:, 0] * x[:, 1], x[:, 2] * x[:, 4], (x[:, 1] - x[:, 0]) ** 2]),
         [*MEANS, *SQUARES, *PRODUCTS],
     )
 
