@@ -21,7 +21,7 @@ from tadoru.mcmc.chain import (
     Chain,
     Plan,
 )
-from tadoru.mcmc.constraints import ANGLE, WHOLE, conforming, tied_to_previous
+from tadoru.mcmc.constraints import ANGLE, REAL, WHOLE, conforming, tied_to_previous
 from tadoru.mcmc.density.functions import DENSITY, Frame, Function, Prepared
 from tadoru.mcmc.density.processes import Placement, in_this_process
 from tadoru.mcmc.density.scope import Scope, Use
@@ -47,6 +47,10 @@ class LiveChain(NamedTuple):
     frame: Frame
     memories: list[Any]  # views of each step's
 
+    def as_seen_by(self, step: int) -> Chain:
+        function = self.plan.table[step, FUNCTIONS : FUNCTIONS + 2]
+        return self.chain._replace(first_function=tuple(function.tolist()))
+
 
 def _memory_name(step: int, memory: Any) -> str:
     return f"step{step}.memory" if isinstance(memory, np.ndarray) else f"step{step}"
@@ -56,6 +60,17 @@ def _first_memory(step: Step, block: Block) -> Any:
     if (named := step.named_memory(block)) is not None:
         return named
     return np.array(step.initial_memory(len(block.places)), np.float64).ravel()
+
+
+def _movable(kinds: Ints, steps: list[Step], places: list[Ints]) -> Ints:
+    """Other steps' parameters are left out, as those may be whole numbers without saying so."""
+    flags = np.zeros(len(kinds), bool)
+    for step, block in zip(steps, places, strict=True):
+        flags[block] |= type(step) is Adaptive
+    for step, block in zip(steps, places, strict=True):
+        flags[block] &= type(step) is Adaptive
+    flags[np.array(tied_to_previous(kinds), int) - 1] = False
+    return np.flatnonzero(flags & (kinds == REAL))
 
 
 class DensityModel:
@@ -86,7 +101,8 @@ class DensityModel:
         if rest := sorted(set(range(layout.size)).difference(*places)):
             self.steps.append(Adaptive(rest))
             places.append(np.array(rest))
-        self.blocks = list(map(self._block, self.steps, places))
+        movable = _movable(layout.kinds, self.steps, places)
+        self.blocks = [self._block(*pair, movable) for pair in zip(self.steps, places, strict=True)]
         self._memories = list(map(_first_memory, self.steps, self.blocks))
         self.first_memory: Arrays = {
             KNOWN: np.full(1, np.nan),
@@ -103,7 +119,7 @@ class DensityModel:
         self.scope: Scope = Scope(layout, data, compiled, start, uses, earlier)
         self._built_from = self._code_key()
 
-    def _block(self, step: Step, places: Ints) -> Block:
+    def _block(self, step: Step, places: Ints, movable: Ints) -> Block:
         name, labels, kinds = step.step_name(), self.layout.labels, self.layout.kinds
         if step.needs_density and self.log_density is None:
             raise InputError(f"the {name} step for {labels[places[0]]} needs a log density")
@@ -118,7 +134,7 @@ class DensityModel:
                     "only the default step of sample() can"
                 )
         low, high = self.bounds[:, places]
-        return Block(places, kinds[places], low, high, len(self.steps) == 1, self.layout)
+        return Block(places, kinds[places], low, high, len(self.steps) == 1, movable, self.layout)
 
     def with_data(self, data: Any) -> "DensityModel":
         """The same model with other data, and with its functions' globals as they are now."""

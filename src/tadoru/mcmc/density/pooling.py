@@ -65,11 +65,12 @@ class Pooling:
         self._after_pause()
 
     def _retune(self, steps: list[int], record: Record) -> None:
-        positions, rng = [live.position for live in self._chains], self._chains[0].chain.rng
+        positions = [live.position for live in self._chains]
         before = [position.tobytes() for position in positions]
         so_far = record.history, record.log_densities, record.warmup, record.thin
         for k in steps:
-            window, old = Window(*so_far, positions, self._memories(k), rng), self.tunings[k]
+            chain, old = self._chains[0].as_seen_by(k), self.tunings[k]
+            window = Window(*so_far, positions, self._memories(k), chain)
             self.tunings[k] = self._model.pooled[k].retuned(self._model.blocks[k], old, window)
             if self.tunings[k] is not old:
                 self._show(k)

@@ -40,6 +40,7 @@ _HIGH_LEVEL = 4  # which shows that the mixture is far too thin somewhere
 _LEAST_GAP = 0.7  # between those levels, so that an almost exact fit has next to no walks
 _DRAWS_FOR_LEVELS = 300
 _EFFORT_IF_BENT = 5.0  # the least, since such a fit is seldom right far out, where few draws go
+_HELPED, _EFFORT_IF_HELPED = 0.3, 0.25
 _MOST_GROWTH, _MOST_EFFORT = 2.5, 100.0  # the first is at one pause
 
 
@@ -152,6 +153,9 @@ class Warmup(NamedTuple):
         slowest = float(correlations.max()) - chance / 2
         if self.alone:  # or other steps may be what holds the chain back, and more moves no help
             self._adapt_effort(slowest, is_bent(maps) or self._went_high())
+        else:
+            for state in self.states:
+                state.effort[0] = _EFFORT_IF_HELPED if slowest < _HELPED else 1.0
         typical = min(max(float(correlations.mean()), 0.0), 1.0)
         sample = Sample(free, heights, (1 - typical) / (1 + typical))
         if not fitting:

@@ -34,12 +34,17 @@ class GroupError(DensityError):
 
 
 @hot_kernel
-def put(chain: Chain, members: Ints, values: Floats) -> None:
-    """The function reads `position`, so proposals go there too."""
+def write(vector: Floats, members: Ints, values: Floats) -> None:
     for group in range(len(members)):
         for j in range(members.shape[1]):
-            place = members[group, j]
-            chain.position[place] = chain.trial[place] = values[group, j]
+            vector[np.uint64(members[group, j])] = values[group, j]
+
+
+@hot_kernel
+def put(chain: Chain, members: Ints, values: Floats) -> None:
+    """The function reads `position`, so proposals go there too."""
+    write(chain.position, members, values)
+    write(chain.trial, members, values)
 
 
 @kernel
@@ -67,7 +72,7 @@ def log_densities_at(chain: Chain, members: Ints, values: Floats) -> Floats:
 
 
 @hot_kernel
-def _probe(chain: Chain, members: Ints, values: Floats, log_densities: Floats) -> bool:
+def probe(chain: Chain, members: Ints, values: Floats, log_densities: Floats) -> bool:
     """Whether there was a failure. Those are left as NaN, and an exception fails every group."""
     put(chain, members, values)
     chain.counts[CALLS] += 1
@@ -91,7 +96,7 @@ def _is_far_out(
         for group in range(len(members)):
             for j in range(members.shape[1] * math.isnan(proposed[group])):
                 between[group, j] = start[group, j] + share * (end[group, j] - start[group, j])
-        failed = _probe(chain, members, between, found)
+        failed = probe(chain, members, between, found)
         for group in range(len(members)):
             if found[group] < current[group] - NEGLIGIBLE_FALL:
                 return True
@@ -107,7 +112,7 @@ def weigh_proposals(
 
     As with the joint density, a failure where the posterior has mass is an error.
     """
-    if not _probe(chain, members, end, proposed):
+    if not probe(chain, members, end, proposed):
         return
     chain.counts[FAILURES] += 1
     arrived = 2 * chain.iteration >= chain.warmup

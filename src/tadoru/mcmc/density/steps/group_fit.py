@@ -7,7 +7,7 @@ import numpy as np
 
 from tadoru.arrays import Floats
 
-_DEGREES_OF_FREEDOM = (1.0, 2.5, 4.0)  # never normal: a proposal's tails must not be too thin
+_DEGREES_OF_FREEDOM = (1.0, 3.0, 10.0)  # never normal: a proposal's tails must not be too thin
 _EM_STEPS = 3
 _RIDGE = 1e-12  # of the diagonal, so that a scatter matrix can always be factorised
 

@@ -3,7 +3,8 @@
 One call weighs a proposal for every group, and each group accepts or rejects its own. Warm-up fits
 a Student's t to each group. A transition proposes a fresh draw from that t (an independence
 sampler), and then a random-walk step along each of its axes, which serves where the fit is poor.
-If it is good for every group, most transitions leave the walk out.
+If it is good for every group, most transitions leave the walk out. Joint moves with the shared
+parameters come first.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.compiled.kernels import kernel, outlined_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import ACCEPTED, PROPOSED, Chain
 from tadoru.mcmc.constraints import REAL
@@ -23,119 +24,77 @@ from tadoru.mcmc.density.steps.group_calls import (
     put,
     weigh_proposals,
 )
+from tadoru.mcmc.density.steps.group_conditionals import calls_to_approximate
 from tadoru.mcmc.density.steps.group_fit import GroupFit, no_fit, refitted
+from tadoru.mcmc.density.steps.group_joint import (
+    Party,
+    Response,
+    affordable,
+    measured_response,
+    move_by_measure,
+    move_linearly,
+    no_response,
+    party,
+)
+from tadoru.mcmc.density.steps.group_points import (
+    Points,
+    draw_afresh,
+    log_t_ratio,
+    stretch,
+    take,
+    total,
+    unwhiten,
+    walk_along,
+)
 from tadoru.mcmc.density.steps.step import Block, PooledStep, Window, memory_reader
-from tadoru.mcmc.density.steps.unbounded import from_line, to_line
 from tadoru.mcmc.metropolis import adapt_step_size, metropolis_accepts
 from tadoru.mcmc.parameters import Layout, Selection
 
 _FRESH = -1  # in place of an axis: the independence proposal
+_LINEAR, _MEASURED = range(2)
 # On a slope half of all steps are accepted, so a target well below that makes them grow quickly.
 _ACCEPTANCE = 0.3
 _MOST_GAIN, _GAIN_SCALE = 2.0, 50.0  # the gain is the scale over the iteration, up to the most
 _FITTED_STEP_SIZE = 4.0  # about what gives that acceptance, in units of a good fit's scale
 _FITS_AT = (0.1, 0.3, 0.7)  # shares of warm-up; each uses the later half of the draws so far
 _GOOD_FIT, _RARE_WALK = 0.5, 8  # an acceptance of fresh draws; and then the walk's period
+_WORTHWHILE, _RARE_JOINT_MOVE = 0.1, 32  # likewise, but the period is for one that falls short
 _MOST_CARRIED = 1e6  # a larger change would bring its rounding error into the joint log density
 _LEAST_DRAWS_EACH, _MOST_DRAWS_EACH = 20, 300  # to fit, for each parameter of a group
 
 
 class _Memory(NamedTuple):
     members: Ints  # (groups, size): the places of each group's parameters
+    shared: Ints  # (1, size): the places of those that a joint move takes as well
     step_sizes: Floats  # (groups, size), along the fit's axes
     fresh_counts: Ints  # (groups, 2): fresh draws PROPOSED and ACCEPTED since the last pause
+    joint_counts: Ints  # (_LINEAR or _MEASURED, 2), likewise
     walk_period: Ints  # (1,), in iterations
+    joint_periods: Ints  # (_LINEAR or _MEASURED,); 0 for never
 
 
-class _Points(NamedTuple):
-    """A point for each group."""
-
-    values: Floats  # (groups, size)
-    white: Floats  # the same, stretched over the line, and then whitened by the fit
-    log_jacobians: Floats  # (groups,), of the stretch; NaN if a value is not inside its bounds
-    log_densities: Floats  # (groups,)
+class _Tuning(NamedTuple):
+    fit: GroupFit
+    response: Response
 
 
-def _first_memory(members: Ints) -> _Memory:
-    counts = np.zeros((len(members), 2), np.int64)
-    return _Memory(members, np.ones(members.shape), counts, np.ones(1, np.int64))
+def _first_memory(members: Ints, shared: Ints) -> _Memory:
+    counts = np.zeros((len(members), 2), np.int64), np.zeros((2, 2), np.int64)
+    periods = np.ones(1, np.int64), np.zeros(2, np.int64)
+    return _Memory(members, shared, np.ones(members.shape), *counts, *periods)
 
 
-_read = memory_reader((_first_memory(np.zeros((1, 1), np.int64)), no_fit(1, 1)))
+def _first_tuning(memory: _Memory) -> _Tuning:
+    return _Tuning(no_fit(*memory.members.shape), no_response(memory.members, memory.shared))
 
 
-@kernel
-def _empty_points(groups: int, size: int) -> _Points:
-    values, white = np.empty((groups, size)), np.empty((groups, size))
-    return _Points(values, white, np.empty(groups), np.empty(groups))
+_EXAMPLE = _first_memory(*np.zeros((2, 1, 1), np.int64))
+_read = memory_reader((_EXAMPLE, _first_tuning(_EXAMPLE)))
 
 
-@hot_kernel
-def _whiten(chain: Chain, members: Ints, fit: GroupFit, now: _Points) -> None:
-    """Read the chain's position into `now`."""
-    for group in range(len(members)):
-        now.log_jacobians[group] = 0.0
-        for j in range(members.shape[1]):
-            place = members[group, j]
-            now.values[group, j] = chain.position[place]
-            free = to_line(chain.position[place], chain.lower[place], chain.upper[place])
-            now.log_jacobians[group] += from_line(free, chain.lower[place], chain.upper[place])[1]
-            rest = free - fit.centre[group, j]
-            for i in range(j):
-                rest -= fit.factor[group, j, i] * now.white[group, i]
-            now.white[group, j] = rest / fit.factor[group, j, j]
-
-
-@hot_kernel
-def _unwhiten(chain: Chain, members: Ints, fit: GroupFit, now: _Points, new: _Points) -> None:
-    """Find the values of `new`. A group that rounds onto a bound is left where it is now."""
-    size = members.shape[1]
-    for group in range(len(members)):
-        log_jacobian = 0.0
-        for j in range(size):
-            low, high = chain.lower[members[group, j]], chain.upper[members[group, j]]
-            free = fit.centre[group, j]
-            for i in range(j + 1):
-                free += fit.factor[group, j, i] * new.white[group, i]
-            new.values[group, j], log_slope = from_line(free, low, high)
-            log_jacobian += log_slope if low < new.values[group, j] < high else math.nan
-        new.log_jacobians[group] = log_jacobian
-        for j in range(size * math.isnan(log_jacobian)):
-            new.values[group, j] = now.values[group, j]
-
-
-@hot_kernel
-def _propose(
-    chain: Chain, memory: _Memory, fit: GroupFit, axis: int, now: _Points, new: _Points
-) -> None:
-    rng, (groups, size) = chain.rng, memory.members.shape
-    for group in range(groups):
-        if axis != _FRESH:
-            for j in range(size):
-                new.white[group, j] = now.white[group, j]
-            # Steps of many sizes, as a conditional's width changes with the other parameters.
-            step_size = memory.step_sizes[group, axis] * math.exp(rng.standard_normal())
-            new.white[group, axis] += step_size * rng.standard_normal()
-        else:
-            half = fit.df[group] / 2
-            spread = math.sqrt(half / rng.standard_gamma(half))
-            for j in range(size):
-                new.white[group, j] = spread * rng.standard_normal()
-
-
-@hot_kernel
-def _log_t_ratio(df: float, white: Floats, other: Floats) -> float:
-    """The log of the fitted t's density at one point over that at the other."""
-    squares, other_squares = df, df
-    for j in range(len(white)):
-        squares += white[j] ** 2
-        other_squares += other[j] ** 2
-    return (df + len(white)) / 2 * math.log(other_squares / squares)
-
-
-@hot_kernel
+@outlined_kernel
 def _settle(
-    chain: Chain, memory: _Memory, fit: GroupFit, axis: int, now: _Points, new: _Points
+    chain: Chain, memory: _Memory, fit: GroupFit, axis: int, now: Points, new: Points
 ) -> None:
     groups, size = memory.members.shape
     gain = min(_GAIN_SCALE / (chain.iteration + 1), _MOST_GAIN)
@@ -144,17 +103,11 @@ def _settle(
         log_ratio = new.log_densities[group] - now.log_densities[group]
         log_ratio += new.log_jacobians[group] - now.log_jacobians[group]
         if axis == _FRESH:
-            log_ratio += _log_t_ratio(fit.df[group], now.white[group], new.white[group])
+            log_ratio += log_t_ratio(fit, group, now, new)
         accepted = metropolis_accepts(chain.rng, log_ratio)
         if accepted:
             chain.tally[ACCEPTED] += 1
-            now.log_densities[group] = new.log_densities[group]
-            now.log_jacobians[group] = new.log_jacobians[group]
-            for j in range(size):
-                now.values[group, j], now.white[group, j] = (
-                    new.values[group, j],
-                    new.white[group, j],
-                )
+            take(group, new, now)
         if axis == _FRESH:
             memory.fresh_counts[group, PROPOSED] += 1
             memory.fresh_counts[group, ACCEPTED] += accepted
@@ -163,29 +116,35 @@ def _settle(
             memory.step_sizes[group, axis] = adapt_step_size(step_size, accepted, _ACCEPTANCE, gain)
 
 
-@hot_kernel
-def _total(values: Floats) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
-    return total
+@kernel
+def _move_jointly(chain: Chain, memory: _Memory, response: Response, groups: Party) -> None:
+    shared = party(chain, memory.shared, response.fit)
+    for kind in (_LINEAR, _MEASURED):
+        if memory.joint_periods[kind] and chain.iteration % memory.joint_periods[kind] == 0:
+            memory.joint_counts[kind, PROPOSED] += 1
+            memory.joint_counts[kind, ACCEPTED] += (
+                move_linearly(chain, groups, shared, response)
+                if kind == _LINEAR
+                else move_by_measure(chain, groups, shared)
+            )
 
 
 @kernel
 def _transition(chain: Chain, block: Ints, words: Floats) -> float:
-    memory, fit = _read(words.ctypes.data)
-    members = memory.members
-    now, new = _empty_points(*members.shape), _empty_points(*members.shape)
-    _whiten(chain, members, fit, now)
+    memory, tuning = _read(words.ctypes.data)
+    members, fit, now, new = groups = party(chain, memory.members, tuning.fit)
+    _move_jointly(chain, memory, tuning.response, groups)
     before = now.values.copy()
-    now = _Points(
-        now.values, now.white, now.log_jacobians, log_densities_at(chain, members, before)
-    )
-    change = -_total(now.log_densities)
+    now = Points(now.values, now.white, now.log_jacobians, log_densities_at(chain, members, before))
+    change = -total(now.log_densities)
     walks = chain.iteration % memory.walk_period[0] == 0
     for axis in range(_FRESH, members.shape[1] * walks):
-        _propose(chain, memory, fit, axis, now, new)
-        _unwhiten(chain, members, fit, now, new)
+        if axis == _FRESH:
+            draw_afresh(chain.rng, fit, now, new)
+        else:
+            for group in range(len(members)):
+                walk_along(chain.rng, group, axis, memory.step_sizes[group, axis], now, new)
+        unwhiten(chain, members, fit, now, new)
         weigh_proposals(
             chain, members, now.values, now.log_densities, new.values, new.log_densities
         )
@@ -195,25 +154,33 @@ def _transition(chain: Chain, block: Ints, words: Floats) -> float:
         check_groups(chain, members, before, now.values)
     put(chain, members, now.values)
     # The joint log density changes by just as much, which spares the next step a call.
-    change += _total(now.log_densities)
+    change += total(now.log_densities)
     chain.known[0] += change if abs(change) < _MOST_CARRIED else math.nan
     return 0.0
 
 
-@kernel
-def _stretch(draws: Floats, low: Floats, high: Floats) -> None:
-    """In place, with a row for each parameter."""
-    for i in range(len(draws)):
-        for n in range(draws.shape[1]):
-            draws[i, n] = to_line(draws[i, n], low[i], high[i])
+def _acceptance(counts: list[Ints]) -> Floats:
+    """Of the chains together; NaN for a move that they have not made."""
+    proposed, accepted = np.sum(counts, axis=0).T
+    return np.asarray(accepted / proposed)
 
 
-def _choose_walk_period(memories: list[_Memory], is_start: bool) -> None:
-    """At the start, any counts are of another posterior's, from before an update."""
-    counts = np.sum([memory.fresh_counts for memory in memories], axis=0)
-    is_good = not is_start and (counts[:, ACCEPTED] > _GOOD_FIT * counts[:, PROPOSED]).all()
-    for memory in memories:
-        memory.walk_period[0], memory.fresh_counts[:] = _RARE_WALK if is_good else 1, 0
+def _joint_periods(acceptance: Floats, response: Response) -> Ints:
+    rare = acceptance < _WORTHWHILE
+    rare[_MEASURED] |= not response.may_be_funnel
+    return np.where(rare, _RARE_JOINT_MOVE, 1) * response.is_measured
+
+
+def _refitted(earlier: GroupFit, places: Ints, window: Window) -> GroupFit:
+    """To the later half of the draws, if there are enough."""
+    (chains, made, _), size = window.draws.shape, places.shape[1]
+    if not size or chains * (made // 2) < _LEAST_DRAWS_EACH * size:
+        return earlier
+    spacing = math.ceil(chains * (made // 2) / (_MOST_DRAWS_EACH * size))
+    recent = window.draws[:, made // 2 :: spacing, places.ravel()]
+    draws = np.ascontiguousarray(recent.reshape(-1, places.size).T)
+    stretch(draws, window.chain.lower[places.ravel()], window.chain.upper[places.ravel()])
+    return refitted(earlier, draws.reshape(*places.shape, -1))
 
 
 def _members(layout: Layout, selection: Selection | None) -> Ints:
@@ -248,33 +215,37 @@ class Independent(PooledStep):
         return [(WEIGHTS, self._log_densities)]
 
     def named_memory(self, block: Block) -> _Memory:
-        return _first_memory(_members(block.layout, self.parameters))
+        members = _members(block.layout, self.parameters)
+        return _first_memory(members, affordable(members, block.movable))
 
     def calls(self, size: int, memory: _Memory) -> float:
-        return float(2 + memory.members.shape[1] / memory.walk_period[0])
+        size, periods = memory.members.shape[1], memory.joint_periods
+        jointly = 1 / periods @ [1, 2 + 3 * calls_to_approximate(size)] if periods.all() else 0
+        return float(2 + size / memory.walk_period[0] + jointly)
 
-    def first_tuning(self, block: Block) -> GroupFit:
-        return no_fit(*_members(block.layout, self.parameters).shape)
+    def first_tuning(self, block: Block) -> _Tuning:
+        return _first_tuning(self.named_memory(block))
 
     def pauses(self, warmup: int) -> list[int]:
-        return sorted({int(share * warmup) for share in _FITS_AT} - {0})
+        return sorted({int(share * warmup) for share in (*_FITS_AT, 1)} - {0})
 
-    def retuned(self, block: Block, tuning: GroupFit, window: Window) -> GroupFit:
-        members = window.memories[0].members
-        (chains, made, _), size = window.draws.shape, members.shape[1]
-        _choose_walk_period(window.memories, is_start=not made)
-        if chains * (made // 2) < _LEAST_DRAWS_EACH * size:
-            return tuning
-        spacing = math.ceil(chains * (made // 2) / (_MOST_DRAWS_EACH * size))
-        recent = window.draws[:, made // 2 :: spacing, members.ravel()]
-        draws = np.ascontiguousarray(recent.reshape(-1, members.size).T)
-        order = np.argsort(block.places)
-        within = order[np.searchsorted(block.places, members.ravel(), sorter=order)]
-        _stretch(draws, block.low[within], block.high[within])
-        fit = refitted(tuning, draws.reshape(*members.shape, -1))
-        for memory in window.memories:
-            memory.step_sizes[(fit.centre != tuning.centre).any(axis=1)] = _FITTED_STEP_SIZE
-        return fit
+    def retuned(self, block: Block, tuning: _Tuning, window: Window) -> _Tuning:
+        memories: list[_Memory] = window.memories
+        members, shared, made = memories[0].members, memories[0].shared, window.draws.shape[1]
+        fit, response = tuning
+        with np.errstate(all="ignore"):
+            fresh = _acceptance([memory.fresh_counts for memory in memories])
+            joint = _acceptance([memory.joint_counts for memory in memories])
+            if made < window.warmup:
+                fit = _refitted(fit, members, window)
+                if (shared_fit := _refitted(response.fit, shared, window)) is not response.fit:
+                    response = measured_response(window.chain, members, fit, shared, shared_fit)
+        for memory in memories:  # at the start, any counts are from before an update
+            memory.walk_period[0] = _RARE_WALK if made and fresh.min() > _GOOD_FIT else 1
+            memory.joint_periods[:] = _joint_periods(joint if made else np.ones(2), response)
+            memory.fresh_counts[:] = memory.joint_counts[:] = 0
+            memory.step_sizes[(fit.centre != tuning.fit.centre).any(axis=1)] = _FITTED_STEP_SIZE
+        return _Tuning(fit, response)
 
-    def problems(self, tuning: GroupFit, memories: list[Any]) -> list[str]:
+    def problems(self, tuning: _Tuning, memories: list[Any]) -> list[str]:
         return []

@@ -38,6 +38,7 @@ class Block(NamedTuple):
     low: Floats
     high: Floats
     is_everything: bool  # in which case no other step moves the chain
+    movable: Ints  # the default step's unconstrained entries, which another step may move too
     layout: Layout  # of the whole vector
 
 
@@ -50,7 +51,11 @@ class Window(NamedTuple):
     thin: int
     positions: list[Floats]  # these two are the chains' own, and may be changed
     memories: list[Any]
-    rng: Generator
+    chain: Chain  # the first, with this step's function
+
+    @property
+    def rng(self) -> Generator:
+        return self.chain.rng
 
 
 class Step:

@@ -1,0 +1,180 @@
+"""Joint moves of many groups and of the parameters that they share.
+
+Moved in turn, each holds the other back. Here the shared parameters move, and every group keeps
+its place within its conditional distribution, whose centre and scale change with them. That is
+Kleppe's (2019) rescaling, woven in with the plain moves as Yu and Meng (2011) advise.
+
+A *linear* move takes those changes from warm-up, and costs one call. A *measured* one finds the
+conditionals afresh, so that it can also follow a funnel down its neck.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.arrays import Floats, Ints
+from tadoru.compiled.elementary import exp
+from tadoru.compiled.kernels import kernel, outlined_kernel
+from tadoru.mcmc.chain import Chain, current_log_density, proposed_log_density
+from tadoru.mcmc.density.steps.group_calls import put, write
+from tadoru.mcmc.density.steps.group_conditionals import Conditionals, carry, conditionals
+from tadoru.mcmc.density.steps.group_fit import GroupFit, no_fit
+from tadoru.mcmc.density.steps.group_points import (
+    Points,
+    draw_afresh,
+    empty_points,
+    log_t_ratio,
+    take,
+    total,
+    unwhiten,
+    walk_along,
+    whiten,
+)
+from tadoru.mcmc.metropolis import WALK_STEP, metropolis_accepts
+
+_MOST_SHARED, _LARGEST_GROUP = 24, 5  # beyond these, too few are accepted for the calls they take
+_FUNNEL_SLOPE = 0.04  # with less, a normal hierarchy's neck has next to no mass
+
+
+class Response(NamedTuple):
+    """How the groups' conditionals change with the shared parameters, all in whitened units."""
+
+    fit: GroupFit  # of those, as one group
+    centres: Floats  # (group x size,), at the shared parameters' own centre
+    centre_slopes: Floats  # (shared parameter, group x size)
+    log_scale_slopes: Floats
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.fit.centre.any())
+
+    @property
+    def may_be_funnel(self) -> bool:
+        return bool((abs(self.log_scale_slopes).mean(axis=1) > _FUNNEL_SLOPE).any())
+
+
+class Party(NamedTuple):
+    """The groups, or the shared parameters, during a transition."""
+
+    places: Ints
+    fit: GroupFit
+    now: Points
+    new: Points
+
+
+def no_response(members: Ints, shared: Ints) -> Response:
+    slopes = np.zeros((2, shared.size, members.size))
+    return Response(no_fit(*shared.shape), np.zeros(members.size), slopes[0], slopes[1])
+
+
+def affordable(members: Ints, movable: Ints) -> Ints:
+    """The shared parameters as one group, which is empty if joint moves would not pay."""
+    pays = len(movable) <= _MOST_SHARED and members.shape[1] <= _LARGEST_GROUP
+    return movable[None, : len(movable) * pays]
+
+
+@kernel
+def party(chain: Chain, places: Ints, fit: GroupFit) -> Party:
+    now = empty_points(*places.shape)
+    whiten(chain, places, fit, now)
+    return Party(places, fit, now, empty_points(*places.shape))
+
+
+@outlined_kernel
+def _propose(chain: Chain, shared: Party, axis: int) -> float:
+    """A fresh draw, or else a step along an axis. Returns its part of the log ratio."""
+    places, fit, now, new = shared
+    if axis < 0:
+        draw_afresh(chain.rng, fit, now, new)
+    else:
+        walk_along(chain.rng, 0, axis, WALK_STEP, now, new)
+    unwhiten(chain, places, fit, now, new)
+    stretch = new.log_jacobians[0] - now.log_jacobians[0]
+    return float(stretch + log_t_ratio(fit, 0, now, new) if axis < 0 else stretch)
+
+
+@outlined_kernel
+def _settle(chain: Chain, groups: Party, shared: Party, correction: float) -> bool:
+    """The groups' new point is as yet only whitened."""
+    here, there = current_log_density(chain), -math.inf
+    unwhiten(chain, groups.places, groups.fit, groups.now, groups.new)
+    correction += total(groups.new.log_jacobians) - total(groups.now.log_jacobians)
+    if not math.isnan(correction):
+        write(chain.trial, groups.places, groups.new.values)
+        write(chain.trial, shared.places, shared.new.values)
+        there = proposed_log_density(chain)
+    accepted = metropolis_accepts(chain.rng, there - here + correction)
+    for one in (groups, shared):
+        for group in range(len(one.places) * accepted):
+            take(group, one.new, one.now)
+        put(chain, one.places, one.now.values)
+    chain.known[0] = there if accepted else here
+    return accepted
+
+
+@outlined_kernel
+def _carry_linearly(response: Response, shared: Party, white: Floats, out: Floats) -> float:
+    """Returns the log Jacobian, and overwrites `white`."""
+    start, end, log_jacobian = shared.now.white[0], shared.new.white[0], 0.0
+    for i in range(len(out)):
+        out[i] = 0.0
+    for k in range(len(start)):
+        for i in range(len(out)):
+            out[i] += (end[k] - start[k]) * response.log_scale_slopes[k, i]
+            white[i] -= start[k] * response.centre_slopes[k, i]
+    for i in range(len(out)):
+        log_jacobian += out[i]
+        out[i] = response.centres[i] + exp(out[i]) * (white[i] - response.centres[i])
+    for k in range(len(start)):
+        for i in range(len(out)):
+            out[i] += end[k] * response.centre_slopes[k, i]
+    return log_jacobian
+
+
+@kernel
+def move_linearly(chain: Chain, groups: Party, shared: Party, response: Response) -> bool:
+    correction, white = _propose(chain, shared, -1), groups.now.white.copy().reshape(-1)
+    correction += _carry_linearly(response, shared, white, groups.new.white.reshape(-1))
+    return _settle(chain, groups, shared, correction)
+
+
+@kernel
+def _given(chain: Chain, groups: Party, shared: Party, values: Floats) -> Conditionals:
+    put(chain, shared.places, values)
+    found = conditionals(chain, groups.places, groups.fit, groups.now)
+    put(chain, shared.places, shared.now.values)
+    return found
+
+
+@kernel
+def move_by_measure(chain: Chain, groups: Party, shared: Party) -> bool:
+    """A fresh draw and then a walk. Says whether either was accepted."""
+    start, moved = _given(chain, groups, shared, shared.now.values), False
+    for axis in (-1, int(chain.rng.random() * shared.places.size)):
+        correction = _propose(chain, shared, axis)
+        end = _given(chain, groups, shared, shared.new.values)
+        correction += carry(start, end, groups.now.white, groups.new.white)
+        if _settle(chain, groups, shared, correction):
+            start, moved = end, True
+    return moved
+
+
+@kernel
+def _one_sd_away(chain: Chain, groups: Party, shared: Party, axis: int, side: float) -> Conditionals:
+    for k in range(shared.places.size):
+        shared.new.white[0, k] = side * (k == axis)
+    unwhiten(chain, shared.places, shared.fit, shared.now, shared.new)
+    return _given(chain, groups, shared, shared.new.values)
+
+
+def measured_response(
+    chain: Chain, members: Ints, fit: GroupFit, places: Ints, shared_fit: GroupFit
+) -> Response:
+    """From differences between conditionals, since the draws would be too noisy."""
+    parties, count = (party(chain, members, fit), party(chain, places, shared_fit)), places.size
+    found = [_one_sd_away(chain, *parties, k, side) for side in (1.0, -1.0) for k in range(count)]
+    centres, roots = map(np.array, zip(*found, strict=True))
+    log_scales = -np.log(np.diagonal(roots, 0, 2, 3))
+    slopes = ((one[:count] - one[count:]).reshape(count, -1) / 2 for one in (centres, log_scales))
+    return Response(shared_fit, centres.mean(axis=0).ravel(), *slopes)
