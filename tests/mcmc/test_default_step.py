@@ -166,6 +166,17 @@ def test_a_label_that_is_rightly_certain_is_not_stuck():
     assert tadoru.sample(certain, {"label": 0, "value": 0}, steps=step, seed=1).summary().converged
 
 
+def test_chains_start_apart_in_an_enumerated_parameter():
+    def two_places(place, level):
+        return -200 * (level - (place > 4)) ** 2
+
+    step = tadoru.Enumerate("place", range(10))
+    options = {"steps": [step, tadoru.Slice("level")], "draws": 500, "compiled": False, "seed": 1}
+    run = tadoru.sample(two_places, {"place": 0, "level": 0}, **options)
+    assert (run["place"] > 4).mean(axis=1).tolist() == [0, 0, 1, 1]
+    assert not run.summary().converged
+
+
 def test_a_run_shows_its_log_density_its_acceptance_and_a_data_frame():
     run = tadoru.sample(awkward, [0, 0], data=HEAVY, steps=tadoru.RandomWalk(1, 2), seed=1)
     np.testing.assert_allclose(run.log_density, stats.t.logpdf(run.draws, 1.5).sum(axis=2))

@@ -1,7 +1,8 @@
 """Named arrays of eight-byte numbers, laid end to end so that one copy takes them all."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ def rebuilt(name: str, like: Any, arrays: Arrays) -> Any:
     if isinstance(like, np.ndarray):
         return arrays[name]
     return like._make(rebuilt(f"{name}.{k}", part, arrays) for k, part in like._asdict().items())
+
+
+def cut(values: Floats, sizes: Iterable[int]) -> tuple[Floats, ...]:
+    """Views of consecutive stretches of the last axis."""
+    return tuple(values[..., a:b] for a, b in pairwise(accumulate(sizes, initial=0)))
 
 
 def fields_of(arrays: Mapping[str, NDArray[Any]]) -> Fields:

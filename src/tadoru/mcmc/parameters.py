@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence, Sized
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class Layout:
             self.labels += [f"{name}{list(at)}" if shape else name for at in np.ndindex(shape)]
         self.kinds = np.full(self.size, REAL) if kinds is None else kinds  # see `constraints`
 
-    @property
+    @cached_property
     def whole(self) -> frozenset[str]:
         """The names of the parameters that are whole numbers."""
         places = self._places.items()

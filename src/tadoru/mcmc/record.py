@@ -1,6 +1,5 @@
 """The part of a run that is plain numbers, and its file."""
 
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from tadoru.arrays import Floats, Ints, whole_number
 from tadoru.files.archive import reading_archive, write_archive
 from tadoru.mcmc.driver import Snapshot
-from tadoru.mcmc.fields import Arrays, Fields, fields_of, joined, split
+from tadoru.mcmc.fields import Arrays, Fields, cut, fields_of, joined, split
 from tadoru.mcmc.parameters import Layout
 
 FORMAT_VERSION = 2
@@ -141,9 +140,8 @@ def read_record(path: Path) -> Record:
 def _migrate_from_1(header: dict[str, Any], stored: Arrays) -> None:
     """It had no log densities or constraints, and held all its steps' memories in one array."""
     steps, (chains, length, size) = header["steps"], stored["history"].shape
-    spans = pairwise(accumulate((count for _, _, count in steps), initial=0))
-    for k, (start, end) in enumerate(spans):
-        stored[f"{_MEMORY}step{k}.memory"] = stored["memories"][:, start:end]
+    for k, memory in enumerate(cut(stored["memories"], (count for _, _, count in steps))):
+        stored[f"{_MEMORY}step{k}.memory"] = memory
     discrete = [at for name, block, _ in steps if name in ("Discrete", "Enumerate") for at in block]
     stored["discrete"], stored["kinds"] = np.array(discrete, np.int64), np.zeros(size, np.int64)
     stored["log_densities"] = np.full((chains, length), np.nan)

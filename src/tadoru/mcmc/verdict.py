@@ -69,6 +69,6 @@ def judge(found: Diagnostics, standard: Standard, label: Callable[[int], str]) -
     return Verdict(problems, median_ess, float(shortfall))
 
 
-def some_of(numbers: Sequence[int], label: Callable[[int], str]) -> str:
-    more = f" and {len(numbers) - _MOST_NAMED:,} more" if len(numbers) > _MOST_NAMED else ""
-    return ", ".join(map(label, numbers[:_MOST_NAMED])) + more
+def some_of[Item](items: Sequence[Item], label: Callable[[Item], str]) -> str:
+    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(map(label, items[:_MOST_NAMED])) + more

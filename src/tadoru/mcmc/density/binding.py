@@ -10,12 +10,12 @@ from tadoru.arrays import Floats, read_only
 from tadoru.errors import InputError
 from tadoru.mcmc.density.data import Data
 from tadoru.mcmc.parameters import Layout
+from tadoru.mcmc.verdict import some_of
 
 Function = Callable[..., Any]
 
 _VECTOR_ARGUMENTS = {"rng": "rng", "x": "{at}", "start": "{at}", "to": "{to}"}
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-_MOST_LISTED = 12
 
 
 class Binding(NamedTuple):
@@ -162,13 +162,9 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
 def _unknown_argument(
     function: Function, name: str, unused: list[str], layout: Layout, data: Data
 ) -> str:
-    def listed(names: Iterable[str]) -> str:
-        names = list(names)
-        return ", ".join(names[:_MOST_LISTED] + ["..."] * (len(names) > _MOST_LISTED))
-
-    known = f"neither a parameter ({listed(layout.shapes)}) nor "
+    known = f"neither a parameter ({some_of(list(layout.shapes), str)}) nor "
     if data.names:
-        known += f"in the data ({listed(data.names)})"
+        known += f"in the data ({some_of(list(data.names), str)})"
     else:
         known += "data, as none was given" if data.is_none else "the data, which has no names"
     meant = near_miss(name, unused)

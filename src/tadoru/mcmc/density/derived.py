@@ -1,7 +1,6 @@
 """Functions of the draws: derived quantities, predictions and the pointwise log likelihood."""
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,12 @@ from tadoru.compiled.native import call
 from tadoru.errors import InputError
 from tadoru.mcmc.density.binding import Binding, name_of, signature_of
 from tadoru.mcmc.density.data import Data
-from tadoru.mcmc.density.functions import CallbackError, Frame, Function, Role, call_in_python
+from tadoru.mcmc.density.functions import Frame, Function, Role, call_in_python
 from tadoru.mcmc.density.scope import Scope, forms, vector_name
 from tadoru.mcmc.density.target import DensityTarget
 from tadoru.mcmc.diagnostics import diagnose
 from tadoru.mcmc.driver import MOST_VALUES, chosen_seed
+from tadoru.mcmc.fields import cut
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.run import Run
 from tadoru.mcmc.summary import Summary
@@ -92,7 +92,7 @@ def derive(
         sizes = [example.size for example in examples.values()]
         values = _evaluate(run, role, function, binding, sizes, compiled, seed)
     quantities = {}
-    for (key, example), columns in zip(examples.items(), _split(values, sizes), strict=True):
+    for (key, example), columns in zip(examples.items(), cut(values, sizes), strict=True):
         quantities[key] = _like(example, columns.reshape(*run.draws.shape[:2], *example.shape))
     return Derived(quantities, seed)
 
@@ -148,10 +148,6 @@ def _body(returned: Any) -> str:
     return f"result = {{at_position}}; return 1.0 if {' & '.join(fits)} else 0.0"
 
 
-def _split(values: Floats, sizes: list[int]) -> tuple[Floats, ...]:
-    return tuple(values[..., a:b] for a, b in pairwise(accumulate(sizes, initial=0)))
-
-
 def _like(example: NDArray[Any], values: Floats) -> NDArray[Any]:
     """As whole numbers or truth values if the example is, and nothing would be lost."""
     if example.dtype.kind != "f":
@@ -176,7 +172,7 @@ def _evaluate(
         raise InputError(f"that would be over {MOST_VALUES:,} values; return less, or draw fewer")
     # Not one of the chains' streams, which the same seed would replay.
     rng, position, output = np.random.default_rng(seed), draws[0].copy(), np.zeros(sum(sizes))
-    frame = Frame(rng, position, position, _split(output, sizes), lambda *_: [binding], compiled)
+    frame = Frame(rng, position, position, cut(output, sizes), lambda *_: [binding], compiled)
     words = frame.bind(role, function, frame.prepare(role, function))
     values, done = np.empty((len(draws), len(output))), np.zeros(1, np.int64)
     with progress_bar("Draws") as report:
@@ -186,9 +182,7 @@ def _evaluate(
             try:
                 _fill(rng, words, rows, position, output, values[batch], done)
             except Exception as error:
-                raised = frame.raised if isinstance(error, CallbackError) else error
-                if not isinstance(raised, Exception):
-                    raise raised or error from None
+                raised = frame.cause_of(error)
                 raise _failure(function, run.layout, position, raised, binding) from raised
             if done[0] < first + len(rows):
                 raise InputError(

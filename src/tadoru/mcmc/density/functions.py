@@ -151,6 +151,13 @@ class Frame:
         self._alive: list[Any] = []
         self.raised: BaseException | None = None
 
+    def cause_of(self, error: Exception) -> Exception:
+        """What the user's function raised, given what came out of compiled code."""
+        raised = self.raised if isinstance(error, CallbackError) else error
+        if not isinstance(raised, Exception):  # such as Ctrl-C
+            raise raised or error from None
+        return raised
+
     def _contents(self, binding: Binding) -> tuple[Any, ...]:
         return binding.view(self._position), binding.view(self._trial), self._output, binding.data
 

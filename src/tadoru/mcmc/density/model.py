@@ -29,7 +29,7 @@ from tadoru.mcmc.density.steps.adaptive import Adaptive
 from tadoru.mcmc.density.steps.enumerate import Enumerate
 from tadoru.mcmc.density.steps.step import Block, PooledStep, Step, transition_address
 from tadoru.mcmc.driver import Snapshot, generators
-from tadoru.mcmc.fields import Arrays, fields_of, joined, named_arrays, rebuilt, split
+from tadoru.mcmc.fields import Arrays, cut, fields_of, joined, named_arrays, rebuilt, split
 from tadoru.mcmc.parameters import Layout
 from tadoru.mcmc.record import COUNTS, KNOWN, TALLIES
 
@@ -64,13 +64,11 @@ def _first_memory(step: Step, block: Block) -> Any:
 
 def _movable(kinds: Ints, steps: list[Step], places: list[Ints]) -> Ints:
     """Other steps' parameters are left out, as those may be whole numbers without saying so."""
-    flags = np.zeros(len(kinds), bool)
-    for step, block in zip(steps, places, strict=True):
-        flags[block] |= type(step) is Adaptive
+    flags = kinds == REAL
     for step, block in zip(steps, places, strict=True):
         flags[block] &= type(step) is Adaptive
-    flags[np.array(tied_to_previous(kinds), int) - 1] = False
-    return np.flatnonzero(flags & (kinds == REAL))
+    flags[tied_to_previous(kinds) - 1] = False
+    return np.flatnonzero(flags)
 
 
 class DensityModel:
@@ -182,11 +180,23 @@ class DensityModel:
                 f"{positions[chain, place]}, which is not inside its bounds "
                 f"({low[place]}, {high[place]})"
             )
-        memory, rngs = joined(self.first_memory), generators(seed, len(positions))
         return [
-            Snapshot(position, memory, dict(rng.bit_generator.state))
-            for position, rng in zip(positions, rngs, strict=True)
+            Snapshot(
+                positions[k], self._memory_at_start(positions, k), dict(rng.bit_generator.state)
+            )
+            for k, rng in enumerate(generators(seed, len(positions)))
         ]
+
+    def _memory_at_start(self, positions: Floats, chain: int) -> Floats:
+        arrays = dict(self.first_memory)
+        for k, (step, block) in enumerate(zip(self.steps, self.blocks, strict=True)):
+            if isinstance(step, Enumerate) and chain and (positions[chain] == positions[0]).all():
+                name, share = (
+                    _memory_name(k, self._memories[k]),
+                    (chain - 0.5) / (len(positions) - 1),
+                )
+                arrays[name] = step.initial_memory(len(block.places), share)
+        return joined(arrays)
 
     def memories(self, arrays: Arrays) -> list[Any]:
         """Each step's part of a chain's memory, in the form that the step gave it."""
@@ -263,8 +273,6 @@ def show_tuning(live: LiveChain, step: int, tuning: Ints) -> None:
     live.plan.memory[end - len(tuning) : end].view(np.int64)[:] = tuning
 
 
-def _apart(sizes: list[int]) -> list[Floats]:
+def _apart(sizes: list[int]) -> tuple[Floats, ...]:
     """Vectors that share no cache line with another chain's, which would slow both threads."""
-    ends = list(accumulate([_CACHE_LINE, *sizes]))
-    space = np.zeros(ends[-1] + _CACHE_LINE)
-    return [space[start:end] for start, end in pairwise(ends)]
+    return cut(np.zeros(sum(sizes) + 2 * _CACHE_LINE)[_CACHE_LINE:], sizes)

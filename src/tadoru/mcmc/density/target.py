@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +16,7 @@ from tadoru.compiled.kernels import with_types
 from tadoru.errors import InputError, WorkerLost
 from tadoru.mcmc.chain import ADVANCE_TYPES, CHAIN_TYPE, DensityError, advance, checked_log_density
 from tadoru.mcmc.density.forecast import Forecast
-from tadoru.mcmc.density.functions import DENSITY, CallbackError, call_in_python
+from tadoru.mcmc.density.functions import DENSITY, call_in_python
 from tadoru.mcmc.density.model import DensityModel, LiveChain
 from tadoru.mcmc.density.pooling import Pooling, named_tunings
 from tadoru.mcmc.density.processes import Placement, in_this_process, placement, threads_for
@@ -33,14 +33,20 @@ def _entries() -> tuple[Callable[..., float], Callable[..., None]]:
     return with_types(checked_log_density, (CHAIN_TYPE,)), with_types(advance, ADVANCE_TYPES)
 
 
+def _log_density(model: DensityModel, live: LiveChain) -> float:
+    """Where the chain stands; 0 if the model has none."""
+    live.chain.trial[:] = live.position
+    return 0.0 if model.log_density is None else _entries()[0](live.chain)
+
+
 class DensitySampler:
     """A sweep applies each of the model's steps once. A draw ends with its log density."""
 
     dtype, sweep_s = np.float64, math.inf
 
-    def __init__(self, model: DensityModel) -> None:
-        self.model, self.size = model, model.layout.size + 1
-        self.forecast: Forecast | None = None
+    def __init__(self, model: DensityModel, note_call: Callable[[float], None]) -> None:
+        """`note_call` is told how long each chain's first call of the density took."""
+        self.model, self.size, self._note_call = model, model.layout.size + 1, note_call
         self._started: set[int] = set()  # chains, by their ids
 
     def advance(self, rng: Generator, live: LiveChain, first: int, thin: int, out: Floats) -> None:
@@ -66,16 +72,10 @@ class DensitySampler:
         # A compiled call is so brief that a wait for another thread would swamp its time.
         clock = time.thread_time if self.model.compiled else time.perf_counter
         began = clock()
-        if self.log_density(live) == -math.inf:
+        if _log_density(self.model, live) == -math.inf:
             raise DensityError("this start is impossible: its log density is -inf")
         self._started.add(id(live))
-        if self.forecast:
-            self.forecast.note_call(clock() - began)
-
-    def log_density(self, live: LiveChain) -> float:
-        """Where the chain stands; 0 if the model has none."""
-        live.chain.trial[:] = live.position
-        return 0.0 if self.model.log_density is None else _entries()[0](live.chain)
+        self._note_call(clock() - began)
 
 
 @dataclass(frozen=True)
@@ -95,14 +95,17 @@ class DensityTarget:
 
     def carry_on(self, record: Record, draws: int) -> Outcome:
         with placement(self.processes, self.model.compiled) as place:
-            return self._carry_on(self._chains(record, place), record, draws)
+            return self._carry_on(self._bound(record, place), record, draws)
 
-    def _carry_on(self, chains: Chains[LiveChain], record: Record, draws: int) -> Outcome:
+    def _carry_on(self, states: list[LiveChain], record: Record, draws: int) -> Outcome:
+        sampler = DensitySampler(self.model, lambda seconds: forecast.note_call(seconds))
+        threaded = self.model.compiled or self.workers is not None
+        workers = self.workers if threaded else threads_for(self.processes)
+        chains = Chains(sampler, [live.chain.rng for live in states], states, workers=workers)
         chains.restore(record.states)
         chains.sweeps = record.history.shape[1] * record.thin
         forecast = Forecast(self.model, chains, self.processes, chains.sweeps + draws * record.thin)
         pooling = Pooling(self.model, record, chains.states, forecast.revise)
-        cast(DensitySampler, chains.sampler).forecast = forecast
         new, failure, interrupted = chains.run(draws, record.thin, pauses=pooling.pauses())
         record = record.followed_by(new[..., :-1], new[..., -1], chains.snapshots())._replace(
             tunings=named_tunings(pooling.tunings),
@@ -126,7 +129,7 @@ class DensityTarget:
 
     def made(self, record: Record) -> bool:
         """Whether the model has the record's data, and its density where the chains stand."""
-        states = self._chains(record).states
+        states = self._bound(record)
         for live, saved in zip(states, record.states, strict=True):
             live.position[:] = saved.position
         same_density = np.allclose(self._log_densities(states), record.densities, rtol=1e-9)
@@ -159,29 +162,19 @@ class DensityTarget:
         renewed = ("states", "fields", "tunings", "densities", "discrete")
         return record._replace(**{name: getattr(fresh, name) for name in renewed})
 
-    def _chains(self, record: Record, place: Placement = in_this_process) -> Chains[LiveChain]:
-        states = self.model.bind(len(record.states), record.warmup * record.thin, place)
-        return Chains(
-            DensitySampler(self.model),
-            [live.chain.rng for live in states],
-            states,
-            workers=self.workers
-            if self.model.compiled or self.workers is not None
-            else threads_for(self.processes),
-        )
+    def _bound(self, record: Record, place: Placement = in_this_process) -> list[LiveChain]:
+        return self.model.bind(len(record.states), record.warmup * record.thin, place)
 
     def _log_densities(self, states: Sequence[LiveChain]) -> Floats:
         try:
-            return np.array(list(map(DensitySampler(self.model).log_density, states)))
+            return np.array([_log_density(self.model, live) for live in states])
         except Exception:  # a run that failed at its start is still given to the caller
             return np.full(len(states), np.nan)
 
 
 def failure_of(model: DensityModel, live: LiveChain, error: Exception, draw: int) -> ChainFailure:
     """What went wrong, in words. Its cause is the exception that the user's function raised."""
-    raised = live.frame.raised if isinstance(error, CallbackError) else error
-    if not isinstance(raised, Exception):
-        raise raised or error
+    raised = live.frame.cause_of(error)
     position, message = live.chain.trial.copy(), str(raised)
     if not isinstance(raised, DensityError):
         what = f"raised {type(raised).__name__}"

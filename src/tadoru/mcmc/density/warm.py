@@ -33,6 +33,6 @@ def warm_kernels() -> None:
     run.summary()
     sample(density, [0, 0], chains=1, draws=4, warmup=100, compiled=False)  # long enough to fit
     derive(run, density).summary()
-    sample(density, [0], steps=Independent(0, density), draws=0, warmup=20, compiled=False)
+    sample(density, [0, 0], steps=Independent(0, density), draws=0, warmup=20, compiled=False)
     grid(density, 0, compiled=False)
     climb(density, [0], steps=1, compiled=False)

@@ -1,16 +1,15 @@
 """Normal approximations of the distinct modes that the chains found while they explored."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tadoru.arrays import Floats
 from tadoru.mcmc.constraints import ANGLE
-from tadoru.mcmc.density.adaptive.space import free_points
+from tadoru.mcmc.density.adaptive.modes import log_mass_around
+from tadoru.mcmc.density.adaptive.space import free_points, nearest
 from tadoru.mcmc.density.adaptive.state import State
 from tadoru.mcmc.density.steps.step import Window
-from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
 from tadoru.mcmc.density.transport.mixtures import NEGLIGIBLE_LOG_MASS
 from tadoru.mcmc.metropolis import WALK_STEP
 
@@ -38,8 +37,7 @@ def _of_chain(window: Window, chain: int) -> list[Candidate]:
     if not state.at_a_mode[0]:
         sds, here = state.axis_steps / WALK_STEP, state.current.free.copy()
         height = window.log_densities[chain, -1] + state.current.log_jacobian[0]
-        log_mass = height + np.log(sds).sum() + size * (LOG_ROOT_TWO_PI + 0.5)
-        log_mass -= math.sqrt(2 * size)  # as much as chance may have added
+        log_mass = log_mass_around(height, np.log(sds).sum(), size)
         found.append(Candidate(log_mass, here, np.diag(sds), here, [chain]))
     return found
 
@@ -47,13 +45,13 @@ def _of_chain(window: Window, chain: int) -> list[Candidate]:
 def _centre_angles(states: list[State], candidates: list[Candidate]) -> None:
     """Cut each circle in the widest gap between the candidates."""
     space = states[0].space
-    for k in np.flatnonzero(space.kinds == ANGLE):
+    for k in np.flatnonzero(space.kinds == ANGLE).tolist():
         period = space.high[k] - space.low[k]
         angles = np.sort([one.centre[k] % period for one in candidates])
         gaps = np.diff(angles, append=angles[0] + period)
         middle = angles[gaps.argmax()] + (gaps.max() + period) / 2
         for one in candidates:
-            one.centre[k] -= period * np.rint((one.centre[k] - middle) / period)
+            one.centre[k] = nearest(space, k, one.centre[k], middle)
         for state in states:
             state.space.middles[k] = middle
 
@@ -61,8 +59,8 @@ def _centre_angles(states: list[State], candidates: list[Candidate]) -> None:
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Without those that are well inside an earlier one, unless they are a spike on it."""
     kept: list[tuple[Candidate, Floats]] = []
-    for one in candidates:
-        own = np.linalg.pinv(one.factor, rtol=0)
+    inverses = np.linalg.pinv([one.factor for one in candidates], rtol=0)
+    for one, own in zip(candidates, inverses, strict=True):
         for other, whiten in kept:
             gap = one.centre - other.centre
             near = (4 + len(gap)) * (_SAME_BULK if one.chains or other.chains else _SAME_TOP)

@@ -16,10 +16,14 @@ from tadoru.mcmc.chain import (
 )
 from tadoru.mcmc.constraints import ANGLE, WHOLE
 from tadoru.mcmc.density.adaptive.climbing import copy, height_along, height_at
-from tadoru.mcmc.density.adaptive.modes import find_mode, measure_again, place_probe
+from tadoru.mcmc.density.adaptive.modes import (
+    find_mode,
+    log_mass_around,
+    measure_again,
+    place_probe,
+)
 from tadoru.mcmc.density.adaptive.space import from_free, wrapped
 from tadoru.mcmc.density.adaptive.state import State
-from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
 from tadoru.mcmc.metropolis import (
     ONE_DIMENSIONAL_ACCEPTANCE,
     WALK_STEP,
@@ -122,11 +126,10 @@ def _first_climb(chain: Chain, block: Ints, state: State) -> None:
     climb, size = state.climb, len(state.climb.point)
     _start_climb(chain, block, state)
     _refuse_improper(chain, state)
-    log_mass = climb.height[0] + climb.log_volume[0] + size * (LOG_ROOT_TWO_PI + 0.5)
+    log_mass = log_mass_around(climb.height[0], climb.log_volume[0], size)
     calls = (_CLIMB_ITERATIONS + 10 * size) * (2 * size + 2)
     if find_mode(chain, state.space, climb, state.modes, calls, False):
-        # Where the chain's own normal is the better one, chance can still make it this much worse.
-        state.at_a_mode[0] = state.modes.log_masses[0] > log_mass - math.sqrt(2 * size)
+        state.at_a_mode[0] = state.modes.log_masses[0] > log_mass
     if state.at_a_mode[0]:
         _move_to(chain, block, state, climb.point)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import outlined_kernel
+from tadoru.compiled.kernels import hot_kernel, outlined_kernel
+from tadoru.compiled.special import LOG_ROOT_TWO_PI
 from tadoru.mcmc.chain import CALLS, Chain
 from tadoru.mcmc.constraints import ANGLE
 from tadoru.mcmc.density.adaptive.climbing import (
@@ -20,9 +21,8 @@ from tadoru.mcmc.density.adaptive.climbing import (
     height_along,
     height_at,
 )
-from tadoru.mcmc.density.adaptive.space import Space
+from tadoru.mcmc.density.adaptive.space import Space, nearest
 from tadoru.mcmc.density.steps.unbounded import line_unit
-from tadoru.mcmc.density.transport.maps import LOG_ROOT_TWO_PI
 
 MOST_MODES = 32
 _VALUES_FOR_MODES = 50_000  # which leaves room for fewer, with many parameters
@@ -52,6 +52,12 @@ def no_modes(size: int) -> Modes:
     return Modes(np.zeros(1, np.int64), *arrays)
 
 
+@hot_kernel
+def log_mass_around(height: float, log_volume: float, size: int) -> float:
+    """Of a normal, from a draw's height and the sds, less as much as chance may have added."""
+    return height + log_volume + size * (LOG_ROOT_TWO_PI + 0.5) - math.sqrt(2 * size)
+
+
 @outlined_kernel
 def _is_known(chain: Chain, space: Space, climb: Climb, modes: Modes) -> bool:
     """Whether the point is near the top of a known mode, with no valley between them."""
@@ -59,10 +65,8 @@ def _is_known(chain: Chain, space: Space, climb: Climb, modes: Modes) -> bool:
     for m in range(modes.found[0]):
         if abs(here - modes.heights[m]) < _VALLEY + len(climb.point) / 2:
             for k in range(len(climb.point)):
-                gap, turn = modes.points[m, k] - climb.point[k], space.high[k] - space.low[k]
-                climb.direction[k] = (
-                    gap - turn * np.rint(gap / turn) if space.kinds[k] == ANGLE else gap
-                )
+                top = nearest(space, k, modes.points[m, k], climb.point[k])
+                climb.direction[k] = top - climb.point[k]
             floor = min(here, modes.heights[m]) - _VALLEY
             for share in (0.45, 0.19, 0.77):  # not evenly spaced, as modes may be
                 if not height_along(chain, space, climb, share) > floor:

@@ -40,13 +40,18 @@ def space_of(block: Block) -> Space:
     return Space(block.places[order].astype(np.int64), kinds, low, high, np.zeros(len(low)))
 
 
-@inner_kernel
-def wrapped(space: Space, k: int, angle: float) -> float:
-    """The same value of coordinate k; if it is an angle, within half a turn of the middle."""
+@hot_kernel
+def nearest(space: Space, k: int, value: float, other: float) -> float:
+    """The same value of coordinate k; if it is an angle, within half a turn of the other."""
     if space.kinds[k] != ANGLE:
-        return angle
+        return value
     period = space.high[k] - space.low[k]
-    return float(angle - period * np.rint((angle - space.middles[k]) / period))
+    return float(value - period * np.rint((value - other) / period))
+
+
+@inner_kernel
+def wrapped(space: Space, k: int, value: float) -> float:
+    return nearest(space, k, value, space.middles[k])
 
 
 @outlined_kernel

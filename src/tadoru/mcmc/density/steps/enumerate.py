@@ -16,6 +16,8 @@ from tadoru.mcmc.density.steps.step import Step
 from tadoru.mcmc.draws import draw_from_log_weights
 from tadoru.mcmc.parameters import Selection
 
+_HELD_APART = 0.05  # of warm-up, in which the other parameters move to suit a chain's first value
+
 
 @hot_kernel
 def _weigh_by_function(chain: Chain, place: int, values: Floats, log_weights: Floats) -> None:
@@ -30,8 +32,26 @@ def _weigh_by_function(chain: Chain, place: int, values: Floats, log_weights: Fl
 
 
 @hot_kernel
-def _transition(chain: Chain, block: Ints, values: Floats) -> float:
-    log_weights = chain.output[: len(values)]
+def _share_of_the_way(log_weights: Floats, share: float) -> int:
+    """The index that lies this far through the possible ones, of which there is at least one."""
+    left = 0.0
+    for weight in log_weights:
+        left += share * (weight > -math.inf)
+    for k in range(len(log_weights)):
+        left -= log_weights[k] > -math.inf
+        if left < 0:
+            return k
+    return 0
+
+
+@hot_kernel
+def _transition(chain: Chain, block: Ints, memory: Floats) -> float:
+    values, log_weights = memory[:-1], chain.output[: len(memory) - 1]
+    if chain.iteration >= _HELD_APART * chain.warmup:
+        memory[-1] = math.nan
+    share = memory[-1]  # of the way through the values, at which this chain is held for now
+    if chain.iteration and share > 0:
+        return 0.0
     for member in range(len(block)):
         one, place = block[member : member + 1], block[member]
         if chain.first_function[0]:
@@ -45,7 +65,10 @@ def _transition(chain: Chain, block: Ints, values: Floats) -> float:
             possible |= log_weights[k] > -math.inf
         if not possible:
             raise DensityError("every value of an enumerated parameter is impossible")
-        chain.trial[place] = values[draw_from_log_weights(chain.rng, log_weights)]
+        if share > 0:
+            chain.trial[place] = values[_share_of_the_way(log_weights, share)]
+        else:
+            chain.trial[place] = values[draw_from_log_weights(chain.rng, log_weights)]
         accept(chain, one, math.nan)
     return 0.0
 
@@ -69,10 +92,12 @@ class Enumerate(Step):
             raise InputError("give at least one value to enumerate, and none twice")
         self.needs_density = log_weights is None
 
-    def initial_memory(self, size: int) -> ArrayLike:
+    def initial_memory(self, size: int, share: float = math.nan) -> Floats:
+        """Given a share, the chain starts that far through the values, apart from the others."""
         if self._log_weights is not None and size > 1:
             raise InputError(f"log_weights serves one parameter, not a block of {size}")
-        return self._values
+        # Many parameters may be labels, which would only swap their meanings if set apart.
+        return np.append(self._values, share if size == 1 else math.nan)
 
     def functions(self) -> list[tuple[Role, Function]]:
         return [] if self._log_weights is None else [(WEIGHTS, self._log_weights)]

@@ -8,6 +8,7 @@ import numpy as np
 from tadoru.arrays import Floats
 
 _DEGREES_OF_FREEDOM = (1.0, 3.0, 10.0)  # never normal: a proposal's tails must not be too thin
+_MUCH_WIDER, _CAUTIOUS = 1.5, 3.0  # a fit that is still growing keeps tails as heavy as this
 _EM_STEPS = 3
 _RIDGE = 1e-12  # of the diagonal, so that a scatter matrix can always be factorised
 
@@ -63,5 +64,6 @@ def refitted(earlier: GroupFit, draws: Floats) -> GroupFit:
     centre, factor, df = (np.array(field)[best] for field in zip(*fits, strict=True))
     fit = GroupFit(*map(np.copy, earlier))
     fit.centre[moved], fit.factor[moved] = origin + unit[..., 0] * centre, unit * factor
-    fit.df[moved] = df
+    growth = np.linalg.norm(np.linalg.solve(earlier.factor, fit.factor), axis=2).max(axis=1)
+    fit.df[moved] = np.where(growth[moved] > _MUCH_WIDER, np.minimum(df, _CAUTIOUS), df)
     return fit

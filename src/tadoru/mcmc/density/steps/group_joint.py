@@ -161,7 +161,9 @@ def move_by_measure(chain: Chain, groups: Party, shared: Party) -> bool:
 
 
 @kernel
-def _one_sd_away(chain: Chain, groups: Party, shared: Party, axis: int, side: float) -> Conditionals:
+def _one_sd_away(
+    chain: Chain, groups: Party, shared: Party, axis: int, side: float
+) -> Conditionals:
     for k in range(shared.places.size):
         shared.new.white[0, k] = side * (k == axis)
     unwhiten(chain, shared.places, shared.fit, shared.now, shared.new)

@@ -96,7 +96,7 @@ _read = memory_reader((_EXAMPLE, _first_tuning(_EXAMPLE)))
 def _settle(
     chain: Chain, memory: _Memory, fit: GroupFit, axis: int, now: Points, new: Points
 ) -> None:
-    groups, size = memory.members.shape
+    groups = len(memory.members)
     gain = min(_GAIN_SCALE / (chain.iteration + 1), _MOST_GAIN)
     chain.tally[PROPOSED] += groups
     for group in range(groups):

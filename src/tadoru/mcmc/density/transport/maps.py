@@ -16,15 +16,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
+from tadoru.compiled.elementary import log
 from tadoru.compiled.kernels import hot_kernel, inner_kernel
+from tadoru.compiled.special import LOG_ROOT_TWO_PI
 
 LAST_KNOT, KNOT_SPACING, CELLS = 5.0, 0.25, 40  # of a quantile function, which goes on straight
 LOCATION, SCALE = range(2)
-LINEAR, ABSOLUTE, LOG, SQUARE, FEATURES = range(
-    5
-)  # a term's feature is FEATURES * k + one of these
+# A term's feature is FEATURES * k + one of the others.
+LINEAR, ABSOLUTE, LOG, SQUARE, FEATURES = range(5)
 MOST_TERMS = 5
-LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _MOST_LOG_SCALE = 100.0
 _HALVINGS = CELLS.bit_length()
 
@@ -61,7 +61,7 @@ def feature(value: float, kind: int) -> float:
         return value
     if kind == ABSOLUTE:
         return abs(value)
-    return value * value if kind == SQUARE else math.log(1 + value * value)
+    return value * value if kind == SQUARE else log(1 + value * value)
 
 
 @inner_kernel
