@@ -48,14 +48,37 @@ def _literal(text: str) -> str:
     return repr(text) if "'''" in text else f"r'''{text}'''"
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _calling(module: str, function: str, arguments: str = "") -> str:
+    """A line that imports a function and calls it."""
+    return f"from {module} import {function} as _tadoru; _tadoru({arguments})\n"
+
+
+def _imports_numba(tree: ast.AST) -> bool:
+    return any(full.split(".")[0] == "numba" for full, _ in imported_names(ast.walk(tree)))
+
+
+def _setting_up(script: str) -> str:
+    """Code that makes what is compiled in one phase fit to be loaded in the other."""
+    code = _calling("tadoru.compiled.processor", "use_common_target")
+    if _imports_numba(ast.parse(script)):
+        digest = repr(_digest(script))
+        code += _calling("tadoru.compiled.script_hook", "cache_script_kernels", digest)
+    return code
+
+
 def bundle(script: str, preamble: str = "") -> str:
     """The text of a file that runs `script` with only NumPy, SciPy and Numba installed."""
+    script = _setting_up(script) + script
     root = source_path("tadoru").parent.parent
     entries = "".join(
         f"{source_path(module).relative_to(root).as_posix()!r}: {_literal(source_text(module))},\n"
         for module in with_dependencies(modules_named_in(ast.parse(script)))
     )
-    unpack = _UNPACK.format(digest=hashlib.sha256(entries.encode()).hexdigest()[:12])
+    unpack = _UNPACK.format(digest=_digest(entries))
     heading = "# Made by Tadoru (MIT licence) from its own modules. The program is at the end.\n"
     text = f"{heading}{preamble}_SOURCES = {{\n{entries}}}\n{unpack}{script}"
     if len(text.encode()) > MOST_BYTES:
@@ -98,12 +121,12 @@ def _compile_phase(tree: ast.AST) -> str:
     """Code that calls `warm_kernels` in the `warm` module of each package that a script uses."""
     packages = {module.rpartition(".")[0] for module in modules_named_in(tree)} - {"", "tadoru"}
     steps = [
-        f"from {package}.warm import warm_kernels as _warm; _warm()"
+        _calling(f"{package}.warm", "warm_kernels")
         for package in sorted(packages)
         if source_path(f"{package}.warm").is_file()
     ]
-    if "tadoru.mcmc.density" in packages:
-        steps.append("from tadoru.compiled.store import publish_functions as _share; _share()")
+    if "tadoru.mcmc.density" in packages or _imports_numba(tree):
+        steps.append(_calling("tadoru.compiled.store", "publish_functions"))
     own = any(getattr(node, "value", None) == "ONLINE_JUDGE" for node in ast.walk(tree))
-    body = "".join(f"    {step}\n" for step in [*steps, "pass" if own else "_sys.exit()"])
+    body = "".join(f"    {step}" for step in [*steps, "pass\n" if own else "_sys.exit()\n"])
     return f'import sys as _sys\n\nif _sys.argv[1:] == ["ONLINE_JUDGE"]:\n{body}\n'

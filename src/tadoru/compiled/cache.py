@@ -33,6 +33,26 @@ def _names_only(bitcode: bytes) -> bytes:
     )
 
 
+def dump_result(result: Any) -> bytes:
+    """One compiled signature of a function."""
+    # The bitcode serves only to compile new callers. Reading it at once, as Numba would,
+    # doubles the time to load; so it is kept apart.
+    (name, kind, (machine_code, bitcode)), *rest = result._reduce()
+    payload = ((name, kind, (machine_code, _names_only(bitcode))), *rest)
+    return bytes(serialize.dumps((payload, bitcode)))
+
+
+def load_result(stored: bytes | memoryview, context: Any) -> Any:
+    """What `dump_result` was given, ready to call."""
+    # Numba would first import everything it needs in order to compile, which takes 0.3 s.
+    # Finished machine code needs only the runtime.
+    rtsys.initialize(context)
+    payload, bitcode = pickle.loads(stored)
+    result = compiler.CompileResult._rebuild(context, *payload)
+    result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
+    return result
+
+
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """Stands in for a dispatcher's own cache, and stores what that would."""
 
@@ -51,21 +71,10 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         if stored is None:
             note_compiling()
             return None
-        # Numba would first import everything it needs in order to compile, which takes 0.3 s.
-        # Finished machine code needs only the runtime.
-        rtsys.initialize(context)
-        payload, bitcode = pickle.loads(stored)
-        result = compiler.CompileResult._rebuild(context, *payload)
-        result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
-        return result
+        return load_result(stored, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         note_compiling()
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are good for this process only
-        # The bitcode serves only to compile new callers. Reading it at once, as Numba would,
-        # doubles the time to load; so it is kept apart.
-        (name, kind, (machine_code, bitcode)), *rest = result._reduce()
-        payload = ((name, kind, (machine_code, _names_only(bitcode))), *rest)
-        entry = self._entry(signature, result.target_context)
-        write_entry(entry, serialize.dumps((payload, bitcode)))
+        write_entry(self._entry(signature, result.target_context), dump_result(result))

@@ -15,7 +15,6 @@ _PLACE = re.compile(r'File "([^"]+)", line (\d+)|at (\S+) \((\d+)\)')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WRONG_PRODUCT = re.compile(r"only supported on float and complex|must all have the same dtype")
 _NOT_A_REASON = ("Failed in ", "During: ", "Pass ")
-_NOT_THE_USER_S = (PACKAGE_ROOT, Path(numba.__file__).parent)
 
 # scipy.stats name: how tadoru.logpdf spells it
 _REPLACEMENTS = {
@@ -40,13 +39,16 @@ _REPLACEMENTS = {
 _SCIPY_CALL = re.compile(rf"\b({'|'.join(_REPLACEMENTS)})(?:\(.*\))?\.(?:log)?p[dm]f\b")
 
 
+def _is_users_file(file: str) -> bool:
+    libraries = PACKAGE_ROOT, Path(numba.__file__).parent
+    return not any(Path(file).resolve().is_relative_to(folder.resolve()) for folder in libraries)
+
+
 def explain(error: Exception, function: Any) -> str:
     text, code = _COLOUR.sub("", str(error)), getattr(function, "py_func", function).__code__
     places = [(match[1] or match[3], int(match[2] or match[4])) for match in _PLACE.finditer(text)]
     # Numba reports the innermost place first, which may be inside its own version of NumPy.
-    theirs = (
-        p for p in places if not any(map(Path(p[0]).resolve().is_relative_to, _NOT_THE_USER_S))
-    )
+    theirs = (place for place in places if _is_users_file(place[0]))
     file, number = next(theirs, (code.co_filename, code.co_firstlineno))
     source = linecache.getline(file, number).strip()
 

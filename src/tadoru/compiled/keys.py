@@ -7,7 +7,7 @@ exception is an object that cannot be described, for which the key holds the obj
 import hashlib
 import sys
 import types
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from functools import lru_cache, partial
 from typing import Any
@@ -49,25 +49,44 @@ def is_portable(key: Hashable) -> bool:
     return all(map(is_portable, key)) if isinstance(key, tuple) else not isinstance(key, _Same)
 
 
-def code_key(value: Any, names: tuple[str, ...] = (), above: tuple[Any, ...] = ()) -> Hashable:
-    """Covers all that `compiled_copy` shows the compiler. `names` are the attributes in use."""
-    # A module shows each function other attributes.
-    seen = id(value), names if isinstance(value, types.ModuleType) else ()
-    if seen in above:
-        return "recursion", above.index(seen)
-    above = (*above, seen)
-    inner = partial(code_key, names=names, above=above)
-    if function := plain_function(value):
+def code_key(value: Any, describe: Callable[[Any], Hashable] = lambda _: None) -> Hashable:
+    """Covers all that `compiled_copy` shows the compiler.
+
+    For an object that would be known only by its identity, `describe` may give what stands for it.
+    """
+    return _key(value, (), {}, describe)
+
+
+def functions_reached(value: Any, describe: Callable[[Any], Hashable]) -> list[Any]:
+    """Those of the user's that `code_key` covers."""
+    met: dict[tuple[_Same, tuple[str, ...]], int] = {}
+    _key(value, (), met, describe)
+    return [same.value for same, _ in met if plain_function(same.value)]
+
+
+def _key(
+    value: Any, names: tuple[str, ...], met: dict[Any, int], describe: Callable[..., Hashable]
+) -> Hashable:
+    """`names` are the attributes in use. `met` numbers the functions and modules already keyed."""
+    inner = partial(_key, names=names, met=met, describe=describe)
+    function, is_module = plain_function(value), isinstance(value, types.ModuleType)
+    if function or is_module:
+        # A module shows each function other attributes.
+        if (seen := (_Same(value), names if is_module else ())) in met:
+            return "again", met[seen]
+        met[seen] = len(met)
+    if function:
         parts = (
             tuple(used_globals(function).items()),
             tuple(cell_values(function)),
             function.__defaults__,
             tuple((function.__kwdefaults__ or {}).items()),
             tuple(jit_options(value).items()),
+            _other_options(value),
         )
         code = function.__code__
-        return _instructions(code), code_key(parts, attribute_names(code), above)
-    if isinstance(value, types.ModuleType):
+        return _instructions(code), inner(parts, names=attribute_names(code))
+    if is_module:
         used = used_attributes(value, names)
         if is_users(value.__name__):
             return "module", inner(tuple(used.items()))
@@ -86,7 +105,15 @@ def code_key(value: Any, names: tuple[str, ...] = (), above: tuple[Any, ...] = (
         return "enum", value.__qualname__, issubclass(value, int), inner(members)
     if isinstance(value, Enum):
         return inner(type(value)), value.name
-    return _leaf_key(value)
+    key = _leaf_key(value)
+    description = describe(value) if isinstance(key, _Same) else None
+    return key if description is None else inner(description)
+
+
+def _other_options(value: Any) -> tuple[str, ...]:
+    """Those that a copy drops, but that count where the function is compiled as it stands."""
+    options = getattr(value, "targetoptions", {})
+    return tuple(f"{name}={options[name]}" for name in sorted(options) if name != "fastmath")
 
 
 def _leaf_key(value: Any) -> Hashable:

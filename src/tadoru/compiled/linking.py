@@ -9,7 +9,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core import codegen, compiler
 
-_ENVIRONMENT = "_ZN08NumbaEnv"  # begins the name of a variable that Numba sets for each function
+from tadoru.compiled.symbols import ENVIRONMENT
 
 
 class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -27,7 +27,7 @@ class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _finalize_final_module(self) -> None:
         self._finalized = True
         names = [one.name for one in self._get_module_for_linking().global_variables]
-        lines = [f'@"{one}" = common global i64 0' for one in names if one.startswith(_ENVIRONMENT)]
+        lines = [f'@"{one}" = common global i64 0' for one in names if one.startswith(ENVIRONMENT)]
         self._final_module = llvm.parse_assembly("\n".join(lines))
         super()._finalize_final_module()
 

@@ -63,7 +63,7 @@ def _erfc(x: float) -> float:
 
 
 def _ndtr(x: float) -> float:
-    return 0.5 * math.erfc(-x / math.sqrt(2))
+    return 0.5 * math.erfc(-np.float64(x) / math.sqrt(2))
 
 
 @kernel
@@ -101,6 +101,18 @@ def _along_axis(values: Any, axis: int, weights: Any) -> Any:
     return result
 
 
+@kernel
+def _stacked(vectors: Any) -> Any:
+    """Numba makes no array of a list of arrays."""
+    matrix = np.empty((len(vectors), len(vectors[0])))
+    for i in range(len(vectors)):
+        if len(vectors[i]) != matrix.shape[1]:
+            raise ValueError("logsumexp was given vectors of unequal lengths")
+        for j in range(matrix.shape[1]):
+            matrix[i, j] = vectors[i][j]
+    return matrix
+
+
 def _logsumexp(a: Any, axis: Any = None, b: Any = None) -> Any:
     raise NotImplementedError
 
@@ -119,6 +131,15 @@ def _compiled_logsumexp(a: Any, axis: Any = None, b: Any = None) -> Any:
     def along_axis(a: Any, axis: Any = None, b: Any = None) -> Any:
         return _along_axis(a, axis, b)
 
+    def of_sequence(a: Any, axis: Any = None, b: Any = None) -> Any:
+        return _logsumexp(np.asarray(a), axis, b)
+
+    def of_vectors(a: Any, axis: Any = None, b: Any = None) -> Any:
+        return _logsumexp(_stacked(a), axis, b)
+
+    if isinstance(a, types.BaseTuple | types.Sequence):
+        items = a.types if isinstance(a, types.BaseTuple) else [a.dtype]
+        return of_vectors if all(getattr(one, "ndim", 0) == 1 for one in items) else of_sequence
     dimensions = getattr(a, "ndim", 1)
     if _is_absent(axis) or dimensions == 1:
         return of_all if _is_absent(b) else weighted

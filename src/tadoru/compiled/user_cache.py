@@ -21,24 +21,24 @@ from numba.core import imputils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numba.core.typing import templates
 
 from tadoru.compiled.keys import is_portable
 from tadoru.compiled.sources import package_fingerprint
 from tadoru.compiled.store import read_function, write_function
+from tadoru.compiled.symbols import ENVIRONMENT, are_defined, imported_symbols
 from tadoru.compiled.user_code import is_users
 
 _SWITCH = "TADORU_CACHE_FUNCTIONS"
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "USING_SVML", "DEBUG_NRT")
-_ENVIRONMENT, _EMPTY_ENVIRONMENT = "_ZN08NumbaEnv", Environment({})
+_EMPTY_ENVIRONMENT = Environment({})
 _NUMBA = numba.__path__[0] + os.sep
 _SOURCE = package_fingerprint()  # now, while the files are as they were imported
 
 
-def _entry_name(key: Hashable) -> str | None:
+def entry_name(key: Hashable) -> str | None:
     """None if the function must not be cached. The store adds Numba's and NumPy's versions."""
-    if os.environ.get(_SWITCH) == "0" or not is_portable(key) or _numba_is_extended():
+    if os.environ.get(_SWITCH) == "0" or not is_portable(key):
         return None
     tools = sys.version, llvmlite.__version__, scipy.__version__, _SOURCE
     settings = [getattr(numba.config, name, None) for name in _SETTINGS]
@@ -46,15 +46,19 @@ def _entry_name(key: Hashable) -> str | None:
     return "f" + hashlib.sha256(repr((key, tools, settings, machine)).encode()).hexdigest()[:40]
 
 
-def _numba_is_extended() -> bool:
-    """Whether other code has taught Numba a library's function or a method, which no key sees."""
+def _entry_name(key: Hashable) -> str | None:
+    """None too if other code has taught Numba a library's function or a method."""
+    hidden = any(not _is_users_function(target) for _, target in users_extensions())
+    return None if hidden else entry_name(key)
+
+
+def users_extensions() -> list[tuple[Any, Any]]:
+    """Each function with which a user has extended Numba, and what for. No key sees these."""
     registry = templates.builtin_registry
     taught = [(code, target) for code, target, _ in imputils.builtin_registry.functions]
     for template in (*registry.functions, *registry.attributes):
         taught.append((getattr(template, "_overload_func", None), getattr(template, "key", None)))
-    return any(
-        _is_users_function(code) and not _is_users_function(target) for code, target in taught
-    )
+    return [(code, target) for code, target in taught if _is_users_function(code)]
 
 
 def _is_users_function(value: Any) -> bool:
@@ -72,9 +76,7 @@ def load_function(key: Hashable) -> int | None:
     imports, environments = json.loads(header)
     with global_compiler_lock:
         context = cpu_target.target_context
-        rtsys.initialize(context)
-        # LLVM would end the process at a symbol that it cannot find.
-        if not all(map(llvm.address_of_symbol, imports)):
+        if not are_defined(imports, context):
             return None
         engine = context.codegen()._engine._ee
         engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code))
@@ -93,30 +95,28 @@ def save_function(key: Hashable, dispatcher: Any) -> None:
         module = llvm.parse_bitcode(result.library._final_module.as_bitcode())
         if any(map(_needs_python_objects, module.functions)):
             return
-        imports, environments = _make_private(module, result.fndesc.llvm_func_name, name)
-        if not all(map(llvm.address_of_symbol, imports)):
+        imports = imported_symbols(module)
+        if not are_defined(imports, result.target_context):
             return
+        environments = _make_private(module, result.fndesc.llvm_func_name, name)
         machine_code = result.library.codegen._tm.emit_object(module)
     write_function(name, json.dumps([imports, environments]).encode() + b"\n" + machine_code)
 
 
-def _make_private(module: Any, entry_point: str, name: str) -> tuple[list[str], list[str]]:
-    """Leave only symbols that start with `name`. Gives the imports and the environments."""
-    imports: list[str] = []
+def _make_private(module: Any, entry_point: str, name: str) -> list[str]:
+    """Leave only symbols that start with `name`. Gives those of the environments."""
     environments: list[str] = []
     for symbol in (*module.functions, *module.global_variables):
         if symbol.name == entry_point:
             symbol.name = name
-        elif symbol.name.startswith("llvm."):
+        elif symbol.is_declaration or symbol.name.startswith("llvm."):
             continue
-        elif symbol.is_declaration:
-            imports.append(symbol.name)
-        elif symbol.name.startswith(_ENVIRONMENT):
+        elif symbol.name.startswith(ENVIRONMENT):
             symbol.name, symbol.linkage = f"{name}_{len(environments)}", "external"
             environments.append(symbol.name)
         else:
             symbol.linkage = "internal"
-    return imports, environments
+    return environments
 
 
 def _needs_python_objects(function: Any) -> bool:
@@ -127,4 +127,4 @@ def _needs_python_objects(function: Any) -> bool:
     """
     text = str(function)
     harmless = function.name.startswith("__excinfo_unwrap_args") and "PyList_GetItem" not in text
-    return _ENVIRONMENT in text and not harmless
+    return ENVIRONMENT in text and not harmless

@@ -64,7 +64,26 @@ def jit_options(value: Any) -> dict[str, Any]:
     """What a copy keeps of the way in which the user compiled a function."""
     fast = getattr(value, "targetoptions", {}).get("fastmath", False)
     flags = tuple(sorted(numba.core.cpu.FastMathOptions(fast).flags))
-    return {"vectorised": isinstance(value, DUFunc), "fastmath": flags}
+    return {
+        "vectorised": isinstance(value, DUFunc),
+        "fastmath": flags,
+        "locals": tuple(getattr(value, "locals", {}).items()),
+        "signatures": _declared_signatures(value),
+    }
+
+
+def _declared_signatures(value: Any) -> tuple[tuple[Any, ...], ...]:
+    """The result's and the arguments' types, where the user fixed them, since they convert values.
+
+    Only if all are numbers: a type of array would refuse the read-only ones that a density gets.
+    """
+    if isinstance(value, DUFunc):
+        declared = list(value._dispatcher.overloads) if value._frozen else []
+    else:
+        declared = value.nopython_signatures if is_jitted(value) and not value._can_compile else []
+    signatures = tuple((one.return_type, *one.args) for one in declared)
+    numbers = numba.types.Number | numba.types.Boolean
+    return signatures if all(isinstance(k, numbers) for one in signatures for k in one) else ()
 
 
 @lru_cache(maxsize=2048)
@@ -132,10 +151,15 @@ def _copy_function(
     if options["vectorised"]:
         made[key] = numba.vectorize(copy)
     else:
-        made[key] = jit(copy, fastmath=set(options["fastmath"]) or False)
+        fast = set(options["fastmath"]) or False
+        made[key] = jit(copy, fastmath=fast, locals=dict(options["locals"]))
     namespace.update({name: copied(item) for name, item in used_globals(function).items()})
     for cell, item in zip(cells, cell_values(function), strict=True):
         cell.cell_contents = copied(item)
+    for returned, *arguments in options["signatures"]:
+        (made[key].add if options["vectorised"] else made[key].compile)(returned(*arguments))
+    if options["signatures"]:
+        made[key].disable_compile()
 
 
 def _without_keyword_only(function: types.FunctionType) -> tuple[types.CodeType, tuple[Any, ...]]:

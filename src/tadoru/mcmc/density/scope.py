@@ -66,8 +66,7 @@ class Scope:
         # What the density calls the data, other functions may call it too.
         densities = [b for use, b in zip(uses, self._chosen, strict=True) if use.role is DENSITY]
         words = {one.data_argument for fitting in densities for one in fitting} | {"data"}
-        self.known = {*layout.shapes, *(f"to_{name}" for name in layout.shapes)}
-        self.known |= {*self.data.names, *filter(None, words)}
+        self.known = _offered_names(layout, self.data) | set(filter(None, words))
         for k, use in enumerate(uses):
             if len(self._chosen[k]) > 1:
                 self._chosen[k] = self._choose(use, *self._chosen[k])
@@ -158,13 +157,16 @@ class Scope:
         return message + "".join(binding.note for _, binding in self._pairs())
 
 
+def _offered_names(layout: Layout, data: Data) -> set[str]:
+    """The parameters, as they are and as proposed, and the data's columns."""
+    return {*layout.shapes, *(f"to_{name}" for name in layout.shapes), *data.names}
+
+
 def _refuse_misspelling(use: Use, layout: Layout) -> None:
     """Among functions with names, one that calls the vector nearly a parameter's name."""
     name = vector_name(use.role, use.function)
-    if name not in use.role.arguments and (meant := near_miss(name, layout.shapes)) not in (
-        None,
-        name,
-    ):
+    meant = near_miss(name, layout.shapes)
+    if name not in use.role.arguments and meant not in (None, name):
         raise InputError(
             f"{name_of(use.function)} takes {name}, which is not a parameter. Did you mean "
             f"{meant}? For the vector of all parameters, call it x"
@@ -193,7 +195,7 @@ def forms(role: Role, function: Function, layout: Layout, data: Data) -> list[Bi
             found.append(bind())
         except InputError as error:
             failures.append(str(error))  # its traceback would keep the data alive
-    known = [*layout.shapes, *data.names, *(f"to_{name}" for name in layout.shapes)]
+    known = _offered_names(layout, data)
     first = vector_name(role, function)
     # x, and the role's other words, are what the vector is usually called.
     telling = [name for name in arguments if name in known and name not in role.arguments]
