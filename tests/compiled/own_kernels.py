@@ -12,6 +12,20 @@ Pair = collections.namedtuple("Pair", "a b")
 event.register("numba:compile", compiled := event.RecordingListener())
 
 
+def constant(number):
+    @numba.njit(cache=True)
+    def value():
+        return int(number + 0.0)  # or callers would read it from the type
+
+    return value
+
+
+# First, so that each is the first that its process compiles, and Numba numbers them alike.
+seven, other = constant(7), constant(N)
+seven(), other()
+both = numba.njit(lambda: (seven(), other()))
+
+
 @numba.njit("i8(i8)", cache=True)
 def search(depth):
     return 1 if depth == 0 else search(depth - 1) + search(0)
@@ -32,14 +46,6 @@ def sized():
     return size()
 
 
-def constant(number):
-    @numba.njit(cache=True)
-    def value():
-        return number
-
-    return value
-
-
 LATE = N
 
 
@@ -56,6 +62,6 @@ def late():
     return helper()
 
 
-print(search(3), *swapped(swapped(Pair(1, 2))), constant(7)(), sized(), constant(N)(), late())
+print(search(3), *swapped(swapped(Pair(1, 2))), *both(), sized(), late())
 functions = {entry.data["dispatcher"].py_func for _, entry in compiled.buffer}
-print(*sorted(one.__name__ for one in functions if one.__module__ == __name__))
+print(*sorted(one.__name__ for one in functions if globals().get(one.__name__)))

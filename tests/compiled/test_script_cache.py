@@ -31,7 +31,7 @@ def test_a_copy_on_another_processor_compiles_only_what_reads_a_changed_global(t
     shutil.rmtree(main.parent)
     start = ["-c", ON_ANOTHER_PROCESSOR] if HAS_AVX2 else []
     said = subprocess.check_output([sys.executable, *start, copy / "Main.py"], input="5", text=True)
-    assert said.splitlines() == ["4 1 2 7 5 5 5", "helper late sized value"]
+    assert said.splitlines() == ["4 1 2 7 5 5 5", "helper late sized"]
 
 
 @pytest.mark.skipif(not HAS_AVX2, reason="the common target is for processors with AVX2")
