@@ -28,7 +28,7 @@ atcoder-check: $(VENV)/installed
 	bash .ci/atcoder-check "$(abspath $(BIN))/tadoru"
 
 warm-sampler: $(VENV)/installed
-	$(BIN)/python -c "from tadoru.mcmc.density.warm import warm_kernels; warm_kernels()"
+	$(BIN)/python -c "from tadoru.warm import warm_sampler; warm_sampler()"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

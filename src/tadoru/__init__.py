@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from tadoru.mcmc.density.steps.adaptive import Adaptive as Adaptive
     from tadoru.mcmc.density.steps.enumerate import Enumerate as Enumerate
     from tadoru.mcmc.density.steps.gibbs import Gibbs as Gibbs
+    from tadoru.mcmc.density.steps.groups.independent import Independent as Independent
     from tadoru.mcmc.density.steps.hastings import MetropolisHastings as MetropolisHastings
-    from tadoru.mcmc.density.steps.independent import Independent as Independent
     from tadoru.mcmc.density.steps.random_walk import RandomWalk as RandomWalk
     from tadoru.mcmc.density.steps.slice import Slice as Slice
     from tadoru.mcmc.density.steps.step import Step as Step
@@ -65,7 +65,7 @@ _HOMES = {
     "Enumerate": "mcmc.density.steps.enumerate",
     "Gibbs": "mcmc.density.steps.gibbs",
     "MetropolisHastings": "mcmc.density.steps.hastings",
-    "Independent": "mcmc.density.steps.independent",
+    "Independent": "mcmc.density.steps.groups.independent",
     "RandomWalk": "mcmc.density.steps.random_walk",
     "Slice": "mcmc.density.steps.slice",
     "Step": "mcmc.density.steps.step",

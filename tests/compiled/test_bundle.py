@@ -59,6 +59,13 @@ def test_any_way_of_importing_works(source, tmp_path):
     assert run(main) == "辿る\n"
 
 
+def test_modules_that_would_not_fit_are_compressed(tmp_path):
+    names = "sample, Independent, Slice, NoisySums, ChangePointSums, LineTracker"
+    main = bundled(f"from tadoru import {names}\nprint(NoisySums.__module__)", tmp_path)
+    assert "class NoisySums" not in main.read_text(encoding="utf-8")
+    assert run(main).startswith("tadoru.")
+
+
 def test_a_script_that_knows_of_the_compile_phase_runs_in_it(tmp_path):
     main = bundled("import sys\nprint(sys.argv[-1] == 'ONLINE_JUDGE')", tmp_path)
     assert run(main, "ONLINE_JUDGE") == "True\n"

@@ -88,6 +88,7 @@ def test_an_improper_posterior_is_not_passed_off(bounds):
         ({"log_density": lambda x: -(x**2)}, "np.sum missing"),
         ({"log_density": lambda x: -(x**2), "compiled": False}, "must return one number"),
         ({"log_density": functools.partial(standard)}, "only a plain function"),
+        ({"log_density": np.flipud.__wrapped__}, "only a plain function of your own"),
     ],
 )
 def test_bad_arguments_are_named(options, message):

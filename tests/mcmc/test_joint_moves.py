@@ -5,7 +5,7 @@ from scipy import stats
 from support import agrees
 
 import tadoru
-from tadoru.mcmc.density.steps import group_joint
+from tadoru.mcmc.density.steps.groups import joint
 
 GROUPS = 8
 
@@ -44,7 +44,7 @@ def test_a_funnel_is_followed_down_its_neck(monkeypatch):
     assert is_exact(run)
     assert run.summary()["tau"]["ess_tail"] > 400
     assert abs(run.log_density[0, -1] - hierarchy(**run.layout.named(run.draws[0, -1]))) < 1e-6
-    monkeypatch.setattr(group_joint, "_MOST_SHARED", 0)
+    monkeypatch.setattr(joint, "_MOST_SHARED", 0)
     assert sample().summary()["tau"]["ess_tail"] < 400
 
 

@@ -4,7 +4,10 @@ Numba caches only code that is in real files, so the bundle writes the modules o
 """
 
 import ast
+import base64
 import hashlib
+import json
+import zlib
 from os import PathLike
 from pathlib import Path
 
@@ -44,8 +47,18 @@ _unpack()
 
 
 def _literal(text: str) -> str:
-    """Source that a person can still read."""
     return repr(text) if "'''" in text else f"r'''{text}'''"
+
+
+def _readable(sources: dict[str, str]) -> str:
+    entries = "".join(f"{name!r}: {_literal(text)},\n" for name, text in sources.items())
+    return f"_SOURCES = {{\n{entries}}}\n"
+
+
+def _compressed(sources: dict[str, str]) -> str:
+    packed = base64.b64encode(zlib.compress(json.dumps(sources).encode()))
+    unpacking = f"_json.loads(_zlib.decompress(_base64.b64decode({packed!r})))"
+    return f"import base64 as _base64, json as _json, zlib as _zlib\n_SOURCES = {unpacking}\n"
 
 
 def _digest(text: str) -> str:
@@ -74,16 +87,17 @@ def bundle(script: str, preamble: str = "") -> str:
     """The text of a file that runs `script` with only NumPy, SciPy and Numba installed."""
     script = _setting_up(script) + script
     root = source_path("tadoru").parent.parent
-    entries = "".join(
-        f"{source_path(module).relative_to(root).as_posix()!r}: {_literal(source_text(module))},\n"
+    sources = {
+        source_path(module).relative_to(root).as_posix(): source_text(module)
         for module in with_dependencies(modules_named_in(ast.parse(script)))
-    )
-    unpack = _UNPACK.format(digest=_digest(entries))
+    }
+    unpack = _UNPACK.format(digest=_digest(repr(sources)))
     heading = "# Made by Tadoru (MIT licence) from its own modules. The program is at the end.\n"
-    text = f"{heading}{preamble}_SOURCES = {{\n{entries}}}\n{unpack}{script}"
-    if len(text.encode()) > MOST_BYTES:
-        raise InputError(f"the bundle would be over AtCoder's limit of {MOST_BYTES // 1024} KiB")
-    return text
+    for written in (_readable, _compressed):
+        text = f"{heading}{preamble}{written(sources)}{unpack}{script}"
+        if len(text.encode()) <= MOST_BYTES:
+            return text
+    raise InputError(f"the bundle would be over AtCoder's limit of {MOST_BYTES // 1024} KiB")
 
 
 def bundle_script(script: str | PathLike[str], out: str | PathLike[str]) -> None:

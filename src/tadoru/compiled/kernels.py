@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
+from numba.core.types import unliteral
 
 from tadoru.compiled.cache import KernelCache
 from tadoru.compiled.linking import LinkOnlyCompiler
@@ -37,17 +38,26 @@ def hot_kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def _inner[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     linked = {"no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
-    return cast(Function, numba.njit(function, _nrt=False, **linked, **_OPTIONS, **options))
+    dispatcher = numba.njit(function, **linked, **_OPTIONS, **options)
+    typed = dispatcher.get_call_template
+    # Numba would compile it again for each constant that a caller passes.
+    dispatcher.get_call_template = lambda args, kws: typed(tuple(map(unliteral, args)), kws)
+    return cast(Function, dispatcher)
 
 
 def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A hot kernel that only other kernels may call, and that is compiled and cached with them."""
-    return _inner(function, forceinline=True)
+    return _inner(function, _nrt=False, forceinline=True)
 
 
 def outlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An inner kernel that is too long, or too seldom called, to be worth inlining."""
-    return _inner(function, forceinline=False)  # or it would take after its caller
+    return _inner(function, _nrt=False, forceinline=False)  # or it would take after its caller
+
+
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """An outlined kernel that may make arrays."""
+    return _inner(function, _nrt=True, forceinline=False)
 
 
 def with_types[Function: Callable[..., Any]](

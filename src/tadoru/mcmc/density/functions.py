@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from numba.extending import is_jitted
 from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints
@@ -25,7 +26,7 @@ from tadoru.compiled.keys import code_key
 from tadoru.compiled.native import address_of, call_c, pack, unpacker
 from tadoru.compiled.returned_dicts import return_dict_as_record
 from tadoru.compiled.user_cache import load_function, save_function
-from tadoru.compiled.user_code import compiled_copy, jit
+from tadoru.compiled.user_code import compiled_copy, jit, plain_function
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import RNG_TYPE
 from tadoru.mcmc.density.binding import Binding
@@ -103,10 +104,10 @@ def compile_once(key: Hashable, function: Function, build: Callable[[Any], tuple
 
     `build` also gives the dispatcher at that address. `key` covers whatever else it depends on.
     """
-    if not inspect.isfunction(getattr(function, "py_func", function)):
+    if not (is_jitted(function) or (inspect.isfunction(function) and plain_function(function))):
         raise CompileError(
-            f"only a plain function can be compiled, not {function!r}. Pass what it needs as "
-            "data, or pass compiled=False"
+            f"only a plain function of your own can be compiled, not {function!r}. Pass what "
+            "it needs as data, or pass compiled=False"
         )
     key = (code_key(key), code_key(function))
     if key not in _COMPILED and (address := load_function(key)):

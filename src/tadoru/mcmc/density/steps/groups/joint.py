@@ -15,12 +15,12 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.elementary import exp
-from tadoru.compiled.kernels import kernel, outlined_kernel
+from tadoru.compiled.kernels import allocating_kernel, kernel, outlined_kernel
 from tadoru.mcmc.chain import Chain, current_log_density, proposed_log_density
-from tadoru.mcmc.density.steps.group_calls import put, write
-from tadoru.mcmc.density.steps.group_conditionals import Conditionals, carry, conditionals
-from tadoru.mcmc.density.steps.group_fit import GroupFit, no_fit
-from tadoru.mcmc.density.steps.group_points import (
+from tadoru.mcmc.density.steps.groups.calls import put, write
+from tadoru.mcmc.density.steps.groups.conditionals import Conditionals, carry, conditionals
+from tadoru.mcmc.density.steps.groups.fit import GroupFit, no_fit
+from tadoru.mcmc.density.steps.groups.points import (
     Points,
     draw_afresh,
     empty_points,
@@ -74,11 +74,12 @@ def affordable(members: Ints, movable: Ints) -> Ints:
     return movable[None, : len(movable) * pays]
 
 
-@kernel
+@allocating_kernel
 def party(chain: Chain, places: Ints, fit: GroupFit) -> Party:
-    now = empty_points(*places.shape)
-    whiten(chain, places, fit, now)
-    return Party(places, fit, now, empty_points(*places.shape))
+    """The fit is copied, as one that is reached by reference would be another type to compile."""
+    now, plain = empty_points(*places.shape), GroupFit(fit.centre, fit.factor, fit.df)
+    whiten(chain, places, plain, now)
+    return Party(places, plain, now, empty_points(*places.shape))
 
 
 @outlined_kernel
@@ -132,14 +133,14 @@ def _carry_linearly(response: Response, shared: Party, white: Floats, out: Float
     return log_jacobian
 
 
-@kernel
+@allocating_kernel
 def move_linearly(chain: Chain, groups: Party, shared: Party, response: Response) -> bool:
     correction, white = _propose(chain, shared, -1), groups.now.white.copy().reshape(-1)
     correction += _carry_linearly(response, shared, white, groups.new.white.reshape(-1))
     return _settle(chain, groups, shared, correction)
 
 
-@kernel
+@allocating_kernel
 def _given(chain: Chain, groups: Party, shared: Party, values: Floats) -> Conditionals:
     put(chain, shared.places, values)
     found = conditionals(chain, groups.places, groups.fit, groups.now)
@@ -147,7 +148,7 @@ def _given(chain: Chain, groups: Party, shared: Party, values: Floats) -> Condit
     return found
 
 
-@kernel
+@allocating_kernel
 def move_by_measure(chain: Chain, groups: Party, shared: Party) -> bool:
     """A fresh draw and then a walk. Says whether either was accepted."""
     start, moved = _given(chain, groups, shared, shared.now.values), False
@@ -162,11 +163,13 @@ def move_by_measure(chain: Chain, groups: Party, shared: Party) -> bool:
 
 @kernel
 def _one_sd_away(
-    chain: Chain, groups: Party, shared: Party, axis: int, side: float
+    chain: Chain, members: Ints, fit: GroupFit, places: Ints, shared_fit: GroupFit, at: int
 ) -> Conditionals:
-    for k in range(shared.places.size):
-        shared.new.white[0, k] = side * (k == axis)
-    unwhiten(chain, shared.places, shared.fit, shared.now, shared.new)
+    """Along axis `at // 2` of the shared parameters; downwards if `at` is odd."""
+    groups, shared = party(chain, members, fit), party(chain, places, shared_fit)
+    for k in range(places.size):
+        shared.new.white[0, k] = (1 - 2 * (at % 2)) * (k == at // 2)
+    unwhiten(chain, places, shared.fit, shared.now, shared.new)
     return _given(chain, groups, shared, shared.new.values)
 
 
@@ -174,9 +177,9 @@ def measured_response(
     chain: Chain, members: Ints, fit: GroupFit, places: Ints, shared_fit: GroupFit
 ) -> Response:
     """From differences between conditionals, since the draws would be too noisy."""
-    parties, count = (party(chain, members, fit), party(chain, places, shared_fit)), places.size
-    found = [_one_sd_away(chain, *parties, k, side) for side in (1.0, -1.0) for k in range(count)]
+    count = places.size
+    found = [_one_sd_away(chain, members, fit, places, shared_fit, at) for at in range(2 * count)]
     centres, roots = map(np.array, zip(*found, strict=True))
     log_scales = -np.log(np.diagonal(roots, 0, 2, 3))
-    slopes = ((one[:count] - one[count:]).reshape(count, -1) / 2 for one in (centres, log_scales))
+    slopes = ((one[::2] - one[1::2]).reshape(count, -1) / 2 for one in (centres, log_scales))
     return Response(shared_fit, centres.mean(axis=0).ravel(), *slopes)

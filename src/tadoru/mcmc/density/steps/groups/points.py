@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import hot_kernel, inner_kernel, kernel, outlined_kernel
+from tadoru.compiled.kernels import allocating_kernel, hot_kernel, inner_kernel, outlined_kernel
 from tadoru.mcmc.chain import Chain
-from tadoru.mcmc.density.steps.group_fit import GroupFit
+from tadoru.mcmc.density.steps.groups.fit import GroupFit
 from tadoru.mcmc.density.steps.unbounded import from_line, to_line
 
 _FAR_SIDE = 0.8  # this chance helps the means, and leaves the distances from the centre independent
@@ -22,7 +22,7 @@ class Points(NamedTuple):
     log_densities: Floats  # (groups,)
 
 
-@kernel
+@allocating_kernel
 def empty_points(groups: int, size: int) -> Points:
     values, white = np.empty((groups, size)), np.empty((groups, size))
     return Points(values, white, np.empty(groups), np.empty(groups))
@@ -104,7 +104,7 @@ def log_t_ratio(fit: GroupFit, group: int, now: Points, new: Points) -> float:
     return float((fit.df[group] + size) / 2 * math.log(new_squares / squares))
 
 
-@hot_kernel
+@inner_kernel
 def total(values: Floats) -> float:
     result = 0.0
     for i in range(len(values)):

@@ -13,20 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import kernel, outlined_kernel
+from tadoru.compiled.kernels import allocating_kernel, kernel, outlined_kernel
 from tadoru.errors import InputError
 from tadoru.mcmc.chain import ACCEPTED, PROPOSED, Chain
 from tadoru.mcmc.constraints import REAL
 from tadoru.mcmc.density.functions import WEIGHTS, Function, Role
-from tadoru.mcmc.density.steps.group_calls import (
+from tadoru.mcmc.density.steps.groups.calls import (
     check_groups,
     log_densities_at,
     put,
     weigh_proposals,
 )
-from tadoru.mcmc.density.steps.group_conditionals import calls_to_approximate
-from tadoru.mcmc.density.steps.group_fit import GroupFit, no_fit, refitted
-from tadoru.mcmc.density.steps.group_joint import (
+from tadoru.mcmc.density.steps.groups.conditionals import calls_to_approximate
+from tadoru.mcmc.density.steps.groups.fit import GroupFit, no_fit, refitted
+from tadoru.mcmc.density.steps.groups.joint import (
     Party,
     Response,
     affordable,
@@ -36,7 +36,7 @@ from tadoru.mcmc.density.steps.group_joint import (
     no_response,
     party,
 )
-from tadoru.mcmc.density.steps.group_points import (
+from tadoru.mcmc.density.steps.groups.points import (
     Points,
     draw_afresh,
     log_t_ratio,
@@ -116,7 +116,7 @@ def _settle(
             memory.step_sizes[group, axis] = adapt_step_size(step_size, accepted, _ACCEPTANCE, gain)
 
 
-@kernel
+@allocating_kernel
 def _move_jointly(chain: Chain, memory: _Memory, response: Response, groups: Party) -> None:
     shared = party(chain, memory.shared, response.fit)
     for kind in (_LINEAR, _MEASURED):

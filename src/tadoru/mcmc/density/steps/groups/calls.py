@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import hot_kernel, kernel
+from tadoru.compiled.kernels import allocating_kernel, inner_kernel, outlined_kernel
 from tadoru.compiled.native import attempt
 from tadoru.mcmc.chain import (
     CALLS,
@@ -33,21 +33,21 @@ class GroupError(DensityError):
         return str(self.args[0]).format(*self.args[1:])
 
 
-@hot_kernel
+@inner_kernel
 def write(vector: Floats, members: Ints, values: Floats) -> None:
     for group in range(len(members)):
         for j in range(members.shape[1]):
             vector[np.uint64(members[group, j])] = values[group, j]
 
 
-@hot_kernel
+@outlined_kernel
 def put(chain: Chain, members: Ints, values: Floats) -> None:
     """The function reads `position`, so proposals go there too."""
     write(chain.position, members, values)
     write(chain.trial, members, values)
 
 
-@kernel
+@allocating_kernel
 def log_densities_at(chain: Chain, members: Ints, values: Floats) -> Floats:
     """Where the chain stands, or might stand; so any failure is an error."""
     put(chain, members, values)
@@ -71,7 +71,7 @@ def log_densities_at(chain: Chain, members: Ints, values: Floats) -> Floats:
     return chain.output[:count].copy()
 
 
-@hot_kernel
+@outlined_kernel
 def probe(chain: Chain, members: Ints, values: Floats, log_densities: Floats) -> bool:
     """Whether there was a failure. Those are left as NaN, and an exception fails every group."""
     put(chain, members, values)
@@ -85,7 +85,7 @@ def probe(chain: Chain, members: Ints, values: Floats, log_densities: Floats) ->
     return failed
 
 
-@kernel
+@allocating_kernel
 def _is_far_out(
     chain: Chain, members: Ints, start: Floats, current: Floats, end: Floats, proposed: Floats
 ) -> bool:
@@ -104,7 +104,7 @@ def _is_far_out(
     return False
 
 
-@kernel
+@allocating_kernel
 def weigh_proposals(
     chain: Chain, members: Ints, start: Floats, current: Floats, end: Floats, proposed: Floats
 ) -> None:
@@ -123,12 +123,12 @@ def weigh_proposals(
         log_densities_at(chain, members, end)
 
 
-@kernel
+@outlined_kernel
 def _joint(chain: Chain) -> float:
     return checked_log_density(chain) if chain.density[0] else 0.0
 
 
-@kernel
+@allocating_kernel
 def check_groups(chain: Chain, members: Ints, before: Floats, after: Floats) -> None:
     """Raise an error unless the entries are independent, and change as the joint density does.
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats, Ints
-from tadoru.compiled.kernels import kernel, outlined_kernel
+from tadoru.compiled.kernels import allocating_kernel, outlined_kernel
 from tadoru.mcmc.chain import Chain
-from tadoru.mcmc.density.steps.group_calls import probe, put
-from tadoru.mcmc.density.steps.group_fit import GroupFit
-from tadoru.mcmc.density.steps.group_points import Points, empty_points, unwhiten
+from tadoru.mcmc.density.steps.groups.calls import probe, put
+from tadoru.mcmc.density.steps.groups.fit import GroupFit
+from tadoru.mcmc.density.steps.groups.points import Points, empty_points, unwhiten
 
 _MOST_RESOLUTION = 1e12  # a value over its conditional sd
 _LEAST_MAGNITUDE = 1e5  # of a value, in marginal sds, since a bound may hide its size
@@ -76,7 +76,7 @@ def _factorise(root: Floats, centre: Floats, fit: GroupFit, group: int) -> None:
             root[j, i] = i == j
 
 
-@kernel
+@allocating_kernel
 def conditionals(chain: Chain, members: Ints, fit: GroupFit, now: Points) -> Conditionals:
     """Given the rest of the chain's position. `now` holds the groups as they stand."""
     groups, size = members.shape

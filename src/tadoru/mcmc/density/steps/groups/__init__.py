@@ -1,0 +1,1 @@
+"""`Independent`, the step for many conditionally independent groups."""
