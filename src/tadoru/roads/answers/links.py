@@ -22,6 +22,7 @@ from tadoru.roads.model.times import Conditions, Times
 from tadoru.roads.network.road_network import RoadNetwork
 from tadoru.roads.trips.clock import When
 from tadoru.roads.trips.speeds import KMH
+from tadoru.sums.hierarchy.design import uses_of
 
 UNSEEN, INSEPARABLE = "unseen", "inseparable"
 
@@ -93,12 +94,9 @@ def times_of(model: Model, links: Ints, many: list[Conditions], interval: float)
 
 def _use(model: Model) -> tuple[Ints, Ints]:
     """How many trips use each link, and another link that just the same trips use, or -1."""
-    offsets, links, weights = model.trips.paths
-    shape = len(model.trips), model.network.links
-    used = sparse.csr_array((weights, links, offsets), shape).T.tocsr()
-    used.sum_duplicates()
+    used = uses_of(model.trips.paths, model.network.links)
     used.eliminate_zeros()
-    tags = np.random.default_rng(0).integers(2**64, size=shape[0], dtype=np.uint64)
+    tags = np.random.default_rng(0).integers(2**64, size=len(model.trips), dtype=np.uint64)
     sums = np.append(np.uint64(0), np.cumsum(tags[used.indices]))  # a hash of a set of trips
     hashes = np.diff(sums[used.indptr])
     used.indices[:] = model.trips.journeys[used.indices]  # so that a journey's pieces count once

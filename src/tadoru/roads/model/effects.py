@@ -36,7 +36,7 @@ def _by_period(key: Callable[[Items], Ints]) -> Callable[[Items], Ints]:
     return lambda items: key(items) * PERIODS + items.other
 
 
-def _time_of_day(minutes: int) -> Callable[[Ints], Ints]:
+def time_of_day(minutes: int) -> Callable[[Ints], Ints]:
     """On a weekday, or at the weekend."""
     return lambda starts: starts % DAY // minutes * 2 + is_weekend(starts)
 
@@ -100,13 +100,13 @@ EFFECTS = (
     Effect("flow by period", CONGESTION, 0.5, "points", _by_period(lambda items: items.flow)),
     Effect("cell by period", CONGESTION, 0.4, "points", _by_period(lambda items: items.small_cell)),
     Effect("class by period", CONGESTION, 0.5, "", _by_period(lambda items: items.road_class)),
-    _of_time("congestion by half hour", CONGESTION, 0.4, _time_of_day(30)),
+    _of_time("congestion by half hour", CONGESTION, 0.4, time_of_day(30)),
     _of_time("congestion by day of the week", CONGESTION, 0.3, _two_hours_of_week),
     _of_time(CONGESTION_OF_DATE, CONGESTION, 0.3, lambda starts: starts // (2 * HOUR)),
     _of_time(PART_OF_DAY, TRIP, _BETWEEN_PARTS_OF_DAY, _part_of_day, learnt=False),
     _of_time("kind of day", TRIP, _BETWEEN_KINDS_OF_DAY, is_weekend, learnt=False),
-    _of_time("hour", TRIP, 0.08, _time_of_day(HOUR), unseen_sd=_UNSEEN_HOUR),
-    _of_time("20 minutes", TRIP, 0.03, _time_of_day(20)),
+    _of_time("hour", TRIP, 0.08, time_of_day(HOUR), unseen_sd=_UNSEEN_HOUR),
+    _of_time("20 minutes", TRIP, 0.03, time_of_day(20)),
     _of_time(DATE, TRIP, 0.06, lambda starts: starts // DAY),
     _of_time(PART_OF_DATE, TRIP, 0.04, lambda starts: starts // (3 * HOUR)),
 )

@@ -76,7 +76,7 @@ def build_design(factors: list[Factor], sums: Sums, totals: Floats) -> tuple[Des
         np.concatenate([term.base for term in sums.terms], dtype=np.float32),
         np.concatenate([term.covariate for term in sums.terms], dtype=np.float32),
         layout,
-        joined([_uses(term.rows, len(term.base)) for term in sums.terms]),
+        joined([weighted(uses_of(term.rows, len(term.base))) for term in sums.terms]),
         joined(members),
         _null_moves(factors, levels, first_level),
     )
@@ -99,10 +99,17 @@ def weighted(matrix: Any, shift: int = 0) -> Rows:
     return compact(matrix, shift)._replace(weights=matrix.data.astype(np.float32))
 
 
-def _uses(rows: Rows, items: int) -> Rows:
+def uses_of(rows: Rows, items: int) -> Any:
+    """A sparse matrix with a row for each item, of its whole weight in each total."""
     uses = as_matrix(rows, items).T.tocsr()
     uses.sum_duplicates()
-    return weighted(uses)
+    return uses
+
+
+def items_used(rows: Rows) -> tuple[Ints, Any]:
+    """The items that some total has, and `uses_of` those alone."""
+    items, columns = np.unique_inverse(rows.columns)
+    return items, uses_of(rows._replace(columns=columns), len(items))
 
 
 def _number_levels(keys: Ints) -> tuple[Ints, Ints]:

@@ -5,7 +5,7 @@ import numpy as np
 from tadoru.arrays import Flags, Floats, Rows, take_each, take_rows
 from tadoru.roads.model.dated.residuals import log_likelihood
 from tadoru.roads.model.dated.series import Passes
-from tadoru.sums.hierarchy.design import as_matrix
+from tadoru.sums.hierarchy.design import items_used
 
 _JAM_ODDS = 3.0  # on the log scale: a jam somewhere on the way is the commoner
 _SUSPECTS, _FEWEST = 3, 3  # links; and trips through one, as fewer count for little anyway
@@ -27,9 +27,7 @@ def are_jammed(trips: Passes, paths: Rows, disruptions: Floats, is_local: Flags)
 
 
 def _through_a_jam(trips: Passes, paths: Rows, disruptions: Floats, is_local: Flags) -> Flags:
-    links, columns = np.unique_inverse(paths.columns)
-    uses = as_matrix(paths._replace(columns=columns), len(links)).T.tocsr()
-    uses.sum_duplicates()
+    links, uses = items_used(paths)
     misses = trips.misses(0)[0] / trips.scales
     best, found = (
         log_likelihood(misses - disruptions / trips.scales).sum(),

@@ -10,11 +10,12 @@ from tadoru.roads.model.dated.residuals import Residuals, residuals_of
 from tadoru.roads.model.dated.scan import level_sd
 from tadoru.roads.model.dated.segments import log_bayes_factors
 from tadoru.roads.model.dated.traffic import SLOT, Traffic
+from tadoru.roads.model.effects import time_of_day
 from tadoru.roads.model.fitted import Model
 from tadoru.roads.model.times import ANY_TIME
-from tadoru.roads.trips.clock import DAY, HOUR, NO_TIME, is_weekend
+from tadoru.roads.trips.clock import HOUR, NO_TIME
 from tadoru.roads.trips.records import Trips
-from tadoru.sums.hierarchy.design import as_matrix
+from tadoru.sums.hierarchy.design import items_used
 
 MOST_PENDING = 0.05  # of the trips that were sampled
 
@@ -26,7 +27,7 @@ _SURPRISE = 11.0  # log odds, that some link is not as the model has it
 def may_wait(model: Model, trips: Trips) -> bool:
     """As far as can be told without their totals. `trips` are the model's own, and more."""
     sampled, groups = model.posterior.totals, model.structure.groups
-    hours = trips.minutes % DAY // HOUR * 2 + is_weekend(trips.minutes)
+    hours = time_of_day(HOUR)(trips.minutes)
     before, after = (np.bincount(own, minlength=48) for own in (hours[:sampled], hours))
     return (
         "times" in model.structure.facts
@@ -60,10 +61,7 @@ def _teach_of_links(
     """Whether they would halve some link's variance, or show that it has changed."""
     passes = passes_in(residuals, traffic.means(residuals.minutes) + traffic.centre)
     gradients, precisions = passes.linearised(0)
-    paths = take_rows(trips.paths, pending)
-    links, columns = np.unique_inverse(paths.columns)
-    uses = as_matrix(paths._replace(columns=columns), len(links)).T.tocsr()
-    uses.sum_duplicates()
+    links, uses = items_used(take_rows(trips.paths, pending))
     gradients, precisions = uses @ gradients, uses.power(2) @ precisions
     draws = model.usual_timer.link_draws(links, ANY_TIME)
     odds = log_bayes_factors(

@@ -16,7 +16,7 @@ from tadoru.roads.model.dated.segments import contrasts
 from tadoru.roads.model.dated.series import Levels, Passes, Prior, Series
 from tadoru.roads.model.doubt import doubt_shares
 from tadoru.roads.model.structure import Structure
-from tadoru.sums.hierarchy.design import as_matrix
+from tadoru.sums.hierarchy.design import as_matrix, uses_of
 
 _LEAST_CONTRAST = 14.0  # a squared z-score; no less could outweigh the prior odds
 _WORTH_PLACING, _WORTH_KEEPING = -5.0, -1.0  # log odds
@@ -48,8 +48,7 @@ class Scan:
     ) -> None:
         self._structure, self._seconds, self._rng = structure, seconds, rng
         self._paths = as_matrix(paths, len(seconds))
-        self._uses = uses = self._paths.T.tocsr()
-        uses.sum_duplicates()
+        self._uses = uses = uses_of(paths, len(seconds))
         uses.eliminate_zeros()
         self._rows = Rows(uses.indptr.astype(np.int64), uses.indices.astype(np.int64), uses.data)
         days, dates = np.unique_inverse(trips.days)
