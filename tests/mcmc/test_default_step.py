@@ -166,15 +166,16 @@ def test_a_label_that_is_rightly_certain_is_not_stuck():
     assert tadoru.sample(certain, {"label": 0, "value": 0}, steps=step, seed=1).summary().converged
 
 
-def test_chains_start_apart_in_an_enumerated_parameter():
+@pytest.mark.parametrize(("fall", "ends"), [(0, [0, 0, 1, 1]), (30, [0, 0, 0, 0])])
+def test_enumerated_chains_start_apart_and_are_recalled_from_a_negligible_mode(fall, ends):
     def two_places(place, level):
-        return -200 * (level - (place > 4)) ** 2
+        return -200 * (level - (place > 4)) ** 2 - fall * (place > 4)
 
     step = tadoru.Enumerate("place", range(10))
     options = {"steps": [step, tadoru.Slice("level")], "draws": 500, "compiled": False, "seed": 1}
-    run = tadoru.sample(two_places, {"place": 0, "level": 0}, **options)
-    assert (run["place"] > 4).mean(axis=1).tolist() == [0, 0, 1, 1]
-    assert not run.summary().converged
+    run = tadoru.sample(two_places, [{"place": 0, "level": k / 99} for k in range(4)], **options)
+    assert (run["place"] > 4).mean(axis=1).tolist() == ends
+    assert run.summary().converged == bool(fall)
 
 
 def test_a_run_shows_its_log_density_its_acceptance_and_a_data_frame():

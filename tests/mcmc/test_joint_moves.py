@@ -48,6 +48,20 @@ def test_a_funnel_is_followed_down_its_neck(monkeypatch):
     assert sample().summary()["tau"]["ess_tail"] < 400
 
 
+def test_heavy_tailed_effects_are_followed_down_the_neck_too():
+    def each(tau, effects):
+        return -2.5 * np.log1p((effects / tau) ** 2 / 4) - np.log(tau)
+
+    def density(tau, effects):
+        return each(tau, effects).sum() - 0.5 * tau**2
+
+    start, step = {"tau": 1, "effects": np.zeros(GROUPS)}, tadoru.Independent("effects", each)
+    run = tadoru.sample(density, start, bounds={"tau": (0, None)}, steps=step, seed=1)
+    levels = stats.halfnorm.cdf(run["tau"]).reshape(-1, 1)
+    assert agrees(levels < [0.02, 0.5], [0.02, 0.5])
+    assert run.summary()["tau"]["ess_tail"] > 400
+
+
 def test_a_run_with_joint_moves_extends_exactly(tmp_path):
     sample(warmup=200, draws=10).save(tmp_path / "run")
     step = tadoru.Independent(["first", "second"], each_group)

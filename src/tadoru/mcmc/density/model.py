@@ -180,23 +180,11 @@ class DensityModel:
                 f"{positions[chain, place]}, which is not inside its bounds "
                 f"({low[place]}, {high[place]})"
             )
+        memory, rngs = joined(self.first_memory), generators(seed, len(positions))
         return [
-            Snapshot(
-                positions[k], self._memory_at_start(positions, k), dict(rng.bit_generator.state)
-            )
-            for k, rng in enumerate(generators(seed, len(positions)))
+            Snapshot(position, memory, dict(rng.bit_generator.state))
+            for position, rng in zip(positions, rngs, strict=True)
         ]
-
-    def _memory_at_start(self, positions: Floats, chain: int) -> Floats:
-        arrays = dict(self.first_memory)
-        for k, (step, block) in enumerate(zip(self.steps, self.blocks, strict=True)):
-            if isinstance(step, Enumerate) and chain and (positions[chain] == positions[0]).all():
-                name, share = (
-                    _memory_name(k, self._memories[k]),
-                    (chain - 0.5) / (len(positions) - 1),
-                )
-                arrays[name] = step.initial_memory(len(block.places), share)
-        return joined(arrays)
 
     def memories(self, arrays: Arrays) -> list[Any]:
         """Each step's part of a chain's memory, in the form that the step gave it."""

@@ -25,10 +25,6 @@ class Conditionals(NamedTuple):
     roots: Floats  # (groups, size, size): the lower Cholesky factor of the precision
 
 
-def calls_to_approximate(size: int) -> int:
-    return (size + 1) * (size + 2) // 2
-
-
 @outlined_kernel
 def _measure(
     chain: Chain, members: Ints, fit: GroupFit, now: Points, new: Points, offset: Floats

@@ -24,12 +24,12 @@ from tadoru.mcmc.density.steps.groups.calls import (
     put,
     weigh_proposals,
 )
-from tadoru.mcmc.density.steps.groups.conditionals import calls_to_approximate
 from tadoru.mcmc.density.steps.groups.fit import GroupFit, no_fit, refitted
 from tadoru.mcmc.density.steps.groups.joint import (
     Party,
     Response,
     affordable,
+    calls_by_measure,
     measured_response,
     move_by_measure,
     move_linearly,
@@ -125,7 +125,7 @@ def _move_jointly(chain: Chain, memory: _Memory, response: Response, groups: Par
             memory.joint_counts[kind, ACCEPTED] += (
                 move_linearly(chain, groups, shared, response)
                 if kind == _LINEAR
-                else move_by_measure(chain, groups, shared)
+                else move_by_measure(chain, groups, shared, response)
             )
 
 
@@ -220,7 +220,7 @@ class Independent(PooledStep):
 
     def calls(self, size: int, memory: _Memory) -> float:
         size, periods = memory.members.shape[1], memory.joint_periods
-        jointly = 1 / periods @ [1, 2 + 3 * calls_to_approximate(size)] if periods.all() else 0
+        jointly = 1 / periods @ [1, calls_by_measure(size)] if periods.all() else 0
         return float(2 + size / memory.walk_period[0] + jointly)
 
     def first_tuning(self, block: Block) -> _Tuning:

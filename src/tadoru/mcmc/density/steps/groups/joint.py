@@ -5,7 +5,8 @@ its place within its conditional distribution, whose centre and scale change wit
 Kleppe's (2019) rescaling, woven in with the plain moves as Yu and Meng (2011) advise.
 
 A *linear* move takes those changes from warm-up, and costs one call. A *measured* one finds the
-conditionals afresh, so that it can also follow a funnel down its neck.
+conditionals afresh, so that it can also follow a funnel down its neck, if they are about normal.
+A *scaling* move is for the necks of other shapes: it is a step in the non-centred form.
 """
 
 import math
@@ -31,10 +32,12 @@ from tadoru.mcmc.density.steps.groups.points import (
     walk_along,
     whiten,
 )
+from tadoru.mcmc.density.steps.unbounded import from_line, to_line
 from tadoru.mcmc.metropolis import WALK_STEP, metropolis_accepts
 
 _MOST_SHARED, _LARGEST_GROUP = 24, 5  # beyond these, too few are accepted for the calls they take
-_FUNNEL_SLOPE = 0.04  # with less, a normal hierarchy's neck has next to no mass
+_FUNNEL_SLOPE = 0.06  # with less in every group, a normal hierarchy's neck has next to no mass
+_SCALING_MOVES = 6
 
 
 class Response(NamedTuple):
@@ -51,7 +54,7 @@ class Response(NamedTuple):
 
     @property
     def may_be_funnel(self) -> bool:
-        return bool((abs(self.log_scale_slopes).mean(axis=1) > _FUNNEL_SLOPE).any())
+        return bool((abs(self.log_scale_slopes) > _FUNNEL_SLOPE).any())
 
 
 class Party(NamedTuple):
@@ -83,16 +86,21 @@ def party(chain: Chain, places: Ints, fit: GroupFit) -> Party:
 
 
 @outlined_kernel
+def _stretch_of(chain: Chain, shared: Party) -> float:
+    """Unwhiten the new point, and return the change in its log Jacobian."""
+    unwhiten(chain, shared.places, shared.fit, shared.now, shared.new)
+    return float(shared.new.log_jacobians[0] - shared.now.log_jacobians[0])
+
+
+@outlined_kernel
 def _propose(chain: Chain, shared: Party, axis: int) -> float:
-    """A fresh draw, or else a step along an axis. Returns its part of the log ratio."""
-    places, fit, now, new = shared
-    if axis < 0:
-        draw_afresh(chain.rng, fit, now, new)
-    else:
+    """A step along an axis, or a fresh draw for -1. Returns its part of the log ratio."""
+    _, fit, now, new = shared
+    if axis >= 0:
         walk_along(chain.rng, 0, axis, WALK_STEP, now, new)
-    unwhiten(chain, places, fit, now, new)
-    stretch = new.log_jacobians[0] - now.log_jacobians[0]
-    return float(stretch + log_t_ratio(fit, 0, now, new) if axis < 0 else stretch)
+        return _stretch_of(chain, shared)
+    draw_afresh(chain.rng, fit, now, new)
+    return _stretch_of(chain, shared) + log_t_ratio(fit, 0, now, new)
 
 
 @outlined_kernel
@@ -148,11 +156,53 @@ def _given(chain: Chain, groups: Party, shared: Party, values: Floats) -> Condit
     return found
 
 
+@outlined_kernel
+def _draw_slope(chain: Chain, response: Response) -> tuple[int, int]:
+    """A shared parameter and an entry of the groups, mostly where one scales the other much."""
+    slopes, chosen, most = response.log_scale_slopes, (0, 0), -1.0
+    for _ in range(2 * len(slopes)):
+        k, i = divmod(int(chain.rng.random() * slopes.size), slopes.shape[1])
+        if abs(slopes[k, i]) > most:
+            chosen, most = (k, i), abs(slopes[k, i])
+    return chosen
+
+
+@outlined_kernel
+def _move_by_scaling(chain: Chain, groups: Party, shared: Party, response: Response) -> None:
+    """Scale the groups about their mean. The shared parameter may be an sd, or its square."""
+    rng, (k, entry), (count, size) = chain.rng, _draw_slope(chain, response), groups.places.shape
+    change, mean, x = rng.standard_normal(), 0.0, chain.position
+    power = math.copysign(1 + (rng.random() < 0.5), response.log_scale_slopes[k, entry])
+    for place in groups.places[:, entry % size]:
+        mean += to_line(x[place], chain.lower[place], chain.upper[place]) / count
+    for place in groups.places[:, entry % size]:
+        _map_on_line(chain, place, mean * -math.expm1(change), math.exp(change))
+    _map_on_line(chain, shared.places[0, k], power * change, 1.0)
+    for one in (groups, shared):
+        whiten(chain, one.places, one.fit, one.new)
+        put(chain, one.places, one.now.values)
+    _settle(chain, groups, shared, (count - 1) * change + _stretch_of(chain, shared))
+
+
+@outlined_kernel
+def _map_on_line(chain: Chain, place: int, shift: float, factor: float) -> None:
+    low, high = chain.lower[place], chain.upper[place]
+    free = shift + factor * to_line(chain.position[place], low, high)
+    chain.position[place] = from_line(free, low, high)[0]
+
+
+def calls_by_measure(size: int) -> int:
+    """For groups of this size. Three sets of conditionals take most of them."""
+    return _SCALING_MOVES + 2 + 3 * (size + 1) * (size + 2) // 2
+
+
 @allocating_kernel
-def move_by_measure(chain: Chain, groups: Party, shared: Party) -> bool:
-    """A fresh draw and then a walk. Says whether either was accepted."""
+def move_by_measure(chain: Chain, groups: Party, shared: Party, response: Response) -> bool:
+    """Scaling moves, and then a fresh draw and a walk. Says whether either was accepted."""
+    for _ in range(_SCALING_MOVES):
+        _move_by_scaling(chain, groups, shared, response)
     start, moved = _given(chain, groups, shared, shared.now.values), False
-    for axis in (-1, int(chain.rng.random() * shared.places.size)):
+    for axis in (-1, _draw_slope(chain, response)[0]):
         correction = _propose(chain, shared, axis)
         end = _given(chain, groups, shared, shared.new.values)
         correction += carry(start, end, groups.now.white, groups.new.white)
@@ -169,7 +219,7 @@ def _one_sd_away(
     groups, shared = party(chain, members, fit), party(chain, places, shared_fit)
     for k in range(places.size):
         shared.new.white[0, k] = (1 - 2 * (at % 2)) * (k == at // 2)
-    unwhiten(chain, places, shared.fit, shared.now, shared.new)
+    _stretch_of(chain, shared)
     return _given(chain, groups, shared, shared.new.values)
 
 
