@@ -57,7 +57,7 @@ def _contest(page: Path) -> Iterator[str]:
             raise DemoError(f"seed {seed}: {game.verdict}, {game.reason}")
         spread, levels = parameters
         yield f"{seed:4}  {spread:4}  {levels}  {game.score:11,}  {game.time_s:.2f} s"
-    again = replay(case, paths.getvalue().split(), DEFAULT_STRATEGY)
+    again = replay(case, paths.getvalue().splitlines(), DEFAULT_STRATEGY)
     write_game_page(page, again, title=f"AHC003: seed {seed}", parameters=parameters)
     yield "\nNext: tadoru ahc003 bench 0-99 --out run.csv"
 

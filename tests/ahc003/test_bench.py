@@ -7,6 +7,7 @@ import pytest
 from support import TADORU, assert_refused, run_tadoru
 
 from tadoru.ahc003.bench import bench
+from tadoru.ahc003.experiments.entrant import Entrant
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.results import Result, read_results, write_results
 from tadoru.ahc003.summary import summarise
@@ -28,13 +29,26 @@ def test_bench_scores_as_judge_does(case, simple_solver, tmp_path):
 
 
 def test_failures_are_listed_and_a_solver_s_words_stay_text(tmp_path):
-    script = "echo '=1+1' >&2; exit 4"
+    script = "printf '=1+1\\nindex 30\\033[0m\\nnote: see above' >&2; exit 4"
     result = run_tadoru(
         "ahc003", "bench", "5", "--out", tmp_path / "r.csv", "--", "sh", "-c", script
     )
     assert result.returncode == 1
     assert "seed 5: crashed, query 1: the solver exited with status 4" in result.stdout
-    assert read_results(tmp_path / "r.csv")[0].stderr == "'=1+1'"
+    assert result.stdout.endswith("    | =1+1\n    | index 30\\x1b[0m\n    | note: see above\n")
+    said = read_results(tmp_path / "r.csv")[0].stderr
+    assert said == repr("=1+1\nindex 30\x1b[0m\nnote: see above")
+
+
+def test_with_no_guard_a_game_may_run_over_and_sheds_no_work(tmp_path):
+    result = Entrant("best", 0.01, guard=False).play(1)
+    assert (result.verdict, result.stderr) == ("ok", "")
+    write_results(tmp_path / "r.csv", [result])
+    assert bench([1], tmp_path / "r.csv", time_limit=0.01, guard=False, resume=True) == [result]
+    with pytest.raises(InputError, match="with no guard, not"):
+        bench([1], tmp_path / "r.csv", time_limit=0.01, resume=True)
+    with pytest.raises(InputError, match="only a built-in strategy"):
+        bench([1], tmp_path / "r.csv", ["cat"], guard=False)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

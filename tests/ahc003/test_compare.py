@@ -68,3 +68,26 @@ def test_seeds_and_scores_are_enough_and_must_be_exact(tmp_path):
         path.write_text(f"seed,score\n{rows}\n")
         with pytest.raises(InputError, match=message):
             read_results(path)
+
+
+@pytest.mark.parametrize(
+    ("table", "evidence"),
+    [
+        ("seed,score\n0,1020\n1,980", "run B .* its best score is 1,020"),
+        ("seed,score\n0,4000000\n1,0", "its best score is 4,000,000"),
+        ("seed,score\n0,3000000000", "its best score is 3,000,000,000"),
+        ("seed,score,N,D,Q\n0,900000000,31,2,128", "no case has D = 2"),
+        ("seed,score,M\n0,900000000,20", "no case has M = 20"),
+    ],
+)
+def test_another_contest_s_table_is_refused(tmp_path, table, evidence):
+    (path := tmp_path / "r.csv").write_text(table)
+    with pytest.raises(InputError, match=evidence):
+        compare(run(0), read_results(path))
+
+
+def test_a_small_difference_is_not_rounded_away():
+    a = run(0, range(2))
+    said = str(compare(a, [one._replace(score=one.score + 1200) for one in a]))
+    assert "+0.0012 (+0.0012 to +0.0012)" in said
+    assert "seed 1 (D = 130, M = 2): +0.0012" in said

@@ -176,6 +176,12 @@ def test_a_failure_scores_0_and_exits_with_1(case_file, tmp_path):
     assert "estimated" in result.stderr
 
 
+@pytest.mark.parametrize("then", ["exit 1", "echo X; sleep 99"])
+def test_a_last_line_of_standard_error_is_ended(case, capfd, then):
+    judge(case, ["sh", "-c", f"printf 'one\\ntwo' >&2; {then}"], time_limit=PATIENT)
+    assert capfd.readouterr().err == "one\ntwo\n"
+
+
 def test_a_missing_case_or_program_is_bad_input(case_file):
     assert_refused(run_tadoru("ahc003", "judge", "absent.txt", "--", "cat"), "cannot read")
     assert_refused(run_tadoru("ahc003", "judge", case_file, "--", "./absent"), "cannot run")

@@ -25,6 +25,7 @@ def bench(
     jobs: int | None = None,
     scheduler: str | None = None,
     time_limit: float = TIME_LIMIT,
+    guard: bool = True,
     resume: bool = False,
     progress: bool = True,
 ) -> list[Result]:
@@ -33,8 +34,9 @@ def bench(
     `solver` is a strategy, or a command as a list of words. With `resume`, seeds that are in `out`
     already are not played again. `scheduler` is a Dask cluster's address. Without one, workers are
     new processes, so a script must call this under `if __name__ == "__main__":`.
+    With no `guard`, a strategy does all its work and may run over, so load changes no score.
     """
-    entrant = Entrant(solver, time_limit)
+    entrant = Entrant(solver, time_limit, guard)
     check_run(entrant.command(), time_limit)
     check_writable(out)
     if is_packed(out):

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from tadoru.ahc003.results import Result
+from tadoru.ahc003.contest.rules import QUERIES, score
+from tadoru.ahc003.results import Result, another_contest
 from tadoru.ahc003.summary import MILLION, groups
 from tadoru.arrays import interval_ends
 from tadoru.errors import InputError
 
 _MOVERS = 5  # each way
 _CONFIDENCE = 0.95
+# Paths that ignore every total score some 600 million, so a run below this is of other points.
+_LEAST_BEST_SCORE = 100 * MILLION
 
 
 class Difference(NamedTuple):
@@ -39,8 +42,16 @@ class Difference(NamedTuple):
         return self.low <= 0 <= self.high
 
     def __str__(self) -> str:
-        mean, low, high = (points / MILLION for points in self[1:])
-        return f"{mean:+.2f} ({low:+.2f} to {high:+.2f})" if self.cases > 1 else f"{mean:+.2f}"
+        if self.cases == 1:
+            return _in_millions(self.mean)[0]
+        return "{} ({} to {})".format(*_in_millions(self.mean, self.low, self.high))
+
+
+def _in_millions(*points: float) -> list[str]:
+    """Signed, to two decimals, or as many as give the largest two significant digits."""
+    largest = max(map(abs, points)) / MILLION
+    decimals = max(1 - math.floor(math.log10(largest)), 2) if largest else 2
+    return [f"{one / MILLION:+.{decimals}f}" for one in points]
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +66,7 @@ class Comparison:
     def __repr__(self) -> str:
         means = (statistics.fmean(r.score for r in run) for run in zip(*self.pairs, strict=True))
         lines = ["Mean scores, millions: A {:.2f}, B {:.2f}".format(*(m / MILLION for m in means))]
+        lines.append("They are taken to be AHC003's, where higher is better.")
         lines += ["", f"{'':12} cases  B - A (95% interval)"]
         lines += [f"{name:12} {one.cases:5}  {one}" for name, one in self.differences.items()]
         losses = [pair for pair in self.pairs[:_MOVERS] if pair[1].score < pair[0].score]
@@ -87,11 +99,23 @@ class Comparison:
 
 def _mover(pair: tuple[Result, Result]) -> str:
     a, b = pair
-    return f"  seed {a.seed} (D = {a.D}, M = {a.M}): {(b.score - a.score) / MILLION:+.2f}"
+    return f"  seed {a.seed} (D = {a.D}, M = {a.M}): {_in_millions(b.score - a.score)[0]}"
+
+
+def _check_scores(name: str, run: Sequence[Result]) -> None:
+    """Another contest's may be better when lower, and its cases have no D or M."""
+    best = max((result.score for result in run), default=0)
+    from_bench = all(result.solver for result in run)
+    if best > score([1.0] * QUERIES) or (0 < best < _LEAST_BEST_SCORE and not from_bench):
+        raise another_contest(
+            f"run {name}", f"its best score is {best:,}, where AHC003's are 100 to 1,000 million"
+        )
 
 
 def compare(a: Sequence[Result], b: Sequence[Result]) -> Comparison:
     """Pair two runs by seed. Seeds differ by far more than solvers do, so no others count."""
+    _check_scores("A", a)
+    _check_scores("B", b)
     in_a, in_b = ({result.seed: result for result in run} for run in (a, b))
     gains = {seed: in_b[seed].score - in_a[seed].score for seed in sorted(in_a.keys() & in_b)}
     if not gains:

@@ -14,6 +14,7 @@ from tadoru.ahc003.referee import Referee, WrongAnswerError
 from tadoru.errors import InputError
 
 ACCEPTED = "ok"
+FAILURE_MARK = "#Verdict:"  # begins a line after a failed game's paths, which alone may look good
 
 
 class Outcome(NamedTuple):
@@ -24,7 +25,7 @@ class Outcome(NamedTuple):
     time_s: float  # wall time from start to exit
     cpu_s: float
     reason: str  # for a failure, the query (counted from 1) and what happened
-    stderr: str  # the last line, if it was kept
+    stderr: str  # its last 8 KiB, if it was kept
 
 
 def judge(
@@ -35,7 +36,7 @@ def judge(
     paths: TextIO | None = None,
     keep_stderr: bool = False,
 ) -> Outcome:
-    """Play a case against a command, and copy its answers to `paths`.
+    """Play a case against a command, and copy its answers to `paths`, with the verdict if it fails.
 
     The solver's standard error passes through, unless `keep_stderr` is set.
     """
@@ -59,8 +60,10 @@ def judge(
         elapsed = solver.elapsed
     if paths is not None:
         paths.writelines(answer + "\n" for answer in answers)
+        if verdict != ACCEPTED:
+            paths.write(f"{FAILURE_MARK} {verdict}, {reason}\n")
     points = score(referee.ratios) if verdict == ACCEPTED else 0
-    return Outcome(points, verdict, elapsed, solver.cpu_time, reason, solver.last_stderr_line)
+    return Outcome(points, verdict, elapsed, solver.cpu_time, reason, solver.kept_stderr)
 
 
 def check_run(command: Sequence[str], time_limit: float) -> None:

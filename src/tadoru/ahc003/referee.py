@@ -8,7 +8,14 @@ from tadoru.interrupts import safe_interrupts
 
 
 class WrongAnswerError(Exception):
-    """A path that breaks the rules."""
+    """A path that breaks the rules. `legal_part` is its edges up to there."""
+
+    def __init__(self, reason: str, legal_part: list[int]) -> None:
+        super().__init__(reason)
+        self.legal_part = legal_part
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.legal_part)  # so that a process pool can pass it on
 
 
 def _exits() -> list[dict[str, tuple[int, int]]]:
@@ -26,20 +33,20 @@ _EXITS = _exits()
 
 def follow_path(query: Query, path: str) -> list[int]:
     """The edges of a legal answer to a query."""
-    vertex, visited, edges = query.source, {query.source}, []
+    vertex, visited, edges = query.source, {query.source}, list[int]()
     for letter in path:
         if letter not in _EXITS[vertex]:
             if letter not in MOVES:
-                raise WrongAnswerError(f"{quoted(path)} is not made of U, D, L and R")
-            raise WrongAnswerError(f"the path leaves the grid at {divmod(vertex, SIZE)}")
+                raise WrongAnswerError(f"{quoted(path)} is not made of U, D, L and R", edges)
+            raise WrongAnswerError(f"the path leaves the grid at {divmod(vertex, SIZE)}", edges)
         vertex, edge = _EXITS[vertex][letter]
         if vertex in visited:
-            raise WrongAnswerError(f"the path visits {divmod(vertex, SIZE)} twice")
+            raise WrongAnswerError(f"the path visits {divmod(vertex, SIZE)} twice", edges)
         visited.add(vertex)
         edges.append(edge)
     if vertex != query.target:
         raise WrongAnswerError(
-            f"the path ends at {divmod(vertex, SIZE)}, not {(query.ti, query.tj)}"
+            f"the path ends at {divmod(vertex, SIZE)}, not {(query.ti, query.tj)}", edges
         )
     return edges
 

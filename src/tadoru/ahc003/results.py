@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tadoru.ahc003.contest.rules import GREATEST_D, LEAST_D
 from tadoru.errors import InputError, printable
 from tadoru.files.atomic import append_text, write_text
 from tadoru.files.formulas import guarded_cell
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from tadoru.files.table import Table
 
 FORMAT_VERSION = 1
-_MOST_SCORE = 2 * 10**9
+_MOST_NUMBER = 2**64 - 1
+# `judge` may have estimated D from the edges, and so put it a little low.
+_PARAMETER_RANGES = {"d": (0.9 * LEAST_D, GREATEST_D), "m": (1, 2)}
 
 
 class Result(NamedTuple):
@@ -68,9 +71,9 @@ def read_results(
     table.require("score")
     if table.find("format"):
         table = _whole_rows(table)
-    seeds = table.whole_numbers("seed", 2**64 - 1)
+    seeds = table.whole_numbers("seed", _MOST_NUMBER)
     table.with_cells("seed", list(map(str, seeds))).ids("seed")  # each once
-    scores = table.whole_numbers("score", _MOST_SCORE)
+    scores = table.whole_numbers("score", _MOST_NUMBER)
     columns: dict[str, Any] = {"verdict": ["ok" if score else "failed" for score in scores]}
     for name in filter(table.find, ("verdict", "reason", "stderr", "solver")):
         columns[name] = list(map(printable, table.text(name)))
@@ -96,9 +99,21 @@ def _whole_rows(table: "Table") -> "Table":
     return table
 
 
+def another_contest(name: str, evidence: str) -> InputError:
+    return InputError(
+        f"{name} does not seem to be of AHC003: {evidence}. For other contests, use pahcer"
+    )
+
+
 def _parameters(table: "Table", seeds: list[int]) -> tuple[list[int], list[int]]:
-    if table.find("d") and table.find("m"):
-        return table.whole_numbers("d", _MOST_SCORE), table.whole_numbers("m", 2)
+    given, from_bench = {}, table.find("solver") and table.find("format")
+    for name in filter(table.find, _PARAMETER_RANGES):
+        given[name], (low, high) = table.whole_numbers(name, _MOST_NUMBER), _PARAMETER_RANGES[name]
+        for value in given[name]:
+            if not (low <= value <= high or from_bench):
+                raise another_contest(table.name, f"no case has {name.upper()} = {value}")
+    if len(given) == len(_PARAMETER_RANGES):
+        return given["d"], given["m"]
     from tadoru.ahc003.contest.stream import Stream
     from tadoru.ahc003.contest.terrain import draw_parameters
 

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 
 STRATEGIES = tuple(DEFAULTS)
 DEFAULT_STRATEGY = "best"
+# Read when NumPy is first imported. The contest allows one core.
+ONE_BLAS_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
 @dataclass
@@ -75,14 +79,20 @@ def make_solver(
 
 @safe_interrupts()  # once, rather than in each call
 def solve_and_exit(
-    strategy: str | Strategy = DEFAULT_STRATEGY, *, seed: int = 0, time_limit: float = TIME_LIMIT
+    strategy: str | Strategy = DEFAULT_STRATEGY,
+    *,
+    seed: int = 0,
+    time_limit: float = TIME_LIMIT,
+    guard: bool = True,
 ) -> NoReturn:
-    """Play a game on standard input and output, as a process whose start and exit are timed too."""
-    # Read when NumPy is first imported. The contest allows one core.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[variable] = "1"
+    """Play a game on standard input and output, as a process whose start and exit are timed too.
+
+    With no `guard`, it does all the work that the limit calls for, however long that takes.
+    """
+    os.environ.update(ONE_BLAS_THREAD)
     gc.disable()  # a game makes no cycles, and the imports make many objects to scan
-    solver = make_solver(strategy, seed=seed, time_limit=time_limit, spent=time.process_time())
+    spent = time.process_time() if guard else None
+    solver = make_solver(strategy, seed=seed, time_limit=time_limit, spent=spent)
     with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as judge:
         serve(solver, judge, sys.stdout)
     sys.stderr.flush()
@@ -90,12 +100,13 @@ def solve_and_exit(
 
 
 def strategy_command(
-    strategy: str | Strategy = DEFAULT_STRATEGY, time_limit: float = TIME_LIMIT
+    strategy: str | Strategy = DEFAULT_STRATEGY, time_limit: float = TIME_LIMIT, guard: bool = True
 ) -> list[str]:
     """The command that runs a built-in solver with this installation."""
     strategy = as_strategy(strategy)
     options = ["--strategy", strategy.name, "--time-limit", str(time_limit)]
     options += [f"--set={name}={value}" for name, value in strategy.settings.items()]
+    options += [] if guard else ["--no-guard"]
     return [sys.executable, "-P", "-m", "tadoru", "ahc003", "solve", *options]
 
 

@@ -1,14 +1,18 @@
 """What a bench run came to, as text."""
 
+import ast
 import math
 import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tadoru.ahc003.judge import ACCEPTED
 from tadoru.ahc003.results import Result
+from tadoru.errors import printable
 
 THIRDS_OF_D = ((100, 733), (734, 1366), (1367, 2000))
 MILLION = 1e6
+_FAILURES_TOLD_IN_FULL, _LINES_IN_FULL, _LINE_CHARACTERS = 3, 20, 200
 
 
 def groups(results: Sequence[Result]) -> dict[str, list[Result]]:
@@ -42,10 +46,21 @@ def summarise(results: Sequence[Result]) -> str:
     )
     failures = sum(result.verdict != ACCEPTED for result in results)
     lines.append(f"Failed: {failures} of {len(results)}." + (" Each scores 0." if failures else ""))
+    told = 0
     for result in results:
         if result.verdict != ACCEPTED:
-            said = f"; it last said {result.stderr}" if result.stderr else ""
-            lines.append(f"  seed {result.seed}: {result.verdict}, {result.reason}{said}")
+            lines.append(f"  seed {result.seed}: {result.verdict}, {result.reason}")
+            lines += _last_words(result, _LINES_IN_FULL if told < _FAILURES_TOLD_IN_FULL else 1)
+            told += bool(result.stderr)
         elif result.stderr.startswith("warning", 1):
             lines.append(f"  seed {result.seed}: {result.stderr}")
     return "\n".join(lines)
+
+
+def _last_words(result: Result, most: int) -> list[str]:
+    said = result.stderr
+    with suppress(SyntaxError, ValueError):  # a table from elsewhere may not have it in quotes
+        said = str(ast.literal_eval(said))
+    lines = said.splitlines()
+    shown = [f"    | {printable(line[:_LINE_CHARACTERS])}" for line in lines[-most:]]
+    return shown if len(lines) <= most else ["    (more in the column stderr)", *shown]

@@ -82,13 +82,15 @@ def tune(
     jobs: int | None = None,
     scheduler: str | None = None,
     time_limit: float = TIME_LIMIT,
+    guard: bool = True,
     seed: int = 0,
     progress: bool = True,
 ) -> Tuning:
     """Write the chosen settings to `out`. The first trial is the defaults.
 
     `fresh` is by default as many seeds again, after the last. Every game goes into a log beside
-    `out`, and the same call goes on from there. `jobs` and `scheduler` are as for `bench`.
+    `out`, and the same call goes on from there. `jobs`, `scheduler` and `guard` are as for
+    `bench`.
     """
     defaults, shared = Strategy(strategy), sorted(set(map(check_seed, seeds)))
     whole_number(trials, "trials", 2)
@@ -99,7 +101,7 @@ def tune(
         raise InputError("tuning needs 2 or more seeds, and 2 or more other ones to confirm on")
     check_writable(out)
     task = {"strategy": strategy, "seeds": shared, "time_limit": check_time_limit(time_limit)}
-    log = TuningLog(log_beside(out), task)
+    log = TuningLog(log_beside(out), task | {"guard": guard})
     planned = max(trials, len(log.trials)) * len(shared) + 2 * len(others)
 
     def games_done() -> int:
@@ -115,7 +117,9 @@ def tune(
         progress_bar("Games") as report,
         parallel_games(Entrant(defaults), jobs, scheduler) as play,
     ):
-        games = _Games(play, strategy, time_limit, log, lambda: report(games_done(), planned))
+        games = _Games(
+            play, strategy, time_limit, guard, log, lambda: report(games_done(), planned)
+        )
         search = _Search(optuna, games, shared, seed)
         try:
             while len(log.trials) < trials or log.trials[-1].value is None:
@@ -161,6 +165,7 @@ class _Games:
     play_seeds: PlaySeeds
     strategy: str
     time_limit: float
+    guard: bool
     log: TuningLog
     report: Callable[[], None]
 
@@ -168,7 +173,7 @@ class _Games:
         self, trial: Trial, seeds: Sequence[int], stop: Callable[[], bool] = lambda: False
     ) -> None:
         """A game that fails is played once more, so that a stalled machine condemns no trial."""
-        entrant = Entrant(Strategy(self.strategy, trial.settings), self.time_limit)
+        entrant = Entrant(Strategy(self.strategy, trial.settings), self.time_limit, self.guard)
         for last_chance in (False, True):
             missing = [seed for seed in seeds if seed not in trial.scores]
             for result in self.play_seeds(entrant, takewhile(lambda _: not stop(), missing)):

@@ -9,7 +9,14 @@ import click
 from tadoru.ahc003.strategies import DEFAULT_STRATEGY, Strategy, solve_and_exit, warm_for
 from tadoru.cli.bundle import report_bundle
 from tadoru.cli.experiments import COMMANDS
-from tadoru.cli.options import FILE, SOLVER_FAILED, seed_option, strategy_options, time_limit_option
+from tadoru.cli.options import (
+    FILE,
+    SOLVER_FAILED,
+    guard_option,
+    seed_option,
+    strategy_options,
+    time_limit_option,
+)
 from tadoru.files.overwrite import refuse_overwriting
 from tadoru.progress import progress_bar
 lazy from tadoru.ahc003.case import read_case
@@ -18,7 +25,7 @@ lazy from tadoru.ahc003.judge import ACCEPTED, find_parameters, judge
 lazy from tadoru.ahc003.replay import read_paths, replay
 lazy from tadoru.ahc003.seeds import parse_seeds
 lazy from tadoru.ahc003.submission import write_submission
-lazy from tadoru.report.game import write_game_page
+lazy from tadoru.report.game import whose_beliefs, write_game_page
 
 
 @click.group(commands=COMMANDS)
@@ -45,10 +52,11 @@ def gen(seeds: str, out: Path) -> None:
 @ahc003.command()
 @strategy_options
 @time_limit_option
+@guard_option
 @seed_option
-def solve(strategy: Strategy | None, time_limit: float, seed: int) -> None:
+def solve(strategy: Strategy | None, time_limit: float, guard: bool, seed: int) -> None:
     """Play one game on standard input and output. The default strategy is best."""
-    solve_and_exit(strategy or DEFAULT_STRATEGY, seed=seed, time_limit=time_limit)
+    solve_and_exit(strategy or DEFAULT_STRATEGY, seed=seed, time_limit=time_limit, guard=guard)
 
 
 @ahc003.command()
@@ -95,7 +103,7 @@ def judge_command(case: Path, command: tuple[str, ...], time_limit: float) -> No
 def view(case: Path, paths: Path, out: Path, **options: Any) -> None:
     """Write a page that plays a game back. PATHS is what judge printed.
 
-    With --strategy, it also shows what that solver believes as it is told these paths' lengths.
+    With --strategy, it also shows what that solver believed, or would have if it did not play.
     """
     refuse_overwriting(out, case, paths)
     played = read_case(case)
@@ -105,5 +113,7 @@ def view(case: Path, paths: Path, out: Path, **options: Any) -> None:
         out, game, title=f"AHC003: {case.name}", parameters=parameters if exact else None
     )
     if game.failure:
-        click.echo(f"Note: the game ended early, at {game.failure}", err=True)
+        click.echo(f"Note: the game failed, and scores 0: {game.failure}", err=True)
+    if game.trace:
+        click.echo(whose_beliefs(game.trace), err=True)
     click.echo(f"Wrote {out}")

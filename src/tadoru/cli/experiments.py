@@ -10,6 +10,7 @@ from tadoru.ahc003.strategies import DEFAULT_STRATEGY, STRATEGIES, Strategy
 from tadoru.cli.options import (
     FILE,
     SOLVER_FAILED,
+    guard_option,
     seed_option,
     strategy_options,
     time_limit_option,
@@ -35,6 +36,7 @@ lazy from tadoru.report.comparison import write_comparison_plot
 @strategy_options
 @worker_options
 @time_limit_option
+@guard_option
 def bench_command(
     seeds: str, command: tuple[str, ...], out: Path, strategy: Strategy | None, **options: Any
 ) -> None:
@@ -57,7 +59,7 @@ def bench_command(
 @click.option("--plot", "--out", type=FILE, help="Also write a plot: .png, .svg or .pdf.")
 @click.option("--encoding", default="utf-8", show_default=True, help="Of CSV files.")
 def compare_command(a: Path, b: Path, plot: Path | None, encoding: str) -> None:
-    """Say whether run B is better than run A, seed by seed."""
+    """Say whether AHC003 run B is better than run A, seed by seed."""
     refuse_overwriting(plot, a, b)
     comparison = compare(read_results(a, Spelling(encoding)), read_results(b, Spelling(encoding)))
     click.echo(f"A: {a}\nB: {b}\n{comparison}")
@@ -76,6 +78,7 @@ def compare_command(a: Path, b: Path, plot: Path | None, encoding: str) -> None:
 @click.option("--confirm", metavar="SEEDS", help="Fresh seeds.  [default: as many again]")
 @worker_options
 @time_limit_option
+@guard_option
 @seed_option
 def tune_command(seeds: str, out: Path, confirm: str | None, **options: Any) -> None:
     """Search a strategy's settings on SEEDS, and confirm the winner on fresh ones.

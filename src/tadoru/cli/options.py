@@ -32,6 +32,11 @@ time_limit_option = click.option(
     metavar="SECONDS",
     help="Wall time allowed for a case. The best strategy sizes its work by it.",
 )
+guard_option = click.option(
+    "--guard/--no-guard",
+    default=True,
+    help="With no guard, a strategy does all its work however slow the machine, and may run over.",
+)
 
 
 _QUIET = click.Option(

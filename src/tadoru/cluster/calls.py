@@ -4,11 +4,12 @@ A function and its data go to each worker once, by cloudpickle. Workers do not i
 script, so it needs no `__main__` guard, and the function may be a lambda or come from a notebook.
 """
 
+import os
 import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from queue import LifoQueue
 from typing import IO, Any, cast
@@ -20,12 +21,13 @@ Function = Callable[..., Any]
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         # In a session of its own, so that Ctrl-C lets the call in hand finish.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-u", serve.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env={**os.environ, **variables},
             start_new_session=True,
         )
         self._requests = cast(IO[bytes], self._process.stdin)
@@ -58,9 +60,13 @@ class _Worker:
 
 
 class ProcessCalls:
-    """Up to `count` workers. Each starts when it is first needed, and `close` ends them all."""
+    """Up to `count` workers. Each starts when it is first needed, and `close` ends them all.
 
-    def __init__(self, count: int) -> None:
+    `variables` are added to their environment.
+    """
+
+    def __init__(self, count: int, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = variables or {}
         self._idle: LifoQueue[_Worker | None] = LifoQueue()  # None: room for another
         for _ in range(count):
             self._idle.put(None)
@@ -109,7 +115,7 @@ class ProcessCalls:
             if self._closed:
                 raise WorkerLost("the worker processes have been stopped")
             try:
-                self._started.append(_Worker())
+                self._started.append(_Worker(self._variables))
             except OSError as error:
                 raise WorkerLost(f"a worker process could not be started ({error})") from None
             return self._started[-1]

@@ -1,20 +1,21 @@
 """The page that plays an AHC003 game back."""
 
+from itertools import chain
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from tadoru.ahc003.contest.rules import LINE_LENGTH, LINES, SIZE
+from tadoru.ahc003.contest.rules import SIZE, points_lost
 from tadoru.ahc003.contest.terrain import Parameters, estimate_parameters
-from tadoru.ahc003.replay import BELIEF_EVERY, Replay
-from tadoru.ahc003.solvers.belief import Belief
-from tadoru.arrays import interval_ends
-from tadoru.report.packing import packed
+from tadoru.ahc003.replay import Replay
+from tadoru.ahc003.retrace import Trace
+from tadoru.ahc003.solvers.belief import FEWEST_TOTALS_FOR_M
+from tadoru.errors import counted
+from tadoru.report.packing import packed, packed_rows
 from tadoru.report.page import write_page
 
-_FULL = 255  # a chance of 1, as a byte
-_INTERVAL = 0.9  # of D's credible interval
+_CHANCE_STEP = 1 / 256
 
 
 def write_game_page(
@@ -26,17 +27,20 @@ def write_game_page(
 ) -> None:
     """Without the case's true `parameters`, D and M are estimated from its edges."""
     truth = parameters or estimate_parameters(game.case.edges)
+    losses, shown = points_lost(game.ratios), len(game.chosen)
     data = {
         "size": SIZE,
         "edges": game.case.edges,
-        "queries": [turn.query for turn in game.case.turns[: len(game.chosen)]],
+        "queries": [turn.query for turn in game.case.turns[:shown]],
         "chosen": _paths(game.chosen),
         "shortest": _paths(game.shortest),
         "totals": game.totals,
         "ratios": packed(game.ratios, np.float64),
+        "losses": packed(losses, np.float64),
+        "failed": bool(game.failure),
         "spread": truth.spread,
         "levels": truth.levels,
-        "beliefs": _beliefs(game.beliefs) if game.beliefs else None,
+        "beliefs": _beliefs(game.trace) if game.trace else None,
     }
     write_page(
         path,
@@ -47,32 +51,54 @@ def write_game_page(
         game=game,
         truth=truth,
         exact=bool(parameters),
+        lost=round(sum(losses)),
+        opening=shown if shown > len(losses) else int(np.argmax(losses)) + 1,
+        whose_beliefs=whose_beliefs(game.trace) if game.trace else "",
+        fewest_totals_for_m=FEWEST_TOTALS_FOR_M,
     )
+
+
+def whose_beliefs(trace: Trace) -> str:
+    """Whether they are the game's own, and what the guard did, in sentences."""
+    strategy, seed, time_limit = trace.player
+    name = f"'{strategy}' (seed {seed}, time limit {time_limit:g} s)"
+    if len(trace.beliefs) == 1:
+        return f"The belief shown is the prior of {name}, as no query was answered."
+    if not trace.own:
+        return (
+            f"These are not the player's beliefs: {name} does not give these paths. "
+            "They are what it would believe as an onlooker, told the same totals."
+        )
+    sentences = [f"These are the beliefs of {name}, which gives every one of these paths."]
+    if skipped := trace.skipped_refits:
+        sentences.append(
+            f"Short of time, it skipped {counted(len(skipped), 'refit')}, "
+            f"starting after query {skipped[0]}."
+        )
+    if trace.stopped:
+        sentences.append(f"Its guard stopped all learning after query {trace.stopped}.")
+    return " ".join(sentences)
 
 
 def _paths(paths: list[list[int]]) -> dict[str, Any]:
     offsets = np.cumsum([0, *map(len, paths)])
+    return {"offsets": packed(offsets, np.uint32), "edges": packed([*chain(*paths)], np.uint16)}
+
+
+def _beliefs(trace: Trace) -> dict[str, Any]:
+    """One for each answer. No path vouches for the belief after the last total."""
+    beliefs = (trace.beliefs[:-1] or trace.beliefs)[: trace.stopped and trace.stopped + 1]
+    parameters = [one.parameters for one in beliefs if one.parameters]
     return {
-        "offsets": packed(offsets, np.uint32),
-        "edges": packed(np.concatenate(paths), np.uint16),
-    }
-
-
-def _beliefs(beliefs: list[Belief]) -> dict[str, Any]:
-    def rounded(values: list[Any]) -> dict[str, str]:
-        return packed(np.clip(np.round(values), 0, 2**16 - 1), np.uint16)
-
-    places = np.arange(1, LINE_LENGTH + 1)  # the last stands for no split
-    chances = [(one.splits[:, :, None] == places).mean(axis=0) for one in beliefs]
-    low, high = interval_ends(_INTERVAL)
-    spreads = [np.quantile(b.spreads, [low, 0.5, high]) for b in beliefs if b.spreads is not None]
-    split_lines = [(one.splits < LINE_LENGTH).sum(axis=1) for one in beliefs]
-    return {
-        "every": BELIEF_EVERY,
+        "strategy": trace.player.strategy.name,
+        "own": trace.own,
+        "stopped": trace.stopped,
         "count": len(beliefs),
-        "means": rounded([one.means for one in beliefs]),
-        "sds": rounded([one.sds for one in beliefs]),
-        "splits": packed(np.round(np.multiply(chances, _FULL)), np.uint8),
-        "spreads": np.round(spreads).T.tolist() if spreads else None,
-        "twoLevels": [round(float(np.mean(count > LINES / 2)), 3) for count in split_lines],
+        "means": packed_rows([one.means for one in beliefs], 1),
+        "sds": packed_rows([one.sds for one in beliefs], 1),
+        "splits": packed_rows([one.splits for one in beliefs], _CHANCE_STEP),
+        "parameters": [
+            {"totals": totals, "spread": spread.round().tolist(), "twoLevels": two_levels}
+            for totals, spread, two_levels in {one.totals: one for one in parameters}.values()
+        ],
     }

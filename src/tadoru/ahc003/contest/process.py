@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import IO, Self, cast
 
 import psutil
@@ -16,8 +16,9 @@ from tadoru.ahc003.contest.family import MARK, Family, guarding
 from tadoru.errors import InputError
 
 _MOST_UNREAD_BYTES = 2**20  # a whole game's paths take less, however long each is
-_KEPT_STDERR_BYTES = 4096
+_KEPT_STDERR_BYTES = 8192  # room for a stack trace
 _CHUNK_BYTES = 2**16
+_STANDARD_ERROR = 2
 _EXIT_CHECK_S = 0.05
 _FINAL_EXIT_CHECK_S = 0.0005
 _TRACE_EVERY_S = 0.25
@@ -31,14 +32,14 @@ class SolverError(Exception):
         self.verdict = verdict
 
 
-def _start(command: Sequence[str], mark: str, keep_stderr: bool) -> subprocess.Popen[bytes]:
+def _start(command: Sequence[str], mark: str) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             command,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if keep_stderr else None,
+            stderr=subprocess.PIPE,
             env={**os.environ, MARK: mark},
             start_new_session=True,
         )
@@ -47,16 +48,22 @@ def _start(command: Sequence[str], mark: str, keep_stderr: bool) -> subprocess.P
 
 
 class SolverProcess:
-    """Starts at once. Leaving the `with` block kills it, and everything that it started."""
+    """Starts at once. Leaving the `with` block kills it, and everything that it started.
+
+    Its standard error is kept, or else passed on with its last line ended.
+    """
 
     def __init__(self, command: Sequence[str], time_limit: float, *, keep_stderr: bool) -> None:
         mark = secrets.token_hex(8)
+        self._unsent, self._unread, self._stderr = bytearray(), bytearray(), bytearray()
+        self._keep_stderr, self._in_mid_line = keep_stderr, False
         with ExitStack() as stack:
             guard = stack.enter_context(guarding(mark))
             strangers = psutil.pids()
             self._time_limit = time_limit
             self._started = time.perf_counter()
-            self._child = stack.enter_context(_start(command, mark, keep_stderr))
+            self._child = stack.enter_context(_start(command, mark))
+            stack.callback(self._drain_stderr)
             self._family, self._traced = Family(self._child.pid, mark, strangers), 0.0
             stack.callback(self._has_exited, flags=0)
             stack.callback(self._family.kill)
@@ -64,7 +71,6 @@ class SolverProcess:
             self._ending = stack.pop_all()
         self._stdin = cast(IO[bytes], self._child.stdin)
         os.set_blocking(self._stdin.fileno(), False)
-        self._unsent, self._unread, self._stderr = bytearray(), bytearray(), bytearray()
         pipes = [(self._child.stdout, self._unread), (self._child.stderr, self._stderr)]
         self._buffers = {pipe.fileno(): buffer for pipe, buffer in pipes if pipe}
         self._poller = select.poll()
@@ -77,8 +83,8 @@ class SolverProcess:
         return time.perf_counter() - self._started
 
     @property
-    def last_stderr_line(self) -> str:
-        return self._stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    def kept_stderr(self) -> str:
+        return self._stderr.decode(errors="replace").strip()
 
     def send(self, line: str) -> None:
         """Write a line, without ever waiting for a solver that does not read."""
@@ -130,12 +136,33 @@ class SolverProcess:
             else:
                 self._poller.unregister(descriptor)
                 del self._buffers[descriptor]
-        del self._stderr[:-_KEPT_STDERR_BYTES]
+        self._pass_stderr()
         if len(self._unread) > _MOST_UNREAD_BYTES:
             raise SolverError("flooded", "the solver wrote over 1 MiB that no query asked for")
         if self.elapsed > self._time_limit:
             raise SolverError("late", f"the time limit of {self._time_limit:g} s ran out")
         return bool(ready)
+
+    def _pass_stderr(self) -> None:
+        if self._keep_stderr:
+            del self._stderr[:-_KEPT_STDERR_BYTES]
+        elif self._stderr:
+            self._in_mid_line = not self._stderr.endswith(b"\n")
+            with suppress(OSError):  # the game goes on though no one reads this
+                while self._stderr:
+                    del self._stderr[: os.write(_STANDARD_ERROR, self._stderr)]
+            self._stderr.clear()
+
+    def _drain_stderr(self) -> None:
+        """Take its last words. One read empties a pipe, and an escaped daemon may never stop."""
+        descriptor = cast(IO[bytes], self._child.stderr).fileno()
+        os.set_blocking(descriptor, False)
+        with suppress(BlockingIOError):
+            self._stderr += os.read(descriptor, _MOST_UNREAD_BYTES)
+        self._pass_stderr()
+        if self._in_mid_line:
+            self._stderr += b"\n"
+            self._pass_stderr()
 
     def _has_exited(self, flags: int = os.WNOHANG) -> bool:
         if self._child.returncode is None:

@@ -61,6 +61,14 @@ def round_half_up(value: float) -> int:
     return whole + (value - whole >= 0.5)
 
 
+def points_lost(ratios: list[float]) -> list[float]:
+    """What each query takes off a perfect score, in a game that goes on to its end."""
+    return [
+        SCORE_SCALE * SCORE_DECAY ** (QUERIES - number) * (1 - ratio)
+        for number, ratio in enumerate(ratios, 1)
+    ]
+
+
 def score(ratios: list[float]) -> int:
     """A game's score, from shortest length / path length for each query."""
     total = 0.0

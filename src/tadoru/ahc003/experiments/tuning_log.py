@@ -31,6 +31,7 @@ class TuningLog:
         if not path.exists():
             return
         with reading_document(path, _KIND, FORMAT_VERSION) as content:
+            content.setdefault("guard", True)
             if changed := [name for name in task if content[name] != task[name]]:
                 raise InputError(
                     f"it is of a run that differs in its {changed[0].replace('_', ' ')}; "

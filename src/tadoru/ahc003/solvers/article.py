@@ -18,7 +18,7 @@ from tadoru.ahc003.contest.rules import (
     SHORTEST_EDGE,
     Query,
 )
-from tadoru.ahc003.solvers.belief import Belief
+from tadoru.ahc003.solvers.belief import Belief, prior_split_chances, split_chances
 from tadoru.ahc003.solvers.moments import add_draws
 from tadoru.ahc003.solvers.settings import ArticleSettings
 from tadoru.arrays import Ints
@@ -79,7 +79,7 @@ class ArticleSolver:
 
     def belief(self) -> Belief:
         if not self._splits:
-            prior = np.arange(1, LINE_LENGTH)[:, None].repeat(LINES, axis=1)
-            return Belief(self._means.copy(), np.full(EDGES, LEVEL_VARIANCE**0.5), prior, None)
-        splits = np.concatenate(self._splits)
+            sds = np.full(EDGES, LEVEL_VARIANCE**0.5)
+            return Belief(self._means.copy(), sds, prior_split_chances(1.0), None)
+        splits = split_chances(np.concatenate(self._splits))
         return Belief(self._means.copy(), np.sqrt(self._variances), splits, None)

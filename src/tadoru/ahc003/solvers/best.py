@@ -22,14 +22,14 @@ from tadoru.ahc003.contest.rules import (
     SIZE,
     Query,
 )
-from tadoru.ahc003.solvers.belief import Belief
+from tadoru.ahc003.solvers.belief import Belief, prior_belief, sampled_belief
 from tadoru.ahc003.solvers.deadline import Deadline
 from tadoru.ahc003.solvers.settings import Settings
 from tadoru.arrays import Floats, Ints, Rows, join_rows
 from tadoru.graph.alternatives import alternative_routes
 from tadoru.graph.choice import lower_bounds
 from tadoru.graph.close_calls import close_calls
-from tadoru.graph.shortest import nodes_along, shortest_path
+from tadoru.graph.shortest import ShortestPath, nodes_along, shortest_path
 from tadoru.sums.lines.tracker import LineTracker
 from tadoru.sums.noise import Within
 from tadoru.sums.priors import Uniform
@@ -56,6 +56,10 @@ def _horizons() -> Floats:
     return later / float(later[_CURIOSITY_AT])
 
 
+def greedy_path(costs: Floats, query: Query) -> ShortestPath:
+    return shortest_path(grid_network(), np.maximum(costs, _LEAST_COST), query.source, query.target)
+
+
 class BestSolver:
     """Does the same work, and gives the same paths, for the same seed, unless `deadline` acts."""
 
@@ -64,9 +68,9 @@ class BestSolver:
     ) -> None:
         self.settings, self._deadline = settings or Settings(), deadline
         self._rng = np.random.default_rng([seed, 1])
-        self._refit_turns = set(self.settings.refit_turns())
+        self.refit_turns = set(self.settings.refit_turns())
         self._horizons = self.settings.curiosity * _horizons()
-        self._turn = 0
+        self._turn = self._refitted = 0  # totals so far, and at the last refit
         self.path: Ints = np.empty(0, np.int64)
         self.tracker = self.make_tracker(seed)
         self._calls: deque[Rows] = deque(maxlen=_REFITS_POOLED)
@@ -86,7 +90,7 @@ class BestSolver:
         grid, tracker = grid_network(), self.tracker
         bounds = lower_bounds(tracker.means, tracker.level_sds, optimism, _LEAST_COST)
         if coasting or self._turn >= self.settings.curious_until:
-            self.path, nodes, _ = shortest_path(grid, bounds, query.source, query.target)
+            self.path, nodes, _ = greedy_path(bounds, query)
             return spell_path(nodes)
         routes = alternative_routes(
             grid, grid, bounds, query.source, query.target, most=self.settings.candidates
@@ -126,20 +130,23 @@ class BestSolver:
         self.observe(self.path, min(max(total, least * len(self.path)), most * len(self.path)))
         if deadline:
             deadline.query_done(self._turn)
-        if self._turn in self._refit_turns and (not deadline or deadline.allows_refit(self._turn)):
+        if self._turn in self.refit_turns and (not deadline or deadline.allows_refit(self._turn)):
             self.refit()
             if deadline:
                 deadline.refit_done()
 
     def belief(self) -> Belief:
-        draws = self.tracker.draws
-        return Belief(self.tracker.means, self.tracker.sds, draws.splits, draws.spreads)
+        tracker = self.tracker
+        if not self._refitted:
+            return prior_belief(tracker.means, tracker.sds)
+        return sampled_belief(tracker.means, tracker.sds, tracker.draws, self._refitted)
 
     def observe(self, edges: Ints, total: float) -> None:
         self.tracker.observe(edges, total, noise=Within(NOISE))
 
     def refit(self) -> None:
         self.tracker.refit(self.settings.draws_at(self._turn), revision=self.settings.revision)
+        self._refitted = self._turn
         if self._turn < self.settings.curious_until:
             self._refocus()
 

@@ -9,7 +9,8 @@ from tadoru.ahc003.contest.rules import QUERIES
 _SAFE_SHARE = 0.94  # of the limit
 _COASTING_COST = 0.5  # of a full query's time; what is left is pipes and one shortest path
 _RECENT = 101  # queries that set the pace; a median, so that one stall sheds nothing
-_QUERIES_BETWEEN_CHECKS = 10
+# When learning may stop. Any later would save little time, and might leave no trace in the paths.
+STOPPING_TURNS = range(110, 951, 10)
 _TRUSTED_FORECAST_AT = 500  # queries
 
 
@@ -47,12 +48,14 @@ class Deadline:
     def query_done(self, turn: int) -> None:
         if (lap := self._lap()) is not None:
             self._query_times.append(lap)
-        if turn % _QUERIES_BETWEEN_CHECKS == 0 and not self.coasting:
-            self.coasting = self._spare(turn, _COASTING_COST) < 0 and _RECENT <= turn < QUERIES
+        if turn in STOPPING_TURNS and not self.coasting:
+            self.coasting = self._spare(turn, _COASTING_COST) < 0
             if self.coasting:
                 self._warn(f"learning stops after query {turn}")
 
     def allows_refit(self, turn: int) -> bool:
+        if self.coasting:
+            return False
         pace = _median(self._refit_paces[-5:]) if len(self._refit_paces) >= 3 else 0.0
         planned = pace * sum(later >= turn for later in self._refit_turns)
         # Early refits are worth most, and an early forecast is a poor one.

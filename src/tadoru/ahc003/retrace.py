@@ -1,0 +1,127 @@
+"""Recover what a built-in solver believed in a game, from the game's paths and totals.
+
+A solver's choices follow from its seed, its settings and the totals, and from what its guard did.
+The guard went by the clock, but what it did shows in the paths. So the solver plays again, and
+its beliefs count as the game's only if it gives every one of those paths.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from copy import deepcopy
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tadoru.ahc003.contest.rules import Query
+from tadoru.ahc003.solvers.belief import Belief, OpenSolver
+from tadoru.ahc003.solvers.best import BestSolver, greedy_path
+from tadoru.ahc003.solvers.deadline import STOPPING_TURNS
+from tadoru.ahc003.strategies import ONE_BLAS_THREAD, Strategy, make_solver, warm_strategy
+from tadoru.cluster.calls import ProcessCalls
+from tadoru.errors import WorkerLost
+
+
+class Exchange(NamedTuple):
+    query: Query
+    path: list[int]  # edges
+    total: int
+
+
+class Player(NamedTuple):
+    """All that fixes a solver's choices, but for its guard."""
+
+    strategy: Strategy
+    seed: int
+    time_limit: float
+
+    def solver(self) -> OpenSolver:
+        return make_solver(self.strategy, seed=self.seed, time_limit=self.time_limit)
+
+
+class Trace(NamedTuple):
+    player: Player
+    beliefs: list[Belief]  # before each query, and after the last
+    own: bool  # whether it gives these paths; if not, it was only told their totals
+    skipped_refits: Sequence[int] = ()  # each by the number of totals before it
+    stopped: int | None = None  # totals after which it learnt no more
+
+
+def trace_beliefs(player: Player, game: Sequence[Exchange]) -> Trace:
+    """The player's own beliefs if the paths are its own, and otherwise an onlooker's."""
+    if not game:
+        return _look_on(player, game)
+    # Rounding depends on the number of BLAS threads, and a chain magnifies it. `solve` has one
+    # thread, which only a new process can be given; `play` has as many as its caller.
+    return _retrace_as_solve(player, game) or retrace(player, game) or _look_on(player, game)
+
+
+def retrace(player: Player, game: Sequence[Exchange]) -> Trace | None:
+    """In this process. None unless some course of the guard makes the solver give every path."""
+    solver, refit_turns = player.solver(), list[int]()
+    if isinstance(solver, BestSolver):
+        refit_turns = sorted(turn for turn in solver.refit_turns if turn < len(game))
+        solver.refit_turns.clear()  # they are made or skipped here
+    beliefs: list[Belief] = []
+    skipped: list[int] = []
+    for first, end in pairwise([0, *refit_turns, len(game)]):
+        attempts = []
+        branches = [(solver, skipped)]
+        if first and isinstance(solver, BestSolver):
+            branches.append((deepcopy(solver), [*skipped, first]))
+            solver.refit()
+        for solver, skipped in branches:
+            followed, agrees = _follow(solver, game[first:end])
+            if agrees:
+                beliefs += followed
+                break
+            attempts.append(Trace(player, beliefs + followed, True, skipped))
+        else:
+            stops = (_with_learning_stopped(one, game) for one in attempts if refit_turns)
+            return next(filter(None, stops), None)
+    return Trace(player, [*beliefs, solver.belief()], True, skipped)
+
+
+def _follow(solver: OpenSolver, stretch: Sequence[Exchange]) -> tuple[list[Belief], bool]:
+    """The belief before each query, up to the first that it answers otherwise, if there is one."""
+    beliefs = []
+    for query, path, total in stretch:
+        beliefs.append(solver.belief())
+        solver.answer(query)
+        if solver.path.tolist() != path:
+            return beliefs, False
+        solver.learn(total)
+    return beliefs, True
+
+
+def _with_learning_stopped(trace: Trace, game: Sequence[Exchange]) -> Trace | None:
+    """The whole trace, if the paths from some point on are shortest under one of its beliefs."""
+    for turn in (turn for turn in STOPPING_TURNS if turn < len(trace.beliefs)):
+        last = trace.beliefs[turn]
+        if all(
+            greedy_path(last.means, one.query).links.tolist() == one.path for one in game[turn:]
+        ):
+            beliefs = trace.beliefs[:turn] + [last] * (len(game) + 1 - turn)
+            skipped = [refit for refit in trace.skipped_refits if refit < turn]
+            return trace._replace(beliefs=beliefs, skipped_refits=skipped, stopped=turn)
+    return None
+
+
+def _retrace_as_solve(player: Player, game: Sequence[Exchange]) -> Trace | None:
+    warm_strategy(player.strategy.name)  # here, where a wait can be explained or kept quiet
+    with closing(ProcessCalls(1, ONE_BLAS_THREAD)) as worker:
+        try:
+            trace: Trace | None = worker.remote(retrace, ())(player, game)
+        except WorkerLost as lost:
+            raise ChildProcessError(str(lost)) from None
+    return trace
+
+
+def _look_on(player: Player, game: Sequence[Exchange]) -> Trace:
+    solver = player.solver()
+    beliefs = [solver.belief()]
+    for _, path, total in game:
+        solver.path = np.array(path)
+        solver.learn(total)
+        beliefs.append(solver.belief())
+    return Trace(player, beliefs, False)
