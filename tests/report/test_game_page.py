@@ -12,6 +12,7 @@ from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 from support import assert_refused, run_tadoru, wait_for
 
+from tadoru.ahc003.contest.rules import Query
 from tadoru.ahc003.generator import generate, write_case
 from tadoru.ahc003.judge import judge
 from tadoru.ahc003.referee import follow_path
@@ -155,23 +156,37 @@ def test_what_the_guard_did_is_found_from_the_paths(game, hurried, browser):
     skipped = [turn for turn in game.refits if turn < stop and turn not in hurried.refits]
     assert min(skipped) < max(hurried.refits)
     again = hurried.replay
-    assert again.trace[2:] == (True, skipped, stop)
+    assert again.trace[2:] == (True, skipped, stop, None)
     np.testing.assert_array_equal([one[:2] for one in again.beliefs[:-1]], hurried.beliefs)
     assert [EDGES[path].sum() for path in again.shortest] == [turn.shortest for turn in CASE.turns]
 
     page = browser.open(hurried.page)
     assert f"skipped {len(skipped)} refits" in page.text("#whose")
     page.slide("#query", 1000)
-    assert page.text("#layer-note").startswith(f"after {stop} totals, when learning stopped")
+    assert page.text("#layer-note").startswith(f"after {stop} totals, its last known belief")
 
 
-def test_the_article_s_solver_is_retraced_only_on_its_own_paths():
-    solver, exchanges, means = make_solver("article"), [], []
-    for query, _, _ in CASE.turns[:30]:
+def played_here(strategy, queries):
+    solver, exchanges, means = make_solver(strategy), [], []
+    for query in queries:
         means.append(solver.belief().means)
         path = follow_path(query, solver.answer(query))
         exchanges.append(Exchange(query, path, int(EDGES[path].sum())))
         solver.learn(exchanges[-1].total)
+    return exchanges, means
+
+
+def test_a_refit_that_no_path_vouches_for_is_not_shown():
+    """The query after it is between neighbours, and so has one answer whatever is believed."""
+    queries = [*(turn.query for turn in CASE.turns[:6]), Query(0, 0, 0, 1)]
+    exchanges, means = played_here("best", queries)
+    trace = retrace(Player(Strategy("best"), 0, 2.0), exchanges)
+    assert (trace.unsure_after, trace.stopped) == (5, None)
+    np.testing.assert_array_equal([one.means for one in trace.beliefs[5:]], [means[5]] * 3)
+
+
+def test_the_article_s_solver_is_retraced_only_on_its_own_paths():
+    exchanges, means = played_here("article", [turn.query for turn in CASE.turns[:30]])
     trace = retrace(Player(Strategy("article"), 0, 2.0), exchanges)
     np.testing.assert_array_equal([one.means for one in trace.beliefs[:-1]], means)
     assert retrace(Player(Strategy("article"), 1, 2.0), exchanges) is None

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from tadoru.ahc003.contest.rules import QUERIES, score
 from tadoru.ahc003.results import Result, another_contest
 from tadoru.ahc003.summary import MILLION, groups
 from tadoru.arrays import interval_ends
@@ -18,6 +17,7 @@ _MOVERS = 5  # each way
 _CONFIDENCE = 0.95
 # Paths that ignore every total score some 600 million, so a run below this is of other points.
 _LEAST_BEST_SCORE = 100 * MILLION
+_PERFECT_SCORE = 1000 * MILLION
 
 
 class Difference(NamedTuple):
@@ -106,7 +106,7 @@ def _check_scores(name: str, run: Sequence[Result]) -> None:
     """Another contest's may be better when lower, and its cases have no D or M."""
     best = max((result.score for result in run), default=0)
     from_bench = all(result.solver for result in run)
-    if best > score([1.0] * QUERIES) or (0 < best < _LEAST_BEST_SCORE and not from_bench):
+    if best > _PERFECT_SCORE or (0 < best < _LEAST_BEST_SCORE and not from_bench):
         raise another_contest(
             f"run {name}", f"its best score is {best:,}, where AHC003's are 100 to 1,000 million"
         )

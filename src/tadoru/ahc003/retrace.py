@@ -5,7 +5,7 @@ The guard went by the clock, but what it did shows in the paths. So the solver p
 its beliefs count as the game's only if it gives every one of those paths.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from copy import deepcopy
 from itertools import pairwise
@@ -45,6 +45,8 @@ class Trace(NamedTuple):
     own: bool  # whether it gives these paths; if not, it was only told their totals
     skipped_refits: Sequence[int] = ()  # each by the number of totals before it
     stopped: int | None = None  # totals after which it learnt no more
+    # Totals after which the paths cannot tell what the guard did. Later beliefs repeat that one.
+    unsure_after: int | None = None
 
 
 def trace_beliefs(player: Player, game: Sequence[Exchange]) -> Trace:
@@ -57,29 +59,39 @@ def trace_beliefs(player: Player, game: Sequence[Exchange]) -> Trace:
 
 
 def retrace(player: Player, game: Sequence[Exchange]) -> Trace | None:
-    """In this process. None unless some course of the guard makes the solver give every path."""
+    """In this process. None unless some course of the guard makes the solver give every path.
+
+    Each stretch between refits is tried with its refit and without. Where neither gives the
+    paths, the guard must have stopped the learning.
+    """
     solver, refit_turns = player.solver(), list[int]()
     if isinstance(solver, BestSolver):
         refit_turns = sorted(turn for turn in solver.refit_turns if turn < len(game))
         solver.refit_turns.clear()  # they are made or skipped here
-    beliefs: list[Belief] = []
-    skipped: list[int] = []
+    agreed = Trace(player, [], True)
     for first, end in pairwise([0, *refit_turns, len(game)]):
-        attempts = []
-        branches = [(solver, skipped)]
+        branches, attempts, fitting = [(solver, agreed)], list[Trace](), list[Trace]()
         if first and isinstance(solver, BestSolver):
-            branches.append((deepcopy(solver), [*skipped, first]))
+            skipping = agreed._replace(skipped_refits=[*agreed.skipped_refits, first])
+            branches.append((deepcopy(solver), skipping))
             solver.refit()
-        for solver, skipped in branches:
+        for solver, so_far in branches:
             followed, agrees = _follow(solver, game[first:end])
-            if agrees:
-                beliefs += followed
+            attempts.append(so_far._replace(beliefs=[*so_far.beliefs, *followed]))
+            if agrees and end < len(game):  # if only by luck, then the next stretch will not
+                agreed = attempts[-1]
                 break
-            attempts.append(Trace(player, beliefs + followed, True, skipped))
+            if agrees:
+                fitting.append(so_far._replace(beliefs=[*attempts[-1].beliefs, solver.belief()]))
         else:
-            stops = (_with_learning_stopped(one, game) for one in attempts if refit_turns)
-            return next(filter(None, stops), None)
-    return Trace(player, [*beliefs, solver.belief()], True, skipped)
+            break
+    stops = {  # branches share their earlier beliefs, and so may find the same stop
+        id(trace.beliefs[-1]): trace
+        for attempt in attempts
+        if isinstance(solver, BestSolver)
+        for trace in _with_learning_stopped(attempt, game)
+    }
+    return _common_part([*fitting, *stops.values()]) if fitting or stops else None
 
 
 def _follow(solver: OpenSolver, stretch: Sequence[Exchange]) -> tuple[list[Belief], bool]:
@@ -94,17 +106,33 @@ def _follow(solver: OpenSolver, stretch: Sequence[Exchange]) -> tuple[list[Belie
     return beliefs, True
 
 
-def _with_learning_stopped(trace: Trace, game: Sequence[Exchange]) -> Trace | None:
-    """The whole trace, if the paths from some point on are shortest under one of its beliefs."""
+def _with_learning_stopped(trace: Trace, game: Sequence[Exchange]) -> Iterator[Trace]:
+    """A whole trace for each belief under which all the later paths are shortest."""
     for turn in (turn for turn in STOPPING_TURNS if turn < len(trace.beliefs)):
-        last = trace.beliefs[turn]
-        if all(
-            greedy_path(last.means, one.query).links.tolist() == one.path for one in game[turn:]
-        ):
-            beliefs = trace.beliefs[:turn] + [last] * (len(game) + 1 - turn)
+        means = trace.beliefs[turn].means
+        if all(greedy_path(means, one.query).links.tolist() == one.path for one in game[turn:]):
             skipped = [refit for refit in trace.skipped_refits if refit < turn]
-            return trace._replace(beliefs=beliefs, skipped_refits=skipped, stopped=turn)
-    return None
+            beliefs = _held_from(turn, trace.beliefs, len(game) + 1)
+            yield trace._replace(beliefs=beliefs, skipped_refits=skipped, stopped=turn)
+
+
+def _held_from(turn: int, beliefs: list[Belief], length: int) -> list[Belief]:
+    return beliefs[:turn] + [beliefs[turn]] * (length - turn)
+
+
+def _common_part(traces: list[Trace]) -> Trace:
+    """Of several that all give the game's paths."""
+    first = traces[0]
+    if len(traces) == 1:
+        return first
+    columns = zip(*(trace.beliefs for trace in traces), strict=True)
+    last = [len(set(map(id, column))) > 1 for column in columns].index(True) - 1
+    return first._replace(
+        beliefs=_held_from(last, first.beliefs, len(first.beliefs)),
+        skipped_refits=[refit for refit in first.skipped_refits if refit <= last],
+        stopped=last if all(trace.stopped for trace in traces) else None,
+        unsure_after=last,
+    )
 
 
 def _retrace_as_solve(player: Player, game: Sequence[Exchange]) -> Trace | None:

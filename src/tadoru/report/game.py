@@ -76,7 +76,13 @@ def whose_beliefs(trace: Trace) -> str:
             f"starting after query {skipped[0]}."
         )
     if trace.stopped:
-        sentences.append(f"Its guard stopped all learning after query {trace.stopped}.")
+        roughly = "" if trace.unsure_after is None else " or later"
+        sentences.append(f"Its guard stopped all learning after query {trace.stopped}{roughly}.")
+    if trace.unsure_after is not None:
+        sentences.append(
+            f"The paths cannot tell what it learnt after query {trace.unsure_after}, "
+            "so later queries show its belief from then."
+        )
     return " ".join(sentences)
 
 
@@ -87,7 +93,8 @@ def _paths(paths: list[list[int]]) -> dict[str, Any]:
 
 def _beliefs(trace: Trace) -> dict[str, Any]:
     """One for each answer. No path vouches for the belief after the last total."""
-    beliefs = (trace.beliefs[:-1] or trace.beliefs)[: trace.stopped and trace.stopped + 1]
+    last = trace.stopped or trace.unsure_after or max(len(trace.beliefs) - 2, 0)
+    beliefs = trace.beliefs[: last + 1]
     parameters = [one.parameters for one in beliefs if one.parameters]
     return {
         "strategy": trace.player.strategy.name,

@@ -9,8 +9,8 @@ from tadoru.ahc003.contest.rules import QUERIES
 _SAFE_SHARE = 0.94  # of the limit
 _COASTING_COST = 0.5  # of a full query's time; what is left is pipes and one shortest path
 _RECENT = 101  # queries that set the pace; a median, so that one stall sheds nothing
-# When learning may stop. Any later would save little time, and might leave no trace in the paths.
-STOPPING_TURNS = range(110, 951, 10)
+# When learning may stop. Any later would save little time, and often leave no trace in the paths.
+STOPPING_TURNS = range(110, 901, 10)
 _TRUSTED_FORECAST_AT = 500  # queries
 
 

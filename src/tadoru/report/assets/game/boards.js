@@ -109,8 +109,8 @@ function describePicked(k) {
 function describeLayer(k) {
   if (byId("layer").value === "visits") return "";
   const error = Math.hypot(...errorsAt(k)) / Math.sqrt(EDGES.length);
-  const stopped = learntBy(k) === BELIEFS.stopped ? ", when learning stopped" : "";
-  return `after ${counted(learntBy(k), "total")}${stopped} · RMS error ${number(error)}`;
+  const held = learntBy(k) < k ? ", its last known belief" : "";
+  return `after ${counted(learntBy(k), "total")}${held} · RMS error ${number(error)}`;
 }
 
 export function drawBoards(k) {
