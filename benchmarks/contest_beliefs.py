@@ -1,6 +1,6 @@
 """How often the best strategy's beliefs about D and M hold, as the viewer shows them.
 
-python benchmarks/contest_beliefs.py 0-299
+python benchmarks/contest_beliefs.py 0-159
 
 Games are played in-process with no guard. Each has its case's seed as the solver's seed too, so
 that no two share a chain's luck.
@@ -13,6 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import sys
 
 import numpy as np
+from scipy import stats
 
 from tadoru.ahc003.generator import generate
 from tadoru.ahc003.referee import play
@@ -46,13 +47,13 @@ def report(games):
         coverages.append((low <= spreads) & (spreads <= high))
         chances = np.array([belief.two_levels for belief in refit], float)
         wrong, expected = abs(chances - (levels - 1)).mean(), 2 * (chances * (1 - chances)).mean()
-        print(
-            f"| {refit[0].totals} | {coverages[-1].mean():.0%} | {np.mean(high - low):.0f} "
-            f"| {wrong:.1%} | {expected:.1%} |"
-        )
+        of_d = f"{coverages[-1].mean():.0%} | {np.mean(high - low):.0f}"
+        of_m = "|" if np.isnan(wrong) else f"{wrong:.1%} | {expected:.1%}"
+        print(f"| {refit[0].totals} | {of_d} | {of_m} |")
     by_game = 100 * np.mean(coverages[1:], axis=0)
-    error = by_game.std(ddof=1) / len(by_game) ** 0.5
-    print(f"\nD is covered at {by_game.mean():.1f} ± {error:.1f}% of refits.")
+    for name, chosen in {"All": levels > 0, "M = 1": levels == 1, "M = 2": levels == 2}.items():
+        mean, error = by_game[chosen].mean(), stats.sem(by_game[chosen])
+        print(f"{name}: D is covered at {mean:.1f} ± {error:.1f}% of refits.")
     print(f"Mean score, millions: {mean_and_error(scores)}")
 
 

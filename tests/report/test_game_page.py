@@ -49,10 +49,10 @@ def watched(solver, *streams, serve=strategies.serve):
         now += 0.07
         refits.append(len(seen))
         refit()
-        spreads.append(np.median(solver.tracker.draws.spreads))
+        spreads.append(solver.tracker.draws.spreads)
     solver.answer, solver.refit, refits, spreads = slow_answer, slow_refit, [], []
     serve(solver, *streams)
-    np.savez(saved, beliefs=seen, refits=refits, spreads=spreads)
+    np.savez(saved, beliefs=seen, refits=refits, spread=np.median(np.concatenate(spreads[-4:])))
 
 strategies.serve = watched
 main()
@@ -142,7 +142,7 @@ def test_the_page_has_the_score_and_the_beliefs_of_a_real_solve(game, browser):
         assert said == [EDGES[edge], round(means[edge]), round(sds[edge])]
         error = np.sqrt(np.mean((means - EDGES) ** 2))
         assert figures(page.text("#layer-note")) == pytest.approx([query - 1, error], abs=0.6)
-    assert figures(page.text("#spread-now"))[:2] == [game.refits[-1], round(game.spreads[-1])]
+    assert figures(page.text("#spread-now"))[:2] == [game.refits[-1], round(float(game.spread))]
 
     page.slide("#query", 1)
     assert page.text("#spread-now") == "The prior: D is 1,050 (195 to 1,905)."

@@ -7,7 +7,6 @@ import numpy as np
 from tadoru.ahc003.contest.rules import EDGES, GREATEST_D, LEAST_D, LINE_LENGTH, LINES
 from tadoru.ahc003.protocol import Solver
 from tadoru.arrays import Floats, Ints, interval_ends
-from tadoru.sums.lines.posterior import LineDraws
 
 INTERVAL = 0.9  # of D's credible interval
 # On fewer totals, one short chain keeps to whichever M it is near, and is often sure and wrong.
@@ -51,12 +50,14 @@ def prior_belief(means: Floats, sds: Floats) -> Belief:
     return Belief(means, sds, prior_split_chances(0.5), ParameterBelief(0, spread, 0.5))
 
 
-def sampled_belief(means: Floats, sds: Floats, draws: LineDraws, totals: int) -> Belief:
-    """`draws` are of the posterior given this many totals."""
+def sampled_belief(
+    means: Floats, sds: Floats, splits: Ints, spreads: Floats, totals: int
+) -> Belief:
+    """From draws of the splits and of D, given this many totals."""
     # A new draw falls between two such quantiles with just the chance that they name.
-    spread = np.quantile(draws.spreads, _QUANTILES, method="weibull")
-    two_levels = float(np.mean((draws.splits < LINE_LENGTH).sum(axis=1) > LINES / 2))
+    spread = np.quantile(spreads, _QUANTILES, method="weibull")
+    two_levels = float(np.mean((splits < LINE_LENGTH).sum(axis=1) > LINES / 2))
     parameters = ParameterBelief(
         totals, spread, two_levels if totals >= FEWEST_TOTALS_FOR_M else None
     )
-    return Belief(means, sds, split_chances(draws.splits), parameters)
+    return Belief(means, sds, split_chances(splits), parameters)

@@ -74,6 +74,8 @@ class BestSolver:
         self.path: Ints = np.empty(0, np.int64)
         self.tracker = self.make_tracker(seed)
         self._calls: deque[Rows] = deque(maxlen=_REFITS_POOLED)
+        # One refit's draws of D share the error of its sites, and so are too sure by themselves.
+        self._spreads: deque[Floats] = deque(maxlen=_REFITS_POOLED)
         if self.settings.curious_until:
             self._refocus()
 
@@ -139,7 +141,8 @@ class BestSolver:
         tracker = self.tracker
         if not self._refitted:
             return prior_belief(tracker.means, tracker.sds)
-        return sampled_belief(tracker.means, tracker.sds, tracker.draws, self._refitted)
+        splits, spreads = tracker.draws.splits, np.concatenate(self._spreads)
+        return sampled_belief(tracker.means, tracker.sds, splits, spreads, self._refitted)
 
     def observe(self, edges: Ints, total: float) -> None:
         self.tracker.observe(edges, total, noise=Within(NOISE))
@@ -147,6 +150,7 @@ class BestSolver:
     def refit(self) -> None:
         self.tracker.refit(self.settings.draws_at(self._turn), revision=self.settings.revision)
         self._refitted = self._turn
+        self._spreads.append(self.tracker.draws.spreads)
         if self._turn < self.settings.curious_until:
             self._refocus()
 
