@@ -21,6 +21,10 @@ from tadoru.ahc003.strategies import ONE_BLAS_THREAD, Strategy, make_solver, war
 from tadoru.cluster.calls import ProcessCalls
 from tadoru.errors import WorkerLost
 
+# A wrong guess at the guard is taken to show within this many paths, or this many more guesses.
+# Each guess that may yet be undone holds a copy of the solver.
+_LUCKY_PATHS, _LUCKY_GUESSES = 100, 6
+
 
 class Exchange(NamedTuple):
     query: Query
@@ -61,37 +65,32 @@ def trace_beliefs(player: Player, game: Sequence[Exchange]) -> Trace:
 def retrace(player: Player, game: Sequence[Exchange]) -> Trace | None:
     """In this process. None unless some course of the guard makes the solver give every path.
 
-    Each stretch between refits is tried with its refit and without. Where neither gives the
+    The search is depth first, with each refit made and then skipped. Where neither gives the
     paths, the guard must have stopped the learning.
     """
     solver, refit_turns = player.solver(), list[int]()
     if isinstance(solver, BestSolver):
         refit_turns = sorted(turn for turn in solver.refit_turns if turn < len(game))
         solver.refit_turns.clear()  # they are made or skipped here
-    agreed = Trace(player, [], True)
-    for first, end in pairwise([0, *refit_turns, len(game)]):
-        branches, attempts, fitting = [(solver, agreed)], list[Trace](), list[Trace]()
-        if first and isinstance(solver, BestSolver):
-            skipping = agreed._replace(skipped_refits=[*agreed.skipped_refits, first])
-            branches.append((deepcopy(solver), skipping))
+    ends = dict(pairwise([0, *refit_turns, len(game)]))
+    untried = [(solver, Trace(player, [], True))]
+    fitting: dict[int, Trace] = {}  # by its last belief, as two branches may find the same stop
+    while untried:
+        solver, trace = untried.pop()
+        end = ends[len(trace.beliefs)]
+        followed, agrees = _follow(solver, game[len(trace.beliefs) : end])
+        trace = trace._replace(beliefs=[*trace.beliefs, *followed])
+        if agrees and end < len(game) and isinstance(solver, BestSolver):
+            recent = untried[-_LUCKY_GUESSES:]
+            untried = [one for one in recent if end - len(one[1].beliefs) < _LUCKY_PATHS]
+            skipping = trace._replace(skipped_refits=[*trace.skipped_refits, end])
+            untried += [(deepcopy(solver), skipping), (solver, trace)]
             solver.refit()
-        for solver, so_far in branches:
-            followed, agrees = _follow(solver, game[first:end])
-            attempts.append(so_far._replace(beliefs=[*so_far.beliefs, *followed]))
-            if agrees and end < len(game):  # if only by luck, then the next stretch will not
-                agreed = attempts[-1]
-                break
-            if agrees:
-                fitting.append(so_far._replace(beliefs=[*attempts[-1].beliefs, solver.belief()]))
-        else:
-            break
-    stops = {  # branches share their earlier beliefs, and so may find the same stop
-        id(trace.beliefs[-1]): trace
-        for attempt in attempts
-        if isinstance(solver, BestSolver)
-        for trace in _with_learning_stopped(attempt, game)
-    }
-    return _common_part([*fitting, *stops.values()]) if fitting or stops else None
+            continue
+        whole = [trace._replace(beliefs=[*trace.beliefs, solver.belief()])] if agrees else []
+        whole += _with_learning_stopped(trace, game) if isinstance(solver, BestSolver) else []
+        fitting |= {id(one.beliefs[-1]): one for one in whole}
+    return _common_part([*fitting.values()]) if fitting else None
 
 
 def _follow(solver: OpenSolver, stretch: Sequence[Exchange]) -> tuple[list[Belief], bool]:
