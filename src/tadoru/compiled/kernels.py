@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 
 from tadoru.compiled.cache import KernelCache
 from tadoru.compiled.linking import LinkOnlyCompiler
