@@ -37,10 +37,12 @@ if TYPE_CHECKING:
     from tadoru.sums.lines.model import ChangePointSums as ChangePointSums
     from tadoru.sums.lines.tracker import LineTracker as LineTracker
     from tadoru.sums.noise import Within as Within
+    from tadoru.sums.noisy.correlated import MultivariateNormal as MultivariateNormal
     from tadoru.sums.noisy.feasible import ContradictionError as ContradictionError
     from tadoru.sums.noisy.model import NoisySums as NoisySums
     from tadoru.sums.priors import Exponential as Exponential
     from tadoru.sums.priors import Normal as Normal
+    from tadoru.sums.priors import TruncatedExponential as TruncatedExponential
     from tadoru.sums.priors import TruncatedNormal as TruncatedNormal
     from tadoru.sums.priors import Uniform as Uniform
 
@@ -81,7 +83,9 @@ _HOMES = {
     "NoisySums": "sums.noisy.model",
     "ContradictionError": "sums.noisy.feasible",
     "Exponential": "sums.priors",
+    "TruncatedExponential": "sums.priors",
     "TruncatedNormal": "sums.priors",
+    "MultivariateNormal": "sums.noisy.correlated",
     "Normal": "sums.priors",
     "Uniform": "sums.priors",
 }

@@ -1,6 +1,7 @@
 """One form for every prior and every likelihood: a function of a single sum s.
 
 exp(shift * s - precision * s^2 / 2) from low to high, and 0 outside; over |s| if relative.
+A *blurred* factor is the chance that s, plus normal noise of sd `blur`, is from low to high.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 
 from tadoru.compiled.kernels import hot_kernel
 
-PRECISION, SHIFT, LOW, HIGH, RELATIVE = range(5)  # where a factor is a row of an array
+PRECISION, SHIFT, LOW, HIGH, RELATIVE, BLUR = range(6)  # where a factor is a row of an array
 
 _DEPTH = 18.0  # a density is integrated as far as where its log has fallen by this much
 _POINTS = 32
@@ -22,6 +23,7 @@ class SumFactor(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     relative: bool = False
+    blur: float = 0.0
 
 
 # Gauss-Legendre quadrature on [-1, 1], after Golub and Welsch. numpy.polynomial is slow to import.

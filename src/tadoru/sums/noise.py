@@ -62,3 +62,19 @@ def add_noise(rng: Generator, sums: Floats, noise: Noise) -> Floats:
         return rng.normal(sums, _checked_sd(noise))
     widths = abs(sums) * (noise.fraction or 0.0) + (noise.absolute or 0.0)
     return rng.uniform(sums - widths, sums + widths)
+
+
+def noise_variance(noise: Noise) -> tuple[float, float]:
+    """The part that is fixed, and the part for each unit of the sum's square."""
+    if not isinstance(noise, Within):
+        return _checked_sd(noise) ** 2, 0.0
+    return (noise.absolute or 0.0) ** 2 / 3, (noise.fraction or 0.0) ** 2 / 3
+
+
+def blur_of(noise: float | None) -> float:
+    """The sd of the normal noise in a comparison or a bound; 0 if it has none."""
+    if noise is None:
+        return 0.0
+    if not (isinstance(noise, Real) and LEAST_SCALE < float(noise) < LARGEST):
+        raise InputError(f"noise must be None here, or a finite sd above 0, not {noise!r}")
+    return float(noise)

@@ -46,15 +46,15 @@ class Prior:
             raise InputError(f"{which} needs {what}")
 
 
-def _rows(precision: ArrayLike, shift: ArrayLike, low: ArrayLike, high: ArrayLike) -> Floats:
-    return np.stack(np.broadcast_arrays(precision, shift, low, high, 0.0), axis=-1)
+def factor_rows(precision: ArrayLike, shift: ArrayLike, low: ArrayLike, high: ArrayLike) -> Floats:
+    return np.stack(np.broadcast_arrays(precision, shift, low, high, 0.0, 0.0), axis=-1)
 
 
 def _normal_rows(prior: "Normal | TruncatedNormal", low: ArrayLike, high: ArrayLike) -> Floats:
     mean, sd = np.asarray(prior.mean, float), np.asarray(prior.sd, float)
     prior._require((abs(mean) < LARGEST) & is_scale(sd), f"a finite mean, and an sd {SCALES}")
     prior._require(np.less(low, high), "low below high")
-    return _rows(1 / sd**2, mean / sd**2, low, high)
+    return factor_rows(1 / sd**2, mean / sd**2, low, high)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Uniform(Prior):
         with np.errstate(invalid="ignore"):
             width = np.subtract(self.high, self.low)
         self._require(is_scale(width), "finite ends, with low below high")
-        return _rows(0.0, 0.0, self.low, self.high)
+        return factor_rows(0.0, 0.0, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -104,4 +104,19 @@ class Exponential(Prior):
     def factors(self) -> Floats:
         mean = np.asarray(self.mean, float)
         self._require(is_scale(mean), f"a mean {SCALES}")
-        return _rows(0.0, -1 / mean, 0.0, math.inf)
+        return factor_rows(0.0, -1 / mean, 0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class TruncatedExponential(Prior):
+    """Exponential(mean), with all that lies outside `low` to `high` cut off."""
+
+    mean: ArrayLike
+    low: ArrayLike = 0.0
+    high: ArrayLike = math.inf
+
+    def factors(self) -> Floats:
+        mean, low = np.asarray(self.mean, float), np.asarray(self.low, float)
+        self._require(is_scale(mean), f"a mean {SCALES}")
+        self._require((low >= 0) & np.less(low, self.high), "low at 0 or more, and below high")
+        return factor_rows(0.0, -1 / mean, low, self.high)

@@ -1,7 +1,6 @@
 """The change-point model with bounded noise and unknown deviations, one total at a time."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -22,6 +21,7 @@ from tadoru.errors import InputError
 from tadoru.interrupts import safe_interrupts
 from tadoru.mcmc.driver import chosen_seed
 from tadoru.progress import long_block
+from tadoru.sums.appraisal import Appraisal
 from tadoru.sums.factors import PRECISION, SHIFT, SumFactor
 from tadoru.sums.lines.deviations import ObservedSums
 from tadoru.sums.lines.ensemble import (
@@ -52,17 +52,6 @@ _REVISION = 0.9
 # The likelihood is right only near the deviations' variance that it was built with. So it is built
 # again until the log of that variance moves by less than this.
 _SETTLED_VARIANCE, _MOST_SPREAD_FITS = 0.2, 6
-
-
-class Appraisal(NamedTuple):
-    """One entry for each sum. Its *reach* is its summed squared covariance with the focus.
-
-    Seeing it through noise of variance r would cut the focus's variance by reach / (variance + r).
-    """
-
-    means: Floats
-    variances: Floats
-    reaches: Floats
 
 
 class LineTracker:

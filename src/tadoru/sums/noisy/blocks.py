@@ -12,7 +12,7 @@ import numpy as np
 
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT
+from tadoru.sums.factors import BLUR, HIGH, LOW, PRECISION, RELATIVE, SHIFT
 from tadoru.sums.noisy.fit import sharpen
 from tadoru.sums.noisy.terms import Terms, is_bounded, prior_variance
 from tadoru.sums.vectors import add_scaled
@@ -37,14 +37,15 @@ class Blocks(NamedTuple):
 
 @hot_kernel
 def _kind(factor: Floats) -> int:
-    if factor[PRECISION] or factor[SHIFT]:
+    if factor[PRECISION] or factor[SHIFT] or factor[BLUR]:
         return SMOOTH_AND_BOUNDED if is_bounded(factor) else SMOOTH
     return BOUNDED_AND_RELATIVE if factor[RELATIVE] else BOUNDED
 
 
 @hot_kernel
 def _rough_precision(factor: Floats) -> float:
-    return float(factor[PRECISION] + 12 / (factor[HIGH] - factor[LOW]) ** 2)
+    variance = (factor[HIGH] - factor[LOW]) ** 2 / 12 + factor[BLUR] ** 2
+    return float(factor[PRECISION] + 1 / variance)
 
 
 @kernel

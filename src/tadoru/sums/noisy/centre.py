@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tadoru.arrays import Floats
-from tadoru.sums.factors import HIGH, LOW, PRECISION, SHIFT
+from tadoru.sums.factors import BLUR, HIGH, LOW, PRECISION, SHIFT
 from tadoru.sums.noisy.normal import IllConditionedError, NormalApproximation, observation_matrix
 from tadoru.sums.noisy.terms import END, Terms, first_broken, prior_variances
 
@@ -40,7 +40,10 @@ def normal_means(terms: Terms, start: Floats) -> Floats:
 
 
 def _newton(terms: Terms, point: Floats, any_inside: bool) -> Centre | None:
-    """A wall is one bound of one term. Its slack times its multiplier is to equal its strength."""
+    """A wall is one bound of one term. Its slack times its multiplier is to equal its strength.
+
+    A blurred wall gives way, by its noise's variance times its multiplier.
+    """
     factors, matrix, count = terms.factors, observation_matrix(terms), len(terms.factors)
     owners, upper = np.nonzero(np.isfinite(factors[:, [LOW, HIGH]]))
     signs, bounds = 1 - 2 * upper, factors[owners, LOW + upper]
@@ -50,19 +53,22 @@ def _newton(terms: Terms, point: Floats, any_inside: bool) -> Centre | None:
 
     sums = np.concatenate([point, matrix @ point])
     slacks = np.maximum(signs * (sums[owners] - bounds), np.sqrt(prior_variances(terms))[owners])
-    slacks = np.minimum(slacks, (factors[owners, HIGH] - factors[owners, LOW]) / 2)
+    blurs = factors[owners, BLUR]
+    slacks = np.minimum(slacks, (factors[owners, HIGH] - factors[owners, LOW]) / 2) + blurs
     multipliers = strengths / slacks
     for _ in range(_MOST_ITERATIONS):
-        gaps = signs * (sums[owners] - bounds) - slacks
-        curvatures = factors[:, PRECISION] + np.bincount(owners, multipliers / slacks, count)
-        pushes = signs * (strengths - multipliers * gaps) / slacks
+        gives = blurs**2 * multipliers
+        gaps, spans = signs * (sums[owners] - bounds) + gives - slacks, slacks + gives
+        curvatures = factors[:, PRECISION] + np.bincount(owners, multipliers / spans, count)
+        pushes = signs * (strengths + multipliers * (gives - gaps)) / spans
         gradients = factors[:, SHIFT] - factors[:, PRECISION] * sums
         gradients += np.bincount(owners, pushes, count)
 
         approximation = NormalApproximation(matrix, curvatures)
         step = approximation.rough_displacements(gradients[:, None])[:, 0]
         slack_step = signs * approximation.sums(step)[owners] + gaps
-        multiplier_step = (strengths - multipliers * (slacks + slack_step)) / slacks
+        multiplier_step = (strengths - multipliers * (slacks + slack_step)) / spans
+        slack_step += blurs**2 * multiplier_step
         fall = np.max([-slack_step / slacks, -multiplier_step / multipliers], initial=0.0)
         length = _TO_THE_BOUNDARY / max(fall, _TO_THE_BOUNDARY)
 

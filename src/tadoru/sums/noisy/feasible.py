@@ -7,10 +7,14 @@ import numpy as np
 from tadoru.arrays import Floats, Ints
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
-from tadoru.sums.factors import HIGH, LOW
+from tadoru.sums.factors import BLUR, HIGH, LOW
 from tadoru.sums.noisy.centre import find_centre
 from tadoru.sums.noisy.terms import END, Terms, as_matrix, first_broken, holds, prior_variance
 from tadoru.sums.vectors import row_dot
+
+# In sds of an observation's noise. From further off, a sweep heads for the thin ridge that precise
+# totals leave in huge steps, and ends up wedged in a corner of the bounds.
+FAR = 10.0
 
 _LEAST_DEPTH = 1e-6  # inside a bound, in prior sds
 _VISITS_PER_TERM = 2000
@@ -82,7 +86,8 @@ def _deepest_point(terms: Terms, near: Floats) -> tuple[Floats, Ints]:
     low, high, values = terms.factors[:, LOW], terms.factors[:, HIGH], matrix @ near
     matrix = matrix @ sparse.diags_array(terms.prior_sds)
     units = np.minimum(np.sqrt(matrix.power(2).sum(axis=1)), high - low)
-    lower, upper = np.flatnonzero(low > -np.inf), np.flatnonzero(high < np.inf)
+    sharp = terms.factors[:, BLUR] == 0
+    lower, upper = np.flatnonzero(sharp & (low > -np.inf)), np.flatnonzero(sharp & (high < np.inf))
     walls = np.concatenate([lower, upper])
     scales = np.concatenate([-1 / units[lower], 1 / units[upper]])
     answer = optimize.linprog(
@@ -98,7 +103,7 @@ def _deepest_point(terms: Terms, near: Floats) -> tuple[Floats, Ints]:
     return near + terms.prior_sds * answer.x[:-1], np.unique(walls[parts > _NO_PART * parts.max()])
 
 
-def find_feasible(terms: Terms, near: Floats, first: int) -> Floats:
+def find_feasible(terms: Terms, near: Floats, first: int, couplings: int = 0) -> Floats:
     """A point strictly within all the bounds, given one within those of the `first` terms."""
     point = near.copy()
     if relax(terms, point, first, _VISITS_PER_TERM):
@@ -110,8 +115,14 @@ def find_feasible(terms: Terms, near: Floats, first: int) -> Floats:
         return point
     observed = blocking >= len(point)
     raise ContradictionError(
-        (blocking[observed] - len(point)).tolist(), blocking[~observed].tolist()
+        (blocking[observed] - len(point) - couplings).tolist(), blocking[~observed].tolist()
     )
+
+
+@hot_kernel
+def plausible_range(factor: Floats) -> tuple[float, float]:
+    """A term's bounds, with room for any blur."""
+    return factor[LOW] - FAR * factor[BLUR], factor[HIGH] + FAR * factor[BLUR]
 
 
 @kernel
@@ -119,11 +130,12 @@ def draw_back(terms: Terms, point: Floats, inside: Floats) -> None:
     """If a point is ruled out, move it towards one that is not, until it is well within bounds."""
     share = math.inf
     for term in range(len(terms.factors)):
-        low, high = terms.factors[term, LOW], terms.factors[term, HIGH]
+        low, high = plausible_range(terms.factors[term])
         value = row_dot(terms.sums, term, point)
         if not low < value < high:
             safe = row_dot(terms.sums, term, inside)
-            share = min(share, ((low if value <= low else high) - safe) / (value - safe))
+            if terms.factors[term, BLUR] == 0 or low < safe < high:
+                share = min(share, ((low if value <= low else high) - safe) / (value - safe))
     if share < math.inf:
         for i in range(len(point)):
             point[i] = inside[i] + share / 2 * (point[i] - inside[i])

@@ -12,7 +12,7 @@ import numpy as np
 
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT, moments_about
+from tadoru.sums.factors import BLUR, HIGH, LOW, PRECISION, RELATIVE, SHIFT, moments_about
 from tadoru.sums.noisy.terms import Terms, holds, is_bounded
 from tadoru.sums.vectors import add_rows, add_scaled, dot, row_dot, sum_of_squares
 
@@ -46,6 +46,19 @@ def sharpen(root: Floats, loadings: Floats, precision: float, means: Floats, sca
 
 
 @hot_kernel
+def _tilted_moments(
+    origin: float, precision: float, slope: float, factor: Floats
+) -> tuple[float, float]:
+    """As `moments_about`. If the bounds are blurred, those of the sum plus its noise come first."""
+    noise = factor[BLUR] ** 2
+    share = 1 / (1 + precision * noise)
+    offset, variance = moments_about(
+        origin, share * precision, share * slope, factor[LOW], factor[HIGH], factor[RELATIVE]
+    )
+    return share * (offset + slope * noise), share * (noise + share * variance)
+
+
+@hot_kernel
 def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: float) -> None:
     factor, site = terms.factors[term], fit.sites[term]
     loadings[:] = 0
@@ -55,17 +68,14 @@ def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: floa
     gradient = factor[SHIFT] - site[SHIFT] - more * mean
     offset = gradient * variance / (1 + more * variance)
     if is_bounded(factor):
-        offset, new_variance = moments_about(
-            mean,
-            max(1 / variance + more, 0.0),
-            gradient,
-            factor[LOW],
-            factor[HIGH],
-            factor[RELATIVE],
+        offset, new_variance = _tilted_moments(
+            mean, max(1 / variance + more, 0.0), gradient, factor
         )
         least = _LEAST_PRIOR_SHARE / terms.prior_sds[term] ** 2 if term < len(fit.means) else 0.0
         more = max(1 / new_variance - 1 / variance, least - site[PRECISION])
         change = abs(offset) / math.sqrt(variance) + abs(more * variance)
+        # Very noisy terms each change little, and yet many of them add up.
+        negligible /= math.sqrt(1 + factor[BLUR] ** 2 / variance)
         if not (negligible < change < math.inf and 1 + more * variance > 0):
             return
     site[PRECISION] += more

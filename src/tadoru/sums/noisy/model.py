@@ -8,16 +8,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tadoru.arrays import Floats, Rows, as_number, as_sum, interval_ends, whole_number
+from tadoru.arrays import (
+    Floats,
+    Ints,
+    Rows,
+    as_number,
+    as_sum,
+    identity_rows,
+    interval_ends,
+    whole_number,
+)
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
 from tadoru.progress import long_block
-from tadoru.sums.factors import HIGH, LOW, SumFactor
-from tadoru.sums.noise import Noise, add_noise, likelihood_of
+from tadoru.sums.appraisal import Appraisal
+from tadoru.sums.factors import HIGH, LOW
+from tadoru.sums.noise import Noise, add_noise, blur_of, likelihood_of, noise_variance
 from tadoru.sums.noisy.centre import normal_means
 from tadoru.sums.noisy.inference import Inference
-from tadoru.sums.noisy.inputs import likelihoods, matrix_rows, prior_factors
+from tadoru.sums.noisy.inputs import bounds, difference, likelihoods, matrix_rows, prior_terms
 from tadoru.sums.noisy.posterior import SumsPosterior
+from tadoru.sums.noisy.questions import Format, appraise, find_questions
 from tadoru.sums.noisy.samplers import Point
 from tadoru.sums.priors import Prior
 
@@ -25,9 +36,11 @@ if TYPE_CHECKING:
     from tadoru.mcmc.run import Run
 
 MOST_UNKNOWNS = 100_000
+MOST_PAIRED = 10_000  # unknowns, for a call that needs a number for each pair: 800 MB
 MOST_DRAWN_VALUES = 250_000_000  # in one reading: 2 GB
 
-_POSITIVE = np.array([SumFactor(low=0.0)], np.float64)
+_MOST_SEARCHED = 10_000_000  # weights in the questions that one call tries
+_PLANNING_DRAWS = 1000  # where there is no fit
 _FIT_ESS = 100.0  # the normal fit's means are seldom off by a tenth of an sd
 # With this many unknowns times terms or fewer, these sweeps take a fraction of a millisecond.
 _TINY_MODEL, _TINY_MODEL_SWEEPS = 400, 1000
@@ -39,6 +52,8 @@ class NoisySums:
 
     `prior` is one for all, or a list with one each. The same seed and calls give the same results,
     unless a budget is in milliseconds. A call that raises changes nothing.
+
+    For each new observation, the fitted normal looks again at `revisits` of the earlier ones.
     """
 
     def __init__(
@@ -48,16 +63,19 @@ class NoisySums:
         *,
         seed: int | None = None,
         progress: bool = True,
+        revisits: int = 40,
     ) -> None:
         self.unknowns = whole_number(unknowns, "the number of unknowns", 1, MOST_UNKNOWNS)
         self._rng, self._progress = np.random.default_rng(chosen_seed(seed)), progress
-        self._posterior = SumsPosterior(prior_factors(self.unknowns, prior), self._rng)
+        revisits = whole_number(revisits, "revisits", 1)
+        self._posterior = SumsPosterior(prior_terms(self.unknowns, prior), self._rng, revisits)
+        self._focus = identity_rows(self.unknowns)
         self._inference: Inference | None = None
 
     @property
     def observations(self) -> int:
-        """How many totals and comparisons have been taken."""
-        return self._posterior.store.count - self.unknowns
+        """How many totals, comparisons and bounds have been taken."""
+        return self._posterior.store.count - self.unknowns - self._posterior.couplings
 
     def __repr__(self) -> str:
         return f"<NoisySums: {self.unknowns:,} unknowns, {self.observations:,} observations>"
@@ -76,17 +94,47 @@ class NoisySums:
         sums = matrix_rows(matrix, self.unknowns)
         self._posterior.add(sums, likelihoods(totals, noise, len(sums.offsets) - 1))
 
-    def compare(self, greater: ArrayLike, lesser: ArrayLike) -> None:
-        """Take it as certain that the sum of the first unknowns exceeds that of the second."""
-        one, other = as_sum(greater, 1.0, self.unknowns), as_sum(lesser, -1.0, self.unknowns)
-        columns = np.concatenate([one.columns, other.columns])
-        weights = np.concatenate([one.weights, other.weights])
-        self._posterior.add(Rows(one.offsets + other.offsets, columns, weights), _POSITIVE)
+    def compare(self, greater: ArrayLike, lesser: ArrayLike, *, noise: float | None = None) -> None:
+        """Take it that the sum of the first unknowns exceeds that of the second.
 
-    def compare_many(self, matrix: Any) -> None:
-        """Take it as certain that each row's weighted sum is above 0."""
-        sums = matrix_rows(matrix, self.unknowns)
-        self._posterior.add(sums, _POSITIVE.repeat(len(sums.offsets) - 1, axis=0))
+        That is certain, unless normal noise of sd `noise` was added to their difference.
+        """
+        self._bound(difference(greater, lesser, self.unknowns), 0.0, math.inf, noise)
+
+    def compare_many(self, matrix: Any, *, noise: float | None = None) -> None:
+        """Likewise, that each row's weighted sum is above 0."""
+        self.bound_many(matrix, low=0.0, noise=noise)
+
+    def tie(
+        self, one: ArrayLike, other: ArrayLike, *, within: float, noise: float | None = None
+    ) -> None:
+        """Take it that two sums, with any noise, differ by less than `within`."""
+        if not 0 < (width := as_number(within, "within")) < math.inf:
+            raise InputError(f"a tie needs a finite width above 0, not {within}")
+        self._bound(difference(one, other, self.unknowns), -width, width, noise)
+
+    def bound(
+        self,
+        unknowns: ArrayLike,
+        *,
+        low: float = -math.inf,
+        high: float = math.inf,
+        weights: ArrayLike = 1.0,
+        noise: float | None = None,
+    ) -> None:
+        """Take it that a sum, with any noise, is above `low`, or below `high`, or both."""
+        self._bound(as_sum(unknowns, weights, self.unknowns), low, high, noise)
+
+    def bound_many(
+        self,
+        matrix: Any,
+        *,
+        low: ArrayLike = -math.inf,
+        high: ArrayLike = math.inf,
+        noise: float | None = None,
+    ) -> None:
+        """Likewise, for each row's weighted sum. A bound is one for all, or one each."""
+        self._bound(matrix_rows(matrix, self.unknowns), low, high, noise)
 
     def estimate(self, *, sweeps: int | None = None, milliseconds: float | None = None) -> Floats:
         """The posterior means, brought up to date from a warm start.
@@ -148,6 +196,44 @@ class NoisySums:
         sums = self._draws(count, approximate)[:, one_sum.columns] @ one_sum.weights
         return sums if noise is None else add_noise(self._rng, sums, noise)
 
+    def covariance(self, *, count: int = 2000, approximate: bool = False) -> Floats:
+        """(unknowns, unknowns), from `count` draws; or, if `approximate`, from any normal fit."""
+        whole_number(self.unknowns, "for a covariance, the unknowns", 1, MOST_PAIRED)
+        _, root = self._means_and_root(whole_number(count, "count", 2), approximate)
+        return root @ root.T
+
+    def focus(self, matrix: Any) -> None:
+        """Name the sums that matter, one in each row. Until then, every unknown matters alike."""
+        sums = matrix_rows(matrix, self.unknowns)
+        if not np.count_nonzero(sums.weights):
+            raise InputError("the focus is empty: it needs a sum with a weight that is not 0")
+        self._focus = sums._replace(weights=sums.weights.copy())
+
+    def appraise(self, matrix: Any) -> Appraisal:
+        """What is believed of each row's sum, and what asking of it would teach about the focus."""
+        sums = matrix_rows(matrix, self.unknowns)
+        means, root = self._means_and_root(_PLANNING_DRAWS, approximate=True)
+        return appraise(sums, self._focus, means, root, drawn=not self._posterior.fitted())
+
+    def suggest_comparisons(
+        self, count: int = 1, *, noise: float | None = None, most: int | None = None, tries: int = 8
+    ) -> Ints:
+        """(count, unknowns): comparisons that would teach much about the focus, if all are asked.
+
+        A row has 1 for one side and -1 for the other, and no more than `most` of them in all.
+        Each is the best of `tries` local searches.
+        """
+        whole_number(self.unknowns, "for a comparison, the unknowns", 2)
+        most = self.unknowns if most is None else whole_number(most, "most", 2)
+        return self._suggest(Format(True, most, blur_of(noise) ** 2, 0.0), count, tries)
+
+    def suggest_totals(
+        self, count: int = 1, *, noise: Noise, most: int | None = None, tries: int = 8
+    ) -> Ints:
+        """Likewise, for totals. A row has 1 for each unknown that is in the sum."""
+        most = self.unknowns if most is None else whole_number(most, "most", 1)
+        return self._suggest(Format(False, most, *noise_variance(noise)), count, tries)
+
     def sample(
         self,
         draws: int = 2000,
@@ -188,14 +274,34 @@ class NoisySums:
             self._inference = Inference(self._posterior, self._rng, self._inference)
         return self._inference
 
-    def _draws(self, count: int, approximate: bool) -> Floats:
+    def _bound(self, sums: Rows, low: ArrayLike, high: ArrayLike, noise: float | None) -> None:
+        self._posterior.add(sums, bounds(low, high, noise, len(sums.offsets) - 1))
+
+    def _means_and_root(
+        self, count: int, approximate: bool, stacklevel: int = 4
+    ) -> tuple[Floats, Floats]:
+        """The covariance is root @ root.T."""
+        if (approximate or self._posterior.normal) and (fit := self._posterior.fitted()):
+            return fit.means, fit.root
+        draws = self._draws(count, False, stacklevel)
+        means = draws.mean(axis=0)
+        return means, np.ascontiguousarray((draws - means).T) / math.sqrt(count - 1)
+
+    def _suggest(self, form: Format, count: int, tries: int) -> Ints:
+        whole_number(self.unknowns, "for a suggestion, the unknowns", 1, MOST_PAIRED)
+        count, tries = whole_number(count, "count", 1), whole_number(tries, "tries", 1)
+        whole_number(count * tries, "count times tries", 1, _MOST_SEARCHED // self.unknowns)
+        means, root = self._means_and_root(_PLANNING_DRAWS, approximate=True, stacklevel=5)
+        return find_questions(self._rng, means, root, self._focus, form, count, tries)
+
+    def _draws(self, count: int, approximate: bool, stacklevel: int = 3) -> Floats:
         whole_number(count, "count", 1, MOST_DRAWN_VALUES // self.unknowns)
         if approximate and (fit := self._posterior.fitted()):
             return fit.means + self._rng.standard_normal((count, self.unknowns)) @ fit.root.T
         with long_block(self._progress):
             draws = self._current().draws(count)
         if not self._posterior.normal:
-            self._current().monitor.warn_if_unconverged(stacklevel=3)
+            self._current().monitor.warn_if_unconverged(stacklevel)
         return draws
 
     def _within_priors(self, values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import kernel
 from tadoru.sums.noisy.blocks import build_blocks
+from tadoru.sums.noisy.blur import blurred_for_sweeps
 from tadoru.sums.noisy.fit import Fit
 from tadoru.sums.noisy.normal import ENTRY_S
 from tadoru.sums.noisy.sweep import sweep
@@ -29,12 +30,13 @@ class GibbsSampler:
 
     def __init__(self, terms: Terms, fit: Fit | None) -> None:
         self._terms, self._blocks = terms, build_blocks(terms, fit.root if fit else None)
-        self.size = len(terms.prior_sds)
+        self._blurred, self.size = blurred_for_sweeps(terms, fit), len(terms.prior_sds)
         entries = len(self._blocks.rates) + 4 * int(terms.sums.offsets[-1])
-        self.sweep_s = ENTRY_S * entries + _RANDOM_DRAW_S * self.size
+        self.sweep_s = ENTRY_S * entries + _RANDOM_DRAW_S * (self.size + len(self._blurred.terms))
 
     def advance(self, rng: Generator, state: Point, first: int, thin: int, out: Floats) -> None:
-        sweep(rng, self._terms.sums, self._terms.factors, self._blocks, state.position, thin, out)
+        sums, factors = self._terms.sums, self._terms.factors
+        sweep(rng, sums, factors, self._blocks, self._blurred, state.position, thin, out)
 
 
 class HamiltonianSampler:

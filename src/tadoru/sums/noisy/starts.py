@@ -5,21 +5,19 @@ import numpy as np
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import kernel
 from tadoru.sums.factors import PRECISION, SHIFT
-from tadoru.sums.noisy.feasible import draw_back, relax
+from tadoru.sums.noisy.feasible import FAR, draw_back, plausible_range, relax
 from tadoru.sums.noisy.terms import Terms
 from tadoru.sums.vectors import row_dot
 
 _VISITS_PER_TERM = 100
-# In sds of a total's noise. From further off, a sweep heads for the thin ridge that precise totals
-# leave in huge steps, and ends up wedged in a corner of the bounds.
-_FAR = 10.0
 
 
 @kernel
 def _near_the_totals(terms: Terms, point: Floats) -> bool:
     for term in range(len(point), len(terms.factors)):
         precision, shift = terms.factors[term, PRECISION], terms.factors[term, SHIFT]
-        if (precision * row_dot(terms.sums, term, point) - shift) ** 2 > _FAR**2 * precision:
+        value, (low, high) = row_dot(terms.sums, term, point), plausible_range(terms.factors[term])
+        if (precision * value - shift) ** 2 > FAR**2 * precision or not low <= value <= high:
             return False
     return True
 

@@ -21,6 +21,7 @@ from tadoru.sums.noisy.blocks import (
     SMOOTH_AND_BOUNDED,
     Blocks,
 )
+from tadoru.sums.noisy.blur import Blurred, draw_noise
 from tadoru.sums.vectors import add_scaled, row_dot
 
 _LOG_SCALE_STEP = 2.0
@@ -115,23 +116,38 @@ def _sweep(rng: Generator, blocks: Blocks, values: Floats, spare: Floats) -> Non
         used += blocks.sizes[block] * len(terms)
 
 
+@hot_kernel
+def _write_slots(factors: Floats, blocks: Blocks) -> None:
+    for slot in range(len(blocks.terms)):
+        for column in range(len(blocks.factors)):
+            blocks.factors[column, slot] = factors[blocks.terms[slot], column]
+
+
 @kernel
 def sweep(
     rng: Generator,
     sums: Rows,
     factors: Floats,
     blocks: Blocks,
+    blurred: Blurred,
     position: Floats,
     thin: int,
     out: Floats,
 ) -> None:
     """Make `thin` sweeps for each row of `out`, and write the position there."""
     values, spare = np.empty(len(factors)), np.empty(len(factors))
+    given = factors  # the noise of the blurred terms
+    if len(blurred.terms):  # other chains share the originals
+        given, by_slot = factors.copy(), blocks.factors.copy()
+        blocks = Blocks(blocks.starts, blocks.sizes, blocks.terms, by_slot, blocks.rates)
     for draw in range(len(out)):
         for _ in range(thin):
             for term in range(len(factors)):
                 values[term] = row_dot(sums, term, position)
-            _rescale(rng, factors, values, len(position))
+            if len(blurred.terms):
+                draw_noise(rng, blurred, factors, values, given)
+                _write_slots(given, blocks)
+            _rescale(rng, given, values, len(position))
             _sweep(rng, blocks, values, spare)
             for i in range(len(position)):  # rounding must not take one past its prior's bounds
                 position[i] = out[draw, i] = min(max(values[i], factors[i, LOW]), factors[i, HIGH])

@@ -1,6 +1,7 @@
 """The posterior as a product of terms, each a factor of one weighted sum.
 
-The first terms are the priors, whose sums are the unknowns themselves. Observations follow.
+The first terms are the priors, whose sums are the unknowns themselves. Any couplings of a
+correlated prior follow, and then the observations.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from tadoru.arrays import NO_ROWS, Floats, Ints, Rows, identity_rows, with_room
 from tadoru.compiled.kernels import hot_kernel, kernel
 from tadoru.errors import InputError
-from tadoru.sums.factors import HIGH, LOW, PRECISION, SHIFT, moments_about
+from tadoru.sums.factors import BLUR, HIGH, LOW, PRECISION, SHIFT, moments_about
 from tadoru.sums.vectors import row_dot
 
 MOST_ENTRIES = 100_000_000  # non-zero weights, in all the sums: 2.4 GB
@@ -20,7 +21,7 @@ END = -1
 
 class Terms(NamedTuple):
     sums: Rows
-    factors: Floats  # (terms, 5)
+    factors: Floats  # (terms, 6)
     prior_means: Floats
     prior_sds: Floats
     # For each unknown, a linked list of the entries of bounded sums that hold it.
@@ -44,10 +45,9 @@ def is_bounded(factor: Floats) -> bool:
 
 @hot_kernel
 def holds(terms: Terms, term: int, point: Floats) -> bool:
-    """Whether a point is strictly within a term's bounds."""
-    return bool(
-        terms.factors[term, LOW] < row_dot(terms.sums, term, point) < terms.factors[term, HIGH]
-    )
+    """Whether a point is strictly within a term's bounds. Blurred ones rule nothing out."""
+    factor = terms.factors[term]
+    return bool(factor[BLUR] > 0 or factor[LOW] < row_dot(terms.sums, term, point) < factor[HIGH])
 
 
 @hot_kernel

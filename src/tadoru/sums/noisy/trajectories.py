@@ -3,6 +3,7 @@
 It needs a normal distribution cut off by walls, and two auxiliary variables make the posterior one.
 Each bounded sum gets a noisy reading of itself, which lends it the precision of its barrier. Each
 factor 1 / |s| of relative noise becomes exp(-u |s|), for an exponential u of rate |s|.
+The noise of a blurred bound is drawn as well.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from tadoru.arrays import Floats
 from tadoru.mcmc.bounces import Walls, bounce
 from tadoru.progress import progress_bar
 from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT
+from tadoru.sums.noisy.blur import blurred_within, draw_noise
 from tadoru.sums.noisy.centre import Centre
 from tadoru.sums.noisy.normal import CALL_S, ENTRY_S
 from tadoru.sums.noisy.terms import END, Terms, first_broken
@@ -33,7 +35,7 @@ class Trajectories:
         distances = slacks * np.sqrt(self._normal.precisions)
         nearest = np.argsort(distances, kind="stable")[:_MOST_WALLS]
         self._walls = np.sort(nearest[distances[nearest] < _FURTHEST_WALL])
-        self._reading_precisions = self._normal.precisions - factors[:, PRECISION]
+        self._blurred = blurred_within(terms, self._normal.precisions)
         self._relative = np.flatnonzero(factors[:, RELATIVE])
 
         walls = len(self._walls)
@@ -63,17 +65,28 @@ class Trajectories:
 
     def move(self, rng: Generator, position: Floats) -> None:
         normal, sums = self._normal, self._normal.sums(position)
-        gradients = np.column_stack([self._gradients(rng, sums), normal.random_gradients(rng, 1)])
+        terms = self._given_noise(rng, sums)
+        slopes = self._gradients(rng, terms.factors, sums)
+        gradients = np.column_stack([slopes, normal.random_gradients(rng, 1)])
         if len(self._walls):
-            step = self._bounced(sums, *normal.displacements(gradients).T)
+            step = self._bounced(terms.factors, sums, *normal.displacements(gradients).T)
         else:  # a quarter turn ends at the mean plus the velocity, which is one solve
             step = normal.displacements(gradients.sum(axis=1, keepdims=True))[:, 0]
-        if step is not None and first_broken(self._terms, position + step, 0) == END:
+        if step is not None and first_broken(terms, position + step, 0) == END:
             position += step
 
-    def _bounced(self, sums: Floats, to_mean: Floats, velocity: Floats) -> Floats | None:
+    def _given_noise(self, rng: Generator, sums: Floats) -> Terms:
+        if not len(self._blurred.terms):
+            return self._terms
+        factors = self._terms.factors.copy()
+        draw_noise(rng, self._blurred, self._terms.factors, sums, factors)
+        return self._terms._replace(factors=factors)
+
+    def _bounced(
+        self, factors: Floats, sums: Floats, to_mean: Floats, velocity: Floats
+    ) -> Floats | None:
         """The step that a trajectory makes, unless it gets caught in a corner."""
-        normal, factors, walls = self._normal, self._terms.factors, self._walls
+        normal, walls = self._normal, self._walls
         means = (sums + normal.sums(to_mean))[walls]
         state = Walls(
             (sums[walls] - means) / self._sds,
@@ -87,11 +100,11 @@ class Trajectories:
         impulses[walls, 0] = kicks / self._sds
         return to_mean + velocity + normal.displacements(impulses)[:, 0]
 
-    def _gradients(self, rng: Generator, sums: Floats) -> Floats:
+    def _gradients(self, rng: Generator, factors: Floats, sums: Floats) -> Floats:
         """Of each term's log density in its sum, given new auxiliary variables."""
-        factors = self._terms.factors
+        reading_precisions = np.maximum(self._normal.precisions - factors[:, PRECISION], 0)
         gradients: Floats = factors[:, SHIFT] - factors[:, PRECISION] * sums
-        gradients += np.sqrt(self._reading_precisions) * rng.standard_normal(len(sums))
+        gradients += np.sqrt(reading_precisions) * rng.standard_normal(len(sums))
         gradients[self._relative] -= (
             rng.exponential(size=len(self._relative)) / sums[self._relative]
         )

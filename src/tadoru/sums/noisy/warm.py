@@ -16,6 +16,9 @@ def warm_kernels() -> None:
         sums = NoisySums(unknowns, Normal(0, 1), seed=0)
         sums.draws(1)
         sums.observe([0], 3.0, noise=Within(absolute=1))
+        sums.bound([1], low=0.0, noise=1.0)
+        if unknowns <= MOST_FITTED:
+            sums.appraise(sums.suggest_comparisons())
         point = sums.draws(1)[0]
     terms = sums._posterior.terms
     draw_back(terms, point, point)
