@@ -131,7 +131,8 @@ def main():
         passed &= worst < MOST_ERRORS
         print(
             f"| {size} | {len(results)} | {len(pooled):,} | {100 * pooled[:, 0].mean():.1f} "
-            f"| {100 * pooled[:, 1].mean():.1f} | {worst:.1f} | {sum(warned)} | {max(seconds):.2g} |",
+            f"| {100 * pooled[:, 1].mean():.1f} | {worst:.1f} | {sum(warned)} "
+            f"| {max(seconds):.2g} |",
             flush=True,
         )
     sys.exit(not passed)

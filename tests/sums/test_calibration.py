@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import bounds_calibration
 import calibration
 import numpy as np
 import pytest
@@ -47,6 +48,22 @@ def test_each_kind_of_observation(kind, honest):
         return truth @ views, sums.draws(6 * DRAWS)[5::6] @ views
 
     assert calibrated(play) == honest
+
+
+@pytest.mark.parametrize(
+    ("cell", "stated"),
+    [
+        ((8, "positive field", "balance", 0.001, 1), 1),
+        ((8, "field", "bound", 1, 2), 0.3),
+    ],
+    ids=str,
+)
+def test_fields_and_noisy_answers(cell, stated):
+    def play(rng):
+        (truth, draws), _ = bounds_calibration.play(bounds_calibration.Cell(*cell), rng, stated)
+        return truth, draws[::50][:DRAWS]
+
+    assert calibrated(play) == (stated == 1)
 
 
 @pytest.mark.parametrize("honest", [True, False])

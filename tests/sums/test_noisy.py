@@ -10,7 +10,16 @@ from scipy import sparse, stats
 from support import MOST_STANDARD_ERRORS, agrees
 
 import tadoru
-from tadoru import Exponential, NoisySums, Normal, TruncatedNormal, Uniform, Within
+from tadoru import (
+    Exponential,
+    MultivariateNormal,
+    NoisySums,
+    Normal,
+    TruncatedExponential,
+    TruncatedNormal,
+    Uniform,
+    Within,
+)
 from tadoru.sums.noisy import inference, normal, posterior, trajectories
 
 METHODS = ["fitted", "blocks", "trajectories", "iterative trajectories"]
@@ -333,3 +342,88 @@ def test_draws_fit_precise_totals_under_priors_of_very_different_scales():
     sums = NoisySums(501, Normal(0, sds), seed=1)
     sums.observe_many(matrix, totals, noise=1e-3)
     assert np.std(sums.draws(40) @ matrix.T - totals) == pytest.approx(1e-3, rel=0.1)
+
+
+def plane_moments(log_density, centre, radius):
+    """The means and variances of a density of two unknowns, by the midpoint rule."""
+    steps = (np.arange(600) + 0.5) / 300 - 1
+    grid = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2) * radius + centre
+    logs = log_density(*grid.T)
+    weights = np.exp(logs - logs.max())
+    means = np.average(grid, axis=0, weights=weights)
+    return means, np.average((grid - means) ** 2, axis=0, weights=weights)
+
+
+def matches(draws, means, variances):
+    return agrees(draws, means) and agrees((draws - means) ** 2, variances)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.5, 3.0])
+@pytest.mark.parametrize("method", METHODS[:3], indirect=True)
+def test_noisy_comparisons_ties_and_bounds_are_exact(method, noise):
+    def model(noise):
+        sums = NoisySums(2, [TruncatedExponential(2, 1, 4), Uniform(1, 4)], seed=1)
+        sums.compare([0], [1], noise=noise)
+        sums.tie([0], [1], within=1.0, noise=noise)
+        sums.bound([0, 1], weights=[1, 2], high=7.0, noise=noise)
+        return sums
+
+    def log_density(x, y):
+        chance = stats.norm(0, noise).logcdf
+        tied = np.exp(chance(1 - abs(x - y))) - np.exp(chance(-1 - abs(x - y)))
+        return -x / 2 + chance(x - y) + np.log(tied + 1e-300) + chance(7 - x - 2 * y)
+
+    exact, draws = plane_moments(log_density, 2.5, 1.5), 1000
+    assert matches(pooled(model(noise).sample(draws, workers=1)), *exact)
+    if method == "fitted":
+        assert not matches(pooled(model(2 * noise + 0.3).sample(8000)), *exact)
+        fitted = model(noise).draws(40_000, approximate=True).mean(axis=0)
+        assert (abs(fitted - exact[0]) < 0.1 * exact[1] ** 0.5).all()
+
+
+@pytest.mark.parametrize("method", METHODS[:2], indirect=True)
+def test_many_noisy_answers_that_disagree_add_up(method):
+    sums = NoisySums(2, Normal(0, [1, 0.01]), seed=1)
+    sums.compare_many([[1, -1]] * 300 + [[-1, 1]] * 200, noise=1.0)
+    exact = plane_moments(
+        lambda x, y: (
+            300 * stats.norm.logcdf(x - y) + 200 * stats.norm.logcdf(y - x) - x**2 / 2 - 5000 * y**2
+        ),
+        [0.25, 0],
+        [0.4, 0.06],
+    )
+    assert matches(pooled(sums.sample(500, workers=1)), *exact)
+    if method == "fitted":
+        assert abs(sums.estimate()[0] - exact[0][0]) < 0.1 * exact[1][0] ** 0.5
+
+
+@pytest.mark.parametrize("method", METHODS[:3], indirect=True)
+def test_a_correlated_prior_with_bounds_is_exact(method):
+    def draws(correlation):
+        pair = MultivariateNormal([1, 2], [[1, 2 * correlation], [2 * correlation, 4]], low=0)
+        sums = NoisySums(3, [Uniform(0, 1), pair], seed=1)
+        sums.bound([1], high=6.0)
+        sums.observe([2], 3.0, noise=Within(0.5))
+        assert sums.observations == 2
+        return pooled(sums.sample(1000, workers=1))[:, 1:]
+
+    prior = stats.multivariate_normal([1, 2], [[1, 1.6], [1.6, 4]])
+    exact = plane_moments(lambda x, y: prior.logpdf(np.c_[x, y]) - np.log(y), [3, 4], [3, 2])
+    assert matches(draws(0.8), *exact)
+    assert method != "fitted" or not matches(draws(0.6), *exact)
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1.0])
+@pytest.mark.parametrize("others", [500, 501])
+def test_a_smooth_field_gives_kriging_s_answer_with_or_without_a_fit(others, noise):
+    places, seen = np.linspace(0, 3, 40), [3, 11, 30]
+    covariance = np.exp(-((places - places[:, None]) ** 2))  # singular, but for rounding
+    prior = [MultivariateNormal(1e3, covariance), Normal(np.zeros(others), 1)]
+    sums = NoisySums(40 + others, prior, seed=1)
+    assert bool(sums._posterior.fitted()) == (others == 500)
+    sums.observe_many(np.eye(sums.unknowns)[seen], [1001, 999, 1002], noise=noise)
+    gains = np.linalg.solve(covariance[seen][:, seen] + noise**2 * np.eye(3), covariance[seen])
+    means = 1e3 + np.array([1, -1, 2]) @ gains
+    np.testing.assert_allclose(sums.estimate()[:40], means, atol=1e-4, rtol=0)
+    variances = 1 - (gains * covariance[seen]).sum(axis=0)
+    assert matches(sums.draws(1000)[:, :40], means, variances)

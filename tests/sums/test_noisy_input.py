@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tadoru import ContradictionError, Exponential, InputError, NoisySums, Normal, Uniform, Within
+from tadoru import (
+    ContradictionError,
+    Exponential,
+    InputError,
+    MultivariateNormal,
+    NoisySums,
+    Normal,
+    TruncatedExponential,
+    Uniform,
+    Within,
+)
 from tadoru.sums.noisy import feasible, posterior
 from tadoru.sums.noisy.terms import END, first_broken
 
@@ -118,6 +128,21 @@ def test_a_contradiction_is_named_and_changes_nothing(observe, observations, unk
         (lambda s: NoisySums(10**9, Normal(0, 1)), "100,000"),
         (lambda s: NoisySums(3, [Exponential(1)]), "1 priors for 3"),
         (lambda s: NoisySums(3, (0, 10)), "prior must be"),
+        (lambda s: NoisySums(3, Normal(0, 1), revisits=0), "revisits"),
+        (lambda s: NoisySums(3, MultivariateNormal(0, np.eye(2))), "2 priors for 3"),
+        (lambda s: MultivariateNormal(0, [1, 2]), "square"),
+        (lambda s: MultivariateNormal(0, [[1, 0], [0, 0]]), "an sd above 0"),
+        (lambda s: MultivariateNormal(0, [[1, 0.5], [0, 1]]), "symmetric"),
+        (lambda s: MultivariateNormal(0, [[1, 2], [2, 1]]), "semidefinite"),
+        (lambda s: MultivariateNormal([0, 0, 0], np.eye(2)), "length 2"),
+        (lambda s: MultivariateNormal(0, np.eye(2), 1, 0), "MultivariateNormal needs low below"),
+        (lambda s: TruncatedExponential(1, -1, 2), "low at 0 or more"),
+        (lambda s: s.bound([0]), "at least one of them finite"),
+        (lambda s: s.bound([0], low=2, high=1), "low below high"),
+        (lambda s: s.bound([0], low=np.nan), "low below high"),
+        (lambda s: s.bound_many(np.eye(4), low=[1, 2]), "or 4 of them"),
+        (lambda s: s.tie([0], [1], within=0), "width above 0"),
+        (lambda s: s.compare([0], [1], noise=Within(0.1)), "noise must be None"),
     ],
 )
 def test_bad_input_is_refused_and_changes_nothing(call, message):
@@ -133,3 +158,13 @@ def test_a_prior_with_arrays_is_one_for_each_unknown():
         listed = [kind(*one) for one in np.broadcast(*parameters)]
         together, apart = (NoisySums(3, prior, seed=1) for prior in (kind(*parameters), listed))
         np.testing.assert_array_equal(together.draws(), apart.draws())
+
+
+def test_only_certain_answers_can_contradict_and_a_prior_s_couplings_are_not_counted():
+    sums = NoisySums(3, [MultivariateNormal(0, [[1, 0.5], [0.5, 1]]), Uniform(0, 1)], seed=1)
+    sums.bound([0], high=-1.0, noise=1e-3)
+    sums.bound([0], low=1.0)
+    sums.compare([1], [0])
+    with pytest.raises(ContradictionError) as caught:
+        sums.bound([1], high=0.5)
+    assert (caught.value.observations, sums.observations) == ([1, 2, 3], 3)

@@ -14,9 +14,10 @@ from numpy.random import Generator
 from tadoru.arrays import Floats, Ints, Rows
 from tadoru.compiled.kernels import hot_kernel, inner_kernel, kernel
 from tadoru.sums.appraisal import Appraisal
-from tadoru.sums.vectors import add_rows, add_scaled, row_dot
+from tadoru.sums.vectors import add_rows, add_scaled
 
 _PARTNERS = 6  # second changes that are tried with each first one
+_UNEVEN = 2.0  # in sds; partners that leave a comparison further from even are passed over
 _MOST_PASSES = 6
 _STARTS_PER_CLIMB = 4
 _LEAST_GAIN = 1.001  # as a ratio of values, so that rounding cannot pass for progress
@@ -165,7 +166,10 @@ def _climb(
             while partner > 0 and changes.shifts[partner - 1] > wanted:
                 partner -= 1
             best, chosen = _value(one, form), -1
+            furthest = max(tally.mean**2, _UNEVEN**2 * (one.variance + form.noise_variance))
             for m in range(max(partner - _PARTNERS // 2, 0), min(partner + _PARTNERS // 2, count)):
+                if form.comparison and (one.mean + changes.shifts[m]) ** 2 > furthest:
+                    continue
                 j, other = changes.unknowns[m], changes.steps[m]
                 both = _changed(one, moments, question, j, other)
                 paired = _value(_coupled(both, moments, i, j, step * other), form)
@@ -252,13 +256,11 @@ def _sums_of_rows(sums: Rows, matrix: Floats) -> Floats:
 
 @kernel
 def _directions(focus: Rows, errors: Floats) -> Floats:
-    """F'F e, for each row e of `errors`: the weights that would best measure such an error."""
-    directions = np.zeros_like(errors)
-    for k in range(len(errors)):
-        for row in range(len(focus.offsets) - 1):
-            amount = row_dot(focus, row, errors[k])
-            for entry in range(focus.offsets[row], focus.offsets[row + 1]):
-                directions[k, focus.columns[entry]] += amount * focus.weights[entry]
+    """F'F e, for each column e of `errors`: the weights that would best measure such an error."""
+    directions, amounts = np.zeros_like(errors), _sums_of_rows(focus, errors)
+    for row in range(len(amounts)):
+        for k in range(focus.offsets[row], focus.offsets[row + 1]):
+            add_scaled(directions[focus.columns[k]], focus.weights[k], amounts[row])
     return directions
 
 
@@ -283,10 +285,10 @@ def find_questions(
     floor = _ROUNDING * covariance.diagonal().max()
     form = form._replace(noise_variance=form.noise_variance + floor)
     steps = np.repeat([-2.0, -1.0, 1.0, 2.0], size)
-    unknowns = np.arange(4 * size) % size
+    unknowns = np.arange(4 * size, dtype=np.uint32) % size  # unsigned, to index faster
     shifts = steps * (means if form.comparison else 1 + rng.random(size))[unknowns]
     order = shifts.argsort()
-    errors = rng.standard_normal((count * climbs * _STARTS_PER_CLIMB, root.shape[1])) @ root.T
-    directions = _directions(focus, errors).reshape(count, climbs, _STARTS_PER_CLIMB, size)
+    errors = root @ rng.uniform(-1, 1, (root.shape[1], count * climbs * _STARTS_PER_CLIMB))
+    directions = _directions(focus, errors).T.copy().reshape(count, climbs, -1, size)
     changes = _Changes(unknowns[order], steps[order], shifts[order])
     return _search(rng, moments, form, changes, directions).astype(np.int64)
