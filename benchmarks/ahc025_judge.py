@@ -5,6 +5,7 @@ python benchmarks/ahc025_judge.py --seeds 0 100 --fixed-work [--set HEAT=0.1 ...
 
 It bundles the solver, compiles it as AtCoder does, and plays each case against a new process. With
 --fixed-work it calls the solver here with a clock that stands still, so that scores repeat exactly.
+With --cpu-clock the bundle keeps to the limit in its own CPU time, which suits a busy machine.
 Generated cases follow the contest's distribution, but are not the official ones of those seeds.
 """
 
@@ -30,6 +31,7 @@ from tadoru.compiled.bundle import bundle_script
 
 SOLVER = Path(__file__).parents[1] / "examples/ahc025.py"
 MEAN_WEIGHT, LIMIT_S = 100_000, 2.0
+CLOCKS = "time.perf_counter", "time.process_time"
 BANDS = [(2, 4), (4, 8), (8, 16), (16, 33), (2, 33)]  # of questions for each item
 
 
@@ -136,6 +138,7 @@ def main():
     parser.add_argument("--official", type=Path, help="a table of cases and the rival's scores")
     parser.add_argument("--seeds", nargs=2, type=int, default=[0, 100], metavar=("FIRST", "END"))
     parser.add_argument("--fixed-work", action="store_true")
+    parser.add_argument("--cpu-clock", action="store_true")
     parser.add_argument("--set", nargs="+", default=[], metavar="CONSTANT=VALUE")
     options = parser.parse_args()
     if options.set and not options.fixed_work:
@@ -151,7 +154,9 @@ def main():
             run = partial(play_here, solver)
         else:
             command = [sys.executable, Path(folder) / "Main.py"]
-            bundle_script(SOLVER, command[1])
+            script, clock = Path(folder) / SOLVER.name, CLOCKS[options.cpu_clock]
+            script.write_text(SOLVER.read_text().replace(CLOCKS[False], clock))
+            bundle_script(script, command[1])
             subprocess.run([*command, "ONLINE_JUDGE"], check=True)
             run = partial(play, command)
         for seed, case in enumerate(cases, options.seeds[0]):
@@ -160,7 +165,8 @@ def main():
             figures = "{} {:.2f} {:.2f}".format(*results[-1])
             print(seed, *shape, case.rival_score, figures, file=sys.stderr, flush=True)
     report(cases, results)
-    sys.exit(not options.fixed_work and max(seconds for _, seconds, _ in results) > LIMIT_S)
+    longest = max(cpu_s if options.cpu_clock else seconds for _, seconds, cpu_s in results)
+    sys.exit(not options.fixed_work and longest > LIMIT_S)
 
 
 if __name__ == "__main__":

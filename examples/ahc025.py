@@ -8,6 +8,7 @@ those bags' weights. docs/ahc025.md walks through it.
 
 # ruff: noqa: E402
 import os
+import sys
 import time
 
 BEGAN = time.perf_counter() - time.process_time()  # before the slow imports
@@ -21,7 +22,7 @@ import numpy as np
 import tadoru
 
 MEAN_WEIGHT = 100_000
-LEARN_UNTIL_S, DIVIDE_UNTIL_S = 1.4, 1.6  # of the 2 s allowed
+LEARN_UNTIL_S, DIVIDE_UNTIL_S = 1.62, 1.78  # of the 2 s allowed
 
 # The work that is done if time allows. A round divides the items again, and then asks questions.
 ROUNDS, MOST_IN_A_ROUND = 250, 32
@@ -140,16 +141,18 @@ class Timetable:
 
     def __init__(self, questions, weigh, clock):
         self.left, self._rounds_left, self._weigh, self._clock = questions, ROUNDS, weigh, clock
-        self._round_times, self._weighing_times, self._mark = [0.0] * 2, [0.0] * 2, clock()
+        self._round_times, self._weighing_times, self._mark = [0.0] * 4, [0.0] * 4, clock()
+        self._learning = False
 
     def plan(self):
         """How many questions to ask in this round, and how many in all will yet be learnt from."""
         now = self._clock()
-        self._round_times.append(now - self._mark)
-        self._mark = now
+        if self._learning:
+            self._round_times.append(now - self._mark)
         round_s, weighing_s = map(recent_median, (self._round_times, self._weighing_times))
         spare_s = LEARN_UNTIL_S - now - self.left * weighing_s
-        if spare_s <= 0:
+        self._mark, self._learning = now, spare_s > 0
+        if not self._learning:
             return 0, 0
         rounds = min(self._rounds_left, spare_s / max(round_s, 1e-9))
         self._rounds_left = max(self._rounds_left - 1, 1)
@@ -181,8 +184,11 @@ def solve(items, bags, questions, weigh, clock):
     rng, bag_of = np.random.default_rng(1), np.arange(items) % bags
 
     timetable = Timetable(questions, weigh, clock)
-    while (plan := timetable.plan())[0]:
-        count, to_come = plan
+    while timetable.left:
+        count, to_come = timetable.plan()
+        if not count:  # there is no time to learn, but the rules demand every question
+            timetable.ask([np.array([1, -1])] * min(timetable.left, MOST_IN_A_ROUND))
+            continue
         # Later answers will settle much of the doubt about a new division, so it counts for less.
         ending = math.exp(-to_come / (CAUTIOUS_FOR * bags))
         moments = second_moments(weights, LEAST_CAUTION + (1 - LEAST_CAUTION) * ending)
@@ -194,23 +200,30 @@ def solve(items, bags, questions, weigh, clock):
         asked = choose_questions(weights, bag_of, bags, count, item_focus)
         learn(weights, asked, timetable.ask(asked))
 
-    for _ in range(timetable.left):  # the rules demand them all
-        weigh(np.array([1, -1]))
     return last_division(rng, second_moments(weights), bag_of, bags, clock)
+
+
+def say(numbers):
+    os.write(1, f"{' '.join(map(str, numbers))}\n".encode())
 
 
 def weigh_on_the_balance(question):
     left, right = (question > 0).nonzero()[0].tolist(), (question < 0).nonzero()[0].tolist()
-    print(" ".join(map(str, [len(left), len(right), *left, *right])), flush=True)
-    return "<=>".index(input().strip()) - 1
+    say([len(left), len(right), *left, *right])
+    return "<=>".index(sys.stdin.readline()[0]) - 1
 
 
 def main():
-    items, bags, questions = map(int, input().split())
+    if sys.argv[1:] == ["ONLINE_JUDGE"]:  # the bundle has compiled its kernels; add its bytecode
+        import compileall
+
+        compileall.compile_dir(tadoru.__path__[0], quiet=1)
+        return
+    items, bags, questions = map(int, sys.stdin.readline().split())
     bag_of = solve(
         items, bags, questions, weigh_on_the_balance, lambda: time.perf_counter() - BEGAN
     )
-    print(" ".join(map(str, bag_of)), flush=True)
+    say(bag_of)
     os._exit(0)  # Python would spend a tenth of a second tidying Numba away
 
 

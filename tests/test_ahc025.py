@@ -12,9 +12,7 @@ CASE = judge.Case(bags=2, questions=1, weights=[1, 2, 3, 10])
 
 @pytest.fixture(scope="module")
 def solver():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # so that the example's own setting is undone
-        return judge.load_solver()
+    return judge.load_solver()
 
 
 def test_the_judge_follows_the_rules():
@@ -50,11 +48,11 @@ def test_a_step_of_the_search_knows_its_change_in_cost(solver):
     assert cost() < before
 
 
-@pytest.mark.parametrize("tick_s", [0.01, 10.0])
-def test_on_a_slow_machine_it_learns_less_but_keeps_the_rules(solver, tick_s):
-    case, clock = judge.generate(0)._replace(questions=3000), itertools.count(0, tick_s)
-    judge.play_here(solver, case, clock.__next__)
-    assert next(clock) < solver.DIVIDE_UNTIL_S + 10 * tick_s
+def test_on_a_slow_machine_it_learns_less_but_keeps_the_rules_and_the_limit(solver):
+    case, clock = judge.generate(0)._replace(questions=3000), itertools.count(0.9, 0.003)
+    hurried = judge.play_here(solver, case, clock.__next__)[0]
+    assert next(clock) < judge.LIMIT_S
+    assert 10 * hurried < judge.play_here(solver, case, lambda: 10.0)[0]  # with no time at all
 
 
 def test_it_speaks_the_protocol_even_when_every_weight_is_equal():
