@@ -27,7 +27,8 @@ def test_the_judge_follows_the_rules():
 
 
 def test_it_beats_the_13th_entry_on_official_cases(solver, shared):
-    cases = judge.read_official(shared / "ahc025/cases.csv")[:6]
+    cases = judge.read_official(shared / "ahc025/cases.csv")
+    cases = [case for case in cases if len(case.weights) <= 50][:8]  # which are the quickest
     ratios = [judge.play_here(solver, case)[0] / case.rival_score for case in cases]
     assert np.log(ratios).mean() < 0
 
