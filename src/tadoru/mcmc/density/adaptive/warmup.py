@@ -40,6 +40,7 @@ _HIGH_LEVEL = 4  # which shows that the mixture is far too thin somewhere
 _LEAST_GAP = 0.7  # between those levels, so that an almost exact fit has next to no walks
 _DRAWS_FOR_LEVELS = 300
 _EFFORT_IF_BENT = 5.0  # the least, since such a fit is seldom right far out, where few draws go
+# Beside other steps, an autocorrelation under the first shows that few moves are needed.
 _HELPED, _EFFORT_IF_HELPED = 0.3, 0.25
 _MOST_GROWTH, _MOST_EFFORT = 2.5, 100.0  # the first is at one pause
 
