@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
+from support import agrees
 
 from tadoru import ChangePointSums, InputError, LineTracker, Normal, Uniform, Within
 from tadoru.arrays import Rows
-from tadoru.sums.lines.sites import match_site
+from tadoru.sums.factors import PRECISION
+from tadoru.sums.lines.gibbs import Lines
+from tadoru.sums.lines.posterior import before_any_totals
+from tadoru.sums.lines.sites import match_site, match_windows, revise_sites
+from tadoru.sums.lines.spread import SpreadModel, draw_spread_with_levels
 from tadoru.sums.noise import likelihood_of
 
 
@@ -27,7 +32,20 @@ def test_a_site_moves_the_moments_as_the_true_likelihood_does(mean, sd):
     precision, shift = match_site(float(mean), float(sd**2), site)
     variance = 1 / (precision + sd**-2)
     assert variance * (shift + mean / sd**2) == pytest.approx(exact, abs=0.01 * exact_sd)
-    assert variance**0.5 == pytest.approx(exact_sd, rel=0.01)
+    if 100 / 1.1 < mean < 100 / 0.9:
+        assert variance**0.5 == pytest.approx(exact_sd, rel=0.01)
+    else:  # the precision is held back
+        assert exact_sd < variance**0.5 < sd * 0.65
+
+
+def test_a_site_that_hides_its_cavity_does_not_grow_without_end():
+    """The draws put a sum a little outside its window each time, as other sites pull at it."""
+    sites = np.array([likelihood_of(100, Within(0.1))])
+    match_windows(sites)
+    for _ in range(30):
+        variance = 1 / (sites[0, PRECISION] + 3**-2)
+        revise_sites(sites, np.array([100 / 0.9 + variance**0.5 / 4]), np.array([variance]), 0.9)
+    assert variance**0.5 > 1
 
 
 @pytest.mark.parametrize("refit", [False, True])
@@ -97,6 +115,37 @@ def test_with_no_totals_the_spread_and_the_split_chance_keep_their_priors():
     assert np.quantile(draws.spreads, [0.25, 0.5, 0.75]) == pytest.approx([1.5, 2, 2.5], abs=0.03)
     counts = np.bincount((draws.splits < 3).sum(axis=1)) / 200_000
     assert counts == pytest.approx(stats.betabinom(2, 0.3, 0.3).pmf([0, 1, 2]), abs=0.02)
+
+
+def test_one_short_chain_covers_the_spread_s_prior_among_many_levels():
+    tracker = LineTracker([2] * 60, Uniform(0, 80), Uniform(1, 20), seed=1, checked=False)
+    # Moved alone, the spread crosses about a quarter of its range in this many sweeps.
+    ends = [np.quantile(tracker.refit(300).spreads, [0.05, 0.95]) for _ in range(10)]
+    assert np.mean(ends, axis=0) == pytest.approx([1.95, 19.05], abs=1)
+
+
+def test_moving_the_spread_with_the_levels_keeps_its_exact_posterior():
+    """Each level is seen by itself, so that they integrate out one by one."""
+    seen, sds = np.array([1.0, 8.5, 3.0, 7.0, 5.0]), np.array([1.0, 0.4, 0.1, 3.0, 30.0])
+    grid = np.linspace(0.5, 3, 2001)[:, None]
+    within = stats.norm.cdf(10 - grid, seen, sds) - stats.norm.cdf(grid, seen, sds)
+    exact = np.average(grid[:, 0], weights=np.prod(within / (10 - 2 * grid), axis=1))
+    model = SpreadModel(0.5, 3.0, 0.0, 0.0, 0.0)  # so that only the bounds speak of it
+    posterior = before_any_totals([1] * 5, Uniform(0, 10), None, model, np.float64)
+    precision = np.diag(sds**-2)
+    rng, spreads = np.random.default_rng(1), np.empty(20_000)
+    lines = Lines(posterior.starts, np.ones(5, np.int64), np.full((5, 2), 5.0))
+    spread = 1.0
+    for draw, shares in enumerate(rng.random((len(spreads), 5))):
+        low, high = special.ndtr((np.array([[spread], [10 - spread]]) - seen) / sds)
+        lines.levels[:, 0] = seen + sds * special.ndtri(low + shares * (high - low))
+        gradient = (seen - lines.levels[:, 0]) / sds**2
+        spreads[draw] = spread = draw_spread_with_levels(
+            rng, model, 0.0, posterior.prior, precision, gradient, lines, spread
+        )
+        assert abs(gradient - (seen - lines.levels[:, 0]) / sds**2).max() < 1e-9
+    assert agrees(spreads, exact)
+    assert not agrees(spreads, 1.1 * exact)
 
 
 @pytest.mark.parametrize(

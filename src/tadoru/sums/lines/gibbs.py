@@ -175,7 +175,7 @@ def _draw_bounded_level(rng: Generator, prior: LevelPrior, precision: float, shi
 
 
 @hot_kernel
-def _move_line(
+def move_line(
     precision: Floats, gradient: Floats, lines: Lines, line: int, new: tuple[int, float, float]
 ) -> None:
     """Set a line to (split, first, second), and keep the gradient in step."""
@@ -270,5 +270,5 @@ def sweep(
                 _split_log_likelihood(precision, start, shift, first, second, log_weights)
                 split = draw_split(rng, log_weights, log_odds)
 
-        _move_line(precision, gradient, lines, line, (split, first, second))
+        move_line(precision, gradient, lines, line, (split, first, second))
         split_lines += split < length

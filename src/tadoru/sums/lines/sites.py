@@ -18,15 +18,22 @@ _NEGLIGIBLE_SHARE = 0.15
 # Cavities come from noisy draws, so these keep one unlucky estimate from doing lasting harm.
 _FURTHEST_WINDOW = 6.0  # in standard deviations
 _LEAST_CAVITY_SHARE = 0.2  # of the posterior's precision
+# A site that outweighs its cavity hides it, and would then grow at every revision, until it
+# pinned its sum to one end of the window. This times the share above must be well under 1.
+_MOST_EXTRA_PRECISION = 1.5  # beyond the window's own, as a multiple of the cavity's
 
 
 @hot_kernel
 def match_site(mean: float, variance: float, site: Floats) -> tuple[float, float]:
-    """The (precision, shift) for a site's window, given the cavity's mean and variance."""
+    """The (precision, shift) for a site's window, given the cavity's mean and variance.
+
+    The shift matches the mean, even where the precision is held short of matching the variance.
+    """
     low, high, furthest = site[LOW], site[HIGH], _FURTHEST_WINDOW * math.sqrt(variance)
     centre = min(max(mean, low - furthest), high + furthest)
     offset, new_variance = moments_about(centre, 1 / variance, 0.0, low, high, site[RELATIVE])
-    precision = max(1 / new_variance - 1 / variance, 0.0)
+    most = 12 / (high - low) ** 2 + _MOST_EXTRA_PRECISION / variance
+    precision = min(max(1 / new_variance - 1 / variance, 0.0), most)
     return precision, precision * (centre + offset) + (centre + offset - mean) / variance
 
 

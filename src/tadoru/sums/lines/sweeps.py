@@ -18,7 +18,7 @@ from tadoru.sums.lines.gibbs import (
 )
 from tadoru.sums.lines.posterior import LineDraws, LinePosterior, LineState
 from tadoru.sums.lines.running import write_values
-from tadoru.sums.lines.spread import draw_spread
+from tadoru.sums.lines.spread import draw_spread, draw_spread_with_levels, variance_score
 from tadoru.sums.vectors import add_scaled
 
 _REFRESH_EVERY = 512  # sweeps, after which the gradient is rid of its rounding
@@ -96,6 +96,11 @@ def sweep_lines(
             )
             write_values(starts, gradient, gradient_values)
             if model.least < model.greatest:
-                spread[0] = draw_spread(rng, model, prior, lines, gradient_values, spread[0])
+                score = variance_score(model, gradient_values)
+                spread[0] = draw_spread(rng, model, score, prior, lines, spread[0])
+                spread[0] = draw_spread_with_levels(
+                    rng, model, score, prior, likelihood.precision, gradient, lines, spread[0]
+                )
+                write_values(starts, gradient, gradient_values)
         _record(lines, gradient_values, model.variance, out[draw])
         out[draw, len(gradient) + len(lines.split) :] = spread[0]
