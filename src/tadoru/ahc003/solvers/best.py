@@ -39,7 +39,7 @@ _TARGETS_PER_TRIAL = 5
 _UNLEARNT_DEVIATION = 0.7  # the share of an edge's deviation that a game never uncovers
 _REFITS_POOLED = 4  # close calls stay true for a while, and more of them steady the appraisal
 # Overstated, which favours the routes that are least known; that scored best.
-_RELATIVE_NOISE_VARIANCE = 1.7 * NOISE**2 / 3
+_APPRAISED_NOISE = Within(1.3 * NOISE)
 _PRIOR_SAMPLE_SIZE = 10  # the prior says as much as this many totals
 _CURIOSITY_AT = 250  # the query at which Settings.curiosity applies as it stands
 
@@ -97,9 +97,10 @@ class BestSolver:
         routes = alternative_routes(
             grid, grid, bounds, query.source, query.target, most=self.settings.candidates
         )
-        means, variances, squared_covariances = tracker.appraise(routes)
-        information = self._value_of_information(means, variances, squared_covariances)
-        values = self._score_now(routes, means, bounds) + information
+        appraisal = tracker.appraise(routes)
+        # A later query's expected regret is the summed variance of the close calls.
+        score_later = self._horizons[self._turn] * appraisal.value_of_total(_APPRAISED_NOISE)
+        values = self._score_now(routes, appraisal.means, bounds) + score_later
         self.path = routes.row(int(values.argmax()))
         return spell_path(nodes_along(grid, query.source, self.path))
 
@@ -109,18 +110,6 @@ class BestSolver:
         lengths = means + self.settings.kept_optimism * (bounds - means)
         ratios: Floats = lengths.min() / lengths
         return ratios
-
-    def _value_of_information(
-        self, means: Floats, variances: Floats, squared_covariances: Floats
-    ) -> Floats:
-        """The score that later queries would gain from each route's total.
-
-        A query's expected regret is the summed variance of the close calls. Seeing a total y cuts
-        that by the sum of Cov(call, y)^2 / Var(y), whatever y turns out to be.
-        """
-        total_variances = variances + _RELATIVE_NOISE_VARIANCE * means**2
-        gains: Floats = self._horizons[self._turn] * (squared_covariances / total_variances)
-        return gains
 
     def learn(self, total: int) -> None:
         self._turn += 1
