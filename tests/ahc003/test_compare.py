@@ -73,8 +73,9 @@ def test_seeds_and_scores_are_enough_and_must_be_exact(tmp_path):
 @pytest.mark.parametrize(
     ("table", "evidence"),
     [
-        ("seed,score\n0,1020\n1,980", "run B .* its best score is 1,020"),
-        ("seed,score\n0,4000000\n1,0", "its best score is 4,000,000"),
+        ("seed,score\n0,1020\n1,980", "run B .* its median score is 1,020"),
+        ("seed,score\n0,4000000\n1,0", "its median score is 4,000,000"),
+        ("seed,score\n0,900\n1,200000000\n2,70", "its median score is 900"),
         ("seed,score\n0,3000000000", "its best score is 3,000,000,000"),
         ("seed,score,N,D,Q\n0,900000000,31,2,128", "no case has D = 2"),
         ("seed,score,M\n0,900000000,20", "no case has M = 20"),

@@ -228,6 +228,12 @@ def test_the_costliest_queries_are_a_key_or_a_tap_away_and_are_explained(game, b
     assert blame.tolist() == sorted(blame, reverse=True)
     tap(page, "#stretches tr")
     assert figures(page.text("#edge-belief"))[-2:] == stretches[0].tolist()
+    assert page.run(
+        "return document.querySelector('#edge').getBoundingClientRect().bottom <= innerHeight"
+    )
+    assert figures(page.text("#edge"))[-1] == stretches[0, 1]
+    page.press("n")
+    assert page.text("#edge").startswith("Point at an edge")
 
 
 def test_the_worst_ratios_are_drawn_where_they_are_and_a_click_finds_them(game, browser):
@@ -258,6 +264,11 @@ def test_an_edge_is_read_by_touch_or_keyboard_and_no_path_hides_it(game, short_g
     page.type("#truth", Keys.DOWN, Keys.LEFT, Keys.LEFT, Keys.ENTER)
     assert page.text("#edge").startswith(f"(6, 5) to (7, 5): length {EDGES[29 * 35 + 6]:,}")
     assert page.value("#query") == "30"
+
+    page.choose("#layer", "splits")
+    assert re.search(r"splits at its end with a chance of [\d.]+%", page.text("#edge-belief"))
+    page.type("#forth", Keys.ESCAPE)
+    assert page.text("#edge").startswith("Point at an edge")
 
 
 def test_every_control_changes_the_page_and_a_clipped_scale_is_marked(short_game, browser):

@@ -16,7 +16,7 @@ from tadoru.errors import InputError
 _MOVERS = 5  # each way
 _CONFIDENCE = 0.95
 # Paths that ignore every total score some 600 million, so a run below this is of other points.
-_LEAST_BEST_SCORE = 100 * MILLION
+_LEAST_MEDIAN_SCORE = 100 * MILLION
 _PERFECT_SCORE = 1000 * MILLION
 
 
@@ -104,12 +104,17 @@ def _mover(pair: tuple[Result, Result]) -> str:
 
 def _check_scores(name: str, run: Sequence[Result]) -> None:
     """Another contest's may be better when lower, and its cases have no D or M."""
-    best = max((result.score for result in run), default=0)
-    from_bench = all(result.solver for result in run)
-    if best > _PERFECT_SCORE or (0 < best < _LEAST_BEST_SCORE and not from_bench):
-        raise another_contest(
-            f"run {name}", f"its best score is {best:,}, where AHC003's are 100 to 1,000 million"
-        )
+    scores = sorted(result.score for result in run if result.score)
+    if not scores:
+        return
+    best, middle = scores[-1], scores[len(scores) // 2]
+    if best > _PERFECT_SCORE:
+        evidence = f"its best score is {best:,}"
+    elif middle < _LEAST_MEDIAN_SCORE and not all(result.solver for result in run):
+        evidence = f"its median score is {middle:,}"
+    else:
+        return
+    raise another_contest(f"run {name}", f"{evidence}, where AHC003's are 100 to 1,000 million")
 
 
 def compare(a: Sequence[Result], b: Sequence[Result]) -> Comparison:

@@ -39,9 +39,10 @@ const LAYERS = {
 };
 
 let picked = []; // one edge, or a stretch of a line in order
+let pickedIn = null; // the query that a stretch belongs to; an edge stays picked through all
 
-export function pickEdges(edges) {
-  picked = edges;
+export function pickStretch(edges, k) {
+  [picked, pickedIn] = [edges, k];
 }
 
 function drawBoard(name, k, { values, scale, shift = 0, blankAtZero = false }) {
@@ -91,6 +92,14 @@ function drawBoard(name, k, { values, scale, shift = 0, blankAtZero = false }) {
   pen.stroke();
 }
 
+function describeSplit(k) {
+  const end = picked.at(-1);
+  const chance = percent(believed("splits", k)[end]);
+  const event = end % LINE < LINE - 1 ? "splits at its end" : "does not split";
+  return `the line ${event} with a chance of ${chance}`;
+}
+
+// Each readout has the belief, since a phone shows only one board at a time.
 function describePicked(k) {
   if (!picked.length) return ["Point at an edge or tap it, for its figures.", ""];
   const [from, to] = [onEdge(picked[0], 0), onEdge(picked.at(-1), 1)].map(
@@ -103,7 +112,9 @@ function describePicked(k) {
   if (!BELIEFS) return [truth, truth];
   const mean = totalOf(picked, believed("means", k));
   const sd = single ? ` ± ${number(believed("sds", k)[picked[0]])}` : "";
-  return [truth, `${place}, believed ${number(mean)}${sd}`];
+  const belief = `believed ${number(mean)}${sd}`;
+  const layer = byId("layer").value === "splits" ? describeSplit(k) : belief;
+  return [`${truth}; ${belief}`, `${place}, ${layer}`];
 }
 
 function describeLayer(k) {
@@ -114,6 +125,7 @@ function describeLayer(k) {
 }
 
 export function drawBoards(k) {
+  if (pickedIn !== null && pickedIn !== k) [picked, pickedIn] = [[], null];
   drawBoard("truth", k, TRUTH);
   drawBoard("belief", k, LAYERS[byId("layer").value]);
   [byId("edge").textContent, byId("edge-belief").textContent] = describePicked(k);
@@ -137,7 +149,6 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 // What a key picks, if it is one of a board's. The first press picks the shortest path's start.
 function keyedTo(key, k) {
-  if (key === "Escape") return [];
   if (key !== "Enter" && !ARROWS[key]) return null;
   if (!picked.length) return [pathsOf(k).shortest[0]];
   const [[x, y], inRow] = [onEdge(picked[0], 0), picked[0] < SIZE * LINE];
@@ -148,9 +159,10 @@ function keyedTo(key, k) {
 export function watchBoards(turn) {
   const pick = (edges) => {
     if (String(edges) === String(picked)) return;
-    picked = edges;
+    [picked, pickedIn] = [edges, null];
     drawBoards(turn());
   };
+  addEventListener("keydown", (event) => event.key === "Escape" && pick([]));
   for (const board of document.querySelectorAll(".board")) {
     board.addEventListener("click", (event) => pick(pointedAt(event)));
     board.addEventListener("pointermove", (event) => {

@@ -4,7 +4,7 @@ import { DATA } from "../shared/data.js";
 import { byId } from "../shared/elements.js";
 import { number } from "../shared/numbers.js";
 import { keepDrawn } from "../shared/theme.js";
-import { drawBoards, pickEdges, watchBoards } from "./boards.js";
+import { drawBoards, pickStretch, watchBoards } from "./boards.js";
 import { explainCost, listCostliest, rankedFrom } from "./costs.js";
 import { ANSWERED, pathsOf, QUERIES, totalOf } from "./game.js";
 import { drawHistory, watchHistory } from "./history.js";
@@ -25,9 +25,9 @@ function describe(k) {
 }
 
 function showStretch(edges) {
-  pickEdges(edges);
+  pickStretch(edges, turn());
   drawBoards(turn());
-  byId("truth").scrollIntoView({ block: "nearest" });
+  byId("truth").closest("section").scrollIntoView({ block: "nearest" });
 }
 
 function draw() {
