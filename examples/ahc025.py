@@ -28,7 +28,7 @@ LEARN_UNTIL_S, DIVIDE_UNTIL_S = 1.62, 1.78  # of the 2 s allowed
 ROUNDS, MOST_IN_A_ROUND = 250, 32
 TAPER = 3.0  # a round's questions, over an even share of those left
 SEARCHES_IN_A_ROUND = 2  # shared among its questions, which get one each at least
-REVISITS = 8
+REVISITS = 4
 STEPS, STEP_ITEMS, MOST_SWAPS = 2, 8, 8  # of the search for a division, in a round
 LAST_STEPS, LAST_STEP_ITEMS = 500, 10
 

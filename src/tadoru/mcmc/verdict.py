@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tadoru.arrays import Ints
 from tadoru.mcmc.diagnostics import Diagnostics
 
 _MOST_NAMED = 6
@@ -20,6 +21,7 @@ class Standard(NamedTuple):
     least_ess: float  # for every parameter, in the bulk and in the tails
     median_ess: float = 0.0  # over the parameters
     chains: int = 4
+    median_over: Ints | slice = slice(None)
 
     @property
     def highest_r_hat(self) -> float:
@@ -56,7 +58,7 @@ def judge(found: Diagnostics, standard: Standard, label: Callable[[int], str]) -
             f"the chains disagree (R-hat of {standard.highest_r_hat:g} or more) on "
             f"{some_of(apart, label)}"
         )
-    median_ess = float(np.median(np.nan_to_num(found.ess_bulk)))
+    median_ess = float(np.median(np.nan_to_num(found.ess_bulk[standard.median_over])))
     ess = np.fmin(found.ess_bulk, found.ess_tail)
     if few := np.flatnonzero(ess < standard.least_ess).tolist():
         problems.append(f"under {standard.least_ess:g} effective draws of {some_of(few, label)}")

@@ -1,9 +1,9 @@
-"""Small operations on vectors and sparse rows, for other kernels to inline."""
+"""Small operations on vectors and sparse rows, most of them for other kernels to inline."""
 
 import numpy as np
 
 from tadoru.arrays import Floats, Rows
-from tadoru.compiled.kernels import hot_kernel
+from tadoru.compiled.kernels import hot_kernel, kernel
 
 _TILE = 16  # columns moved at a time in a transpose: a cache line of float32
 
@@ -76,3 +76,22 @@ def add_rows(target: Floats, scale: float, sums: Rows, row: int, matrix: Floats)
     """target += scale * (one sum of the matrix's rows), over as many columns as target has."""
     for k in range(sums.offsets[row], sums.offsets[row + 1]):
         add_scaled(target, scale * sums.weights[k], matrix[sums.columns[k]])
+
+
+@kernel
+def sparse_product(sums: Rows, matrix: Floats) -> Floats:
+    """sums @ matrix"""
+    product = np.zeros((len(sums.offsets) - 1, matrix.shape[1]))
+    for row in range(len(product)):
+        add_rows(product[row], 1.0, sums, row, matrix)
+    return product
+
+
+@kernel
+def transposed_product(sums: Rows, matrix: Floats, unknowns: int) -> Floats:
+    """sums' @ matrix, where `sums` has a column for each of `unknowns`."""
+    product = np.zeros((unknowns, matrix.shape[1]))
+    for row in range(len(matrix)):
+        for k in range(sums.offsets[row], sums.offsets[row + 1]):
+            add_scaled(product[sums.columns[k]], sums.weights[k], matrix[row])
+    return product

@@ -54,8 +54,15 @@ class MultivariateNormal(Prior):
         return self._couplings
 
 
+def refuse_complex(matrix: object, name: str) -> None:
+    """NumPy would drop an array's imaginary parts, with only a warning."""
+    if getattr(getattr(matrix, "dtype", None), "kind", None) == "c":
+        raise InputError(f"{name} must be real, not complex")
+
+
 def _principal_axes(covariance: ArrayLike) -> tuple[Floats, Floats, Floats]:
     """The sds, and the correlation matrix's rising eigenvalues and its eigenvectors."""
+    refuse_complex(covariance, "a covariance")
     try:
         matrix = np.asarray(covariance, np.float64)
     except (TypeError, ValueError):

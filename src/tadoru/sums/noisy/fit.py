@@ -10,26 +10,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tadoru.arrays import Floats
+from tadoru.arrays import Floats, Ints, with_room
 from tadoru.compiled.kernels import hot_kernel, kernel
-from tadoru.sums.factors import BLUR, HIGH, LOW, PRECISION, RELATIVE, SHIFT, moments_about
+from tadoru.sums.factors import (
+    BLUR,
+    HIGH,
+    LOW,
+    PRECISION,
+    RELATIVE,
+    SHIFT,
+    SumFactor,
+    moments_about,
+)
+from tadoru.sums.noisy.ranges import Repeat
 from tadoru.sums.noisy.terms import Terms, holds, is_bounded
 from tadoru.sums.vectors import add_rows, add_scaled, dot, row_dot, sum_of_squares
 
 _NEGLIGIBLE_CHANGE = 0.01  # in sds, and as a share of a variance
 _LEAST_PRIOR_SHARE = 1e-4  # of a prior's precision, so that no variance is ever infinite
+_MEAN, _VARIANCE = 2, 3  # in a site's row, after PRECISION and SHIFT
 
 
 class Fit(NamedTuple):
     means: Floats
     root: Floats  # (unknowns, unknowns): the covariance is root @ root.T
-    sites: Floats  # (terms or more, 2): precision and shift
+    sites: Floats  # (terms or more, 4): precision, shift, and the sum's moments when last matched
+    factors: Floats  # (terms or more, 6): the terms', but with the bounds on one sum merged
 
 
 def fit_to_priors(terms: Terms) -> Fit:
-    precisions = terms.prior_sds**-2
-    sites = np.column_stack([precisions, precisions * terms.prior_means])
-    return Fit(terms.prior_means.copy(), np.diag(terms.prior_sds), sites)
+    means, variances = terms.prior_means, terms.prior_sds**2
+    sites = np.column_stack([1 / variances, means / variances, means, variances])
+    return Fit(means.copy(), np.diag(terms.prior_sds), sites, terms.factors.copy())
+
+
+def extended(fit: Fit, terms: Terms, first: int) -> Fit:
+    """With room for the terms from `first` on."""
+    count = len(terms.factors)
+    sites, factors = with_room(fit.sites, count, 0), with_room(fit.factors, count, 0)
+    factors[first:count] = terms.factors[first:]
+    return Fit(fit.means, fit.root, sites, factors)
+
+
+def merge(fit: Fit, repeat: Repeat) -> None:
+    """Hand a term's bounds and its site to an earlier term of the same sum.
+
+    A site for each would cut the same tail off twice, and so leave too little variance.
+    """
+    factor, site = fit.factors[repeat.earlier], fit.sites[repeat.earlier]
+    relative = fit.factors[repeat.term, RELATIVE]
+    if relative and factor[RELATIVE]:  # a further 1 / |sum|, by the tangent to its logarithm
+        factor[SHIFT] -= 2 / (repeat.low + repeat.high)
+    factor[LOW], factor[HIGH] = repeat.low, repeat.high
+    factor[RELATIVE] = max(factor[RELATIVE], relative)
+    site[PRECISION] += repeat.ratio**2 * fit.sites[repeat.term, PRECISION]
+    site[SHIFT] += repeat.ratio * fit.sites[repeat.term, SHIFT]
+    site[_VARIANCE] = 0  # which makes it due for a match
+    fit.factors[repeat.term], fit.sites[repeat.term] = SumFactor(), 0
 
 
 @hot_kernel
@@ -60,10 +97,11 @@ def _tilted_moments(
 
 @hot_kernel
 def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: float) -> None:
-    factor, site = terms.factors[term], fit.sites[term]
+    factor, site = fit.factors[term], fit.sites[term]
     loadings[:] = 0
     add_rows(loadings, 1.0, terms.sums, term, fit.root)
     mean, variance = row_dot(terms.sums, term, fit.means), sum_of_squares(loadings)
+    site[_MEAN], site[_VARIANCE] = mean, variance
     more = factor[PRECISION] - site[PRECISION]
     gradient = factor[SHIFT] - site[SHIFT] - more * mean
     offset = gradient * variance / (1 + more * variance)
@@ -80,6 +118,7 @@ def _match(terms: Terms, fit: Fit, term: int, loadings: Floats, negligible: floa
             return
     site[PRECISION] += more
     site[SHIFT] += more * (mean + offset) + offset / variance
+    site[_MEAN], site[_VARIANCE] = mean + offset, variance / (1 + more * variance)
     sharpen(fit.root, loadings, more, fit.means, offset / variance)
 
 
@@ -93,23 +132,26 @@ def take_in(terms: Terms, fit: Fit, first: int, end: int) -> None:
 
 
 @kernel
-def revisit(terms: Terms, fit: Fit, first: int, visits: int) -> None:
-    """Match the sites of bounded terms again, going round from `first`."""
-    loadings = np.empty(len(fit.means))
-    for visit in range(first, first + visits):
-        term = visit % len(terms.factors)
-        if is_bounded(terms.factors[term]):
+def refresh(terms: Terms, fit: Fit, chosen: Ints, drift: float) -> int:
+    """Match each chosen term whose mean has moved by `drift` sds since it last was. Counts them."""
+    loadings, count = np.empty(len(fit.means)), 0
+    for term in chosen:
+        moved = row_dot(terms.sums, term, fit.means) - fit.sites[term, _MEAN]
+        if moved**2 >= drift**2 * fit.sites[term, _VARIANCE]:
             _match(terms, fit, term, loadings, _NEGLIGIBLE_CHANGE)
+            count += 1
+    return count
 
 
 @kernel
 def move_inside(terms: Terms, fit: Fit, passes: int) -> bool:
     """Match the terms that rule the means out, until none does. A match mends its own term."""
-    loadings = np.empty(len(fit.means))
+    loadings, factors = np.empty(len(fit.means)), fit.factors[: len(terms.factors)]
+    merged = Terms(terms.sums, factors, *terms[2:])
     for _ in range(passes):
         inside = True
-        for term in range(len(terms.factors)):
-            if is_bounded(terms.factors[term]) and not holds(terms, term, fit.means):
+        for term in range(len(factors)):
+            if is_bounded(factors[term]) and not holds(merged, term, fit.means):
                 _match(terms, fit, term, loadings, 0.0)
                 inside = False
         if inside:

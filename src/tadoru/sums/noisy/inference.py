@@ -81,7 +81,10 @@ class Inference:
     def _begin(self, sampler: Sampler[Point], starts: Floats) -> None:
         states = [Point(start.copy()) for start in starts]
         chains = Chains(sampler, self._rngs, states)
-        self.monitor = Monitor(chains, STANDARD, DRAWS_PER_CHAIN, sampler.size)
+        # An unknown that is in no sum mixes at once, and would hide the slow ones from a median.
+        touched = self._posterior.touched.nonzero()[0]
+        standard = STANDARD._replace(median_over=touched) if len(touched) else STANDARD
+        self.monitor = Monitor(chains, standard, DRAWS_PER_CHAIN, sampler.size)
 
     def _begin_trajectories(self, starts: Floats) -> None:
         if self._trajectories is None:

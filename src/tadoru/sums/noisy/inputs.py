@@ -10,8 +10,8 @@ from tadoru.arrays import Floats, Rows, as_floats, as_rows, as_sum
 from tadoru.errors import InputError
 from tadoru.sums.factors import BLUR, HIGH, LOW, SumFactor
 from tadoru.sums.noise import Noise, Within, blur_of, likelihood_of
-from tadoru.sums.noisy.correlated import MultivariateNormal
-from tadoru.sums.priors import LARGEST, Prior
+from tadoru.sums.noisy.correlated import MultivariateNormal, refuse_complex
+from tadoru.sums.priors import LARGEST, LEAST_SCALE, SCALES, Prior
 
 
 class PriorTerms(NamedTuple):
@@ -51,6 +51,7 @@ def matrix_rows(matrix: Any, unknowns: int) -> Rows:
     if isinstance(matrix, Rows):
         return as_rows(matrix, "the matrix's columns", unknowns)
     sparse = hasattr(matrix, "tocsr")
+    refuse_complex(matrix, "a matrix")
     try:
         matrix = _checked_csr(matrix) if sparse else np.asarray(matrix, np.float64)
     except (TypeError, ValueError) as error:
@@ -61,11 +62,19 @@ def matrix_rows(matrix: Any, unknowns: int) -> Rows:
             f"the matrix needs a row for each sum and {unknowns} columns, not shape {matrix.shape}"
         )
     if sparse:
-        offsets, columns, weights = matrix.indptr, matrix.indices, matrix.data
-    else:
-        rows, columns = np.nonzero(matrix)
-        offsets, weights = np.searchsorted(rows, np.arange(len(matrix) + 1)), matrix[rows, columns]
-    return as_rows(Rows(offsets, columns, weights), "the matrix's columns", unknowns)
+        sums = Rows(matrix.indptr, matrix.indices, matrix.data)
+        return as_rows(sums, "the matrix's columns", unknowns)
+    places = (matrix != 0).ravel().nonzero()[0]  # several times as quick as by rows and columns
+    offsets = places.searchsorted(np.arange(len(matrix) + 1) * unknowns)
+    return Rows(offsets, places % unknowns, as_floats(matrix.take(places), "the weights"))
+
+
+def moderate_rows(matrix: Any, unknowns: int) -> Rows:
+    """As `matrix_rows`, for weights that will be squared."""
+    sums = matrix_rows(matrix, unknowns)
+    if (largest := abs(sums.weights).max(initial=0)) and not LEAST_SCALE < largest < LARGEST:
+        raise InputError(f"a matrix's largest weight must be {SCALES}, not {largest:g}")
+    return sums
 
 
 def _checked_csr(matrix: Any) -> Any:

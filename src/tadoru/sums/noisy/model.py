@@ -21,16 +21,25 @@ from tadoru.arrays import (
 from tadoru.errors import InputError
 from tadoru.mcmc.driver import CHAINS, MOST_CHAINS, chosen_seed
 from tadoru.progress import long_block
-from tadoru.sums.appraisal import Appraisal
+from tadoru.sums.appraisal import Appraisal, BoundedAppraisal
 from tadoru.sums.factors import HIGH, LOW
 from tadoru.sums.noise import Noise, add_noise, blur_of, likelihood_of, noise_variance
 from tadoru.sums.noisy.centre import normal_means
 from tadoru.sums.noisy.inference import Inference
-from tadoru.sums.noisy.inputs import bounds, difference, likelihoods, matrix_rows, prior_terms
+from tadoru.sums.noisy.inputs import (
+    bounds,
+    difference,
+    likelihoods,
+    matrix_rows,
+    moderate_rows,
+    prior_terms,
+)
 from tadoru.sums.noisy.posterior import SumsPosterior
-from tadoru.sums.noisy.questions import Format, appraise, find_questions
+from tadoru.sums.noisy.questions import Format, find_questions
 from tadoru.sums.noisy.samplers import Point
+from tadoru.sums.noisy.spread import RootSpread, SolvedSpread, Spread
 from tadoru.sums.priors import Prior
+from tadoru.sums.vectors import sparse_product
 
 if TYPE_CHECKING:
     from tadoru.mcmc.run import Run
@@ -41,6 +50,7 @@ MOST_DRAWN_VALUES = 250_000_000  # in one reading: 2 GB
 
 _MOST_SEARCHED = 10_000_000  # weights in the questions that one call tries
 _PLANNING_DRAWS = 1000  # where there is no fit
+_MOST_SOLVED = 3000  # unknowns, for a search on an exact covariance
 _FIT_ESS = 100.0  # the normal fit's means are seldom off by a tenth of an sd
 # With this many unknowns times terms or fewer, these sweeps take a fraction of a millisecond.
 _TINY_MODEL, _TINY_MODEL_SWEEPS = 400, 1000
@@ -53,7 +63,8 @@ class NoisySums:
     `prior` is one for all, or a list with one each. The same seed and calls give the same results,
     unless a budget is in milliseconds. A call that raises changes nothing.
 
-    For each new observation, the fitted normal looks again at `revisits` of the earlier ones.
+    For each new observation, the fitted normal looks again at `revisits` priors and observations,
+    and at any whose sum has moved by 4 / `revisits` sds.
     """
 
     def __init__(
@@ -199,21 +210,25 @@ class NoisySums:
     def covariance(self, *, count: int = 2000, approximate: bool = False) -> Floats:
         """(unknowns, unknowns), from `count` draws; or, if `approximate`, from any normal fit."""
         whole_number(self.unknowns, "for a covariance, the unknowns", 1, MOST_PAIRED)
-        _, root = self._means_and_root(whole_number(count, "count", 2), approximate)
-        return root @ root.T
+        whole_number(count, "count", 2)
+        if (approximate or self._posterior.normal) and (fit := self._posterior.fitted()):
+            return RootSpread(fit.means, fit.root).covariance()
+        return RootSpread.of_draws(self._draws(count, False)).covariance()
 
     def focus(self, matrix: Any) -> None:
         """Name the sums that matter, one in each row. Until then, every unknown matters alike."""
-        sums = matrix_rows(matrix, self.unknowns)
+        sums = moderate_rows(matrix, self.unknowns)
         if not np.count_nonzero(sums.weights):
             raise InputError("the focus is empty: it needs a sum with a weight that is not 0")
         self._focus = sums._replace(weights=sums.weights.copy())
 
     def appraise(self, matrix: Any) -> Appraisal:
         """What is believed of each row's sum, and what asking of it would teach about the focus."""
-        sums = matrix_rows(matrix, self.unknowns)
-        means, root = self._means_and_root(_PLANNING_DRAWS, approximate=True)
-        return appraise(sums, self._focus, means, root, drawn=not self._posterior.fitted())
+        sums, spread = moderate_rows(matrix, self.unknowns), self._spread(searching=False)
+        means = sparse_product(sums, spread.means.reshape(-1, 1))[:, 0]
+        appraisal = BoundedAppraisal(means, *spread.variances_and_reaches(sums, self._focus))
+        appraisal.ranges = self._posterior.ranges().of(sums)
+        return appraisal
 
     def suggest_comparisons(
         self, count: int = 1, *, noise: float | None = None, most: int | None = None, tries: int = 8
@@ -224,15 +239,17 @@ class NoisySums:
         Each is the best of `tries` local searches.
         """
         whole_number(self.unknowns, "for a comparison, the unknowns", 2)
-        most = self.unknowns if most is None else whole_number(most, "most", 2)
-        return self._suggest(Format(True, most, blur_of(noise) ** 2, 0.0), count, tries)
+        most = self._most(most, 2)
+        return self._suggest(
+            Format(True, most, blur_of(noise) ** 2, 0.0, noise is None), count, tries
+        )
 
     def suggest_totals(
         self, count: int = 1, *, noise: Noise, most: int | None = None, tries: int = 8
     ) -> Ints:
         """Likewise, for totals. A row has 1 for each unknown that is in the sum."""
-        most = self.unknowns if most is None else whole_number(most, "most", 1)
-        return self._suggest(Format(False, most, *noise_variance(noise)), count, tries)
+        most = self._most(most, 1)
+        return self._suggest(Format(False, most, *noise_variance(noise), False), count, tries)
 
     def sample(
         self,
@@ -277,22 +294,27 @@ class NoisySums:
     def _bound(self, sums: Rows, low: ArrayLike, high: ArrayLike, noise: float | None) -> None:
         self._posterior.add(sums, bounds(low, high, noise, len(sums.offsets) - 1))
 
-    def _means_and_root(
-        self, count: int, approximate: bool, stacklevel: int = 4
-    ) -> tuple[Floats, Floats]:
-        """The covariance is root @ root.T."""
-        if (approximate or self._posterior.normal) and (fit := self._posterior.fitted()):
-            return fit.means, fit.root
-        draws = self._draws(count, False, stacklevel)
-        means = draws.mean(axis=0)
-        return means, np.ascontiguousarray((draws - means).T) / math.sqrt(count - 1)
+    def _most(self, most: int | None, least: int) -> int:
+        return min(
+            self.unknowns, self.unknowns if most is None else whole_number(most, "most", least)
+        )
+
+    def _spread(self, *, searching: bool) -> Spread:
+        posterior = self._posterior
+        if fit := posterior.fitted():
+            return RootSpread(fit.means, fit.root)
+        if posterior.normal and not (searching and self.unknowns > _MOST_SOLVED):
+            return SolvedSpread(posterior.terms, posterior.inside)
+        # A search favours what its draws overrate, so it has other draws than an appraisal.
+        draws = self._draws((1 + searching) * _PLANNING_DRAWS, False, stacklevel=4 + searching)
+        return RootSpread.of_draws(draws[-_PLANNING_DRAWS:])
 
     def _suggest(self, form: Format, count: int, tries: int) -> Ints:
         whole_number(self.unknowns, "for a suggestion, the unknowns", 1, MOST_PAIRED)
         count, tries = whole_number(count, "count", 1), whole_number(tries, "tries", 1)
         whole_number(count * tries, "count times tries", 1, _MOST_SEARCHED // self.unknowns)
-        means, root = self._means_and_root(_PLANNING_DRAWS, approximate=True, stacklevel=5)
-        return find_questions(self._rng, means, root, self._focus, form, count, tries)
+        spread, answered = self._spread(searching=True), self._posterior.ranges().answered(count)
+        return find_questions(self._rng, spread, self._focus, form, answered, count, tries)
 
     def _draws(self, count: int, approximate: bool, stacklevel: int = 3) -> Floats:
         whole_number(count, "count", 1, MOST_DRAWN_VALUES // self.unknowns)

@@ -1,7 +1,7 @@
 """Search for the questions that would teach most about the focus (Bayesian A-optimal design).
 
 A question q gives each unknown a weight of 1, 0 or, in a comparison, -1. With S the covariance and
-F the focus, its sum has variance q'Sq and reach q'SF'FSq, from which `Appraisal` has its value.
+F the focus, its sum has variance q'Sq and reach q'SF'FSq, from which it has its value.
 The search climbs from several starts, by changing one weight or two at a time.
 """
 
@@ -12,9 +12,11 @@ import numpy as np
 from numpy.random import Generator
 
 from tadoru.arrays import Floats, Ints, Rows
-from tadoru.compiled.kernels import hot_kernel, inner_kernel, kernel
-from tadoru.sums.appraisal import Appraisal
-from tadoru.sums.vectors import add_rows, add_scaled
+from tadoru.compiled.kernels import hot_kernel, inner_kernel, kernel, outlined_kernel
+from tadoru.sums.appraisal import comparison_value, total_value
+from tadoru.sums.noisy.ranges import Answered, is_answered, is_ordered, note_answered
+from tadoru.sums.noisy.spread import Spread
+from tadoru.sums.vectors import add_scaled, sparse_product, transposed_product
 
 _PARTNERS = 6  # second changes that are tried with each first one
 _UNEVEN = 2.0  # in sds; partners that leave a comparison further from even are passed over
@@ -37,6 +39,7 @@ class Format(NamedTuple):
     most: int  # unknowns in a question
     noise_variance: float
     relative_noise_variance: float  # for each unit of the sum's square
+    certain: bool  # a comparison with no noise, which is worth nothing a second time
 
 
 class _Tally(NamedTuple):
@@ -63,21 +66,18 @@ class _Changes(NamedTuple):
     shifts: Floats
 
 
-@inner_kernel
-def _relative_share_in_sign(squared_score: float) -> float:
-    """The inverse of `share_in_sign`, over its least, roughly. Its slow rise guides a far start."""
-    return 1 + squared_score * (0.363 + squared_score * (0.07 + squared_score * 0.02))
+_comparison_value, _total_value = inner_kernel(comparison_value), inner_kernel(total_value)
 
 
 @inner_kernel
 def _value(tally: _Tally, form: Format) -> float:
-    """Up to a constant factor; -1 for a question that may not be asked."""
+    """-1 for a question that may not be asked."""
     if tally.size > form.most or tally.size <= (abs(tally.net) if form.comparison else 0):
         return -1.0
-    variance = abs(tally.variance) + form.noise_variance
+    variance, reach, noise = abs(tally.variance), abs(tally.reach), form.noise_variance
     if form.comparison:
-        return abs(tally.reach) / (variance * _relative_share_in_sign(tally.mean**2 / variance))
-    return abs(tally.reach) / (variance + form.relative_noise_variance * (tally.mean**2 + variance))
+        return _comparison_value(tally.mean, variance, reach, noise)
+    return _total_value(tally.mean, variance, reach, noise, form.relative_noise_variance)
 
 
 @inner_kernel
@@ -135,6 +135,21 @@ def _keep_allowed(question: _Question, every: _Changes, form: Format, out: _Chan
     return count
 
 
+@inner_kernel
+def _is_new(
+    answered: Answered, weights: Floats, i: int, step: float, j: int, other: float, form: Format
+) -> bool:
+    """Whether a question would be worth asking, if `step` and `other` were added to two weights."""
+    if not form.certain:
+        return True
+    weights[i] += step
+    weights[j] += other
+    new = not is_answered(answered, weights)
+    weights[i] -= step
+    weights[j] -= other
+    return new
+
+
 @hot_kernel
 def _climb(
     rng: Generator,
@@ -142,6 +157,7 @@ def _climb(
     tally: _Tally,
     moments: Moments,
     form: Format,
+    answered: Answered,
     every: _Changes,
     changes: _Changes,
 ) -> float:
@@ -150,7 +166,7 @@ def _climb(
     A comparison teaches little unless its sides are nearly even. So each change is tried with the
     partners that would best restore the balance.
     """
-    value = _value(tally, form)
+    value = _value(tally, form) * _is_new(answered, question.weights, 0, 0.0, 0, 0.0, form)
     for _ in range(_MOST_PASSES):
         count, before = _keep_allowed(question, every, form, changes), value
         first, partner = int(rng.random() * count), 0
@@ -175,10 +191,12 @@ def _climb(
                 paired = _value(_coupled(both, moments, i, j, step * other), form)
                 if paired > best and j != i and _allowed(question, changes, m, form):
                     best, chosen = paired, m
-            if best > max(_LEAST_GAIN * value, 0.0):
+            if not best > max(_LEAST_GAIN * value, 0.0):
+                continue
+            j, other = changes.unknowns[chosen], changes.steps[chosen] * (chosen >= 0)
+            if _is_new(answered, question.weights, i, step, j, other, form):
                 tally, value = _change(tally, moments, question, i, step), best
-                if chosen >= 0:
-                    j, other = changes.unknowns[chosen], changes.steps[chosen]
+                if other:
                     tally = _change(tally, moments, question, j, other)
         if value == before:
             break
@@ -204,11 +222,31 @@ def _write_start(rng: Generator, direction: Floats, form: Format, out: Floats) -
     out[highest] = 1.0
 
 
+@outlined_kernel
+def _write_best_pair(
+    moments: Moments, form: Format, answered: Answered, blank: _Question, out: Floats
+) -> None:
+    """The best new comparison of one unknown with another, if there is any."""
+    nothing, best, pair = _become(blank, moments, out[:0]), -1.0, (0, 0)
+    for i in range(len(out)):
+        one = _changed(nothing, moments, blank, i, 1.0)
+        for j in range(i):
+            both = _coupled(_changed(one, moments, blank, j, -1.0), moments, i, j, -1.0)
+            value = _value(both, form)
+            if value <= best or is_ordered(answered, i, j):  # which is the quicker check
+                continue
+            if _is_new(answered, blank.weights, i, 1.0, j, -1.0, form):
+                best, pair = value, (i, j)
+    if best >= 0:
+        out[:] = 0
+        out[pair[0]], out[pair[1]] = 1.0, -1.0
+
+
 @hot_kernel
 def _expect_answer(moments: Moments, question: _Question, tally: _Tally, form: Format) -> None:
     """Take off the covariance that an answer is expected to remove: gain (Sq)(Sq)'."""
     unit = _Tally(tally.mean, tally.variance, 1.0, tally.size, tally.net)
-    gain = _value(unit, form) * (2 / math.pi if form.comparison else 1.0)
+    gain = _value(unit, form)
     for i in range(len(question.weights)):
         own = gain * question.covariances[i]
         add_scaled(moments.covariance[i], -own, question.covariances)
@@ -219,7 +257,12 @@ def _expect_answer(moments: Moments, question: _Question, tally: _Tally, form: F
 
 @kernel
 def _search(
-    rng: Generator, moments: Moments, form: Format, every: _Changes, directions: Floats
+    rng: Generator,
+    moments: Moments,
+    form: Format,
+    answered: Answered,
+    every: _Changes,
+    directions: Floats,
 ) -> Floats:
     """`directions` is (questions, climbs, starts, unknowns). Each climb takes its best start."""
     size = len(moments.means)
@@ -236,59 +279,41 @@ def _search(
                 if value > best_begun:
                     best_begun, start, best_start = value, best_start, start
             tally = _become(question, moments, best_start)
-            value = _climb(rng, question, tally, moments, form, every, spare)
+            value = _climb(rng, question, tally, moments, form, answered, every, spare)
             if value > best:
                 best = value
                 for i in range(size):
                     found[number, i] = question.weights[i]
+        if form.certain:
+            if best <= 0:  # every climb was hemmed in by answered questions
+                _write_best_pair(moments, form, answered, question, found[number])
+            note_answered(answered, found[number])
         _expect_answer(moments, question, _become(question, moments, found[number]), form)
     return found
 
 
-@kernel
-def _sums_of_rows(sums: Rows, matrix: Floats) -> Floats:
-    """sums @ matrix"""
-    product = np.zeros((len(sums.offsets) - 1, matrix.shape[1]))
-    for row in range(len(product)):
-        add_rows(product[row], 1.0, sums, row, matrix)
-    return product
-
-
-@kernel
-def _directions(focus: Rows, errors: Floats) -> Floats:
-    """F'F e, for each column e of `errors`: the weights that would best measure such an error."""
-    directions, amounts = np.zeros_like(errors), _sums_of_rows(focus, errors)
-    for row in range(len(amounts)):
-        for k in range(focus.offsets[row], focus.offsets[row + 1]):
-            add_scaled(directions[focus.columns[k]], focus.weights[k], amounts[row])
-    return directions
-
-
-def appraise(sums: Rows, focus: Rows, means: Floats, root: Floats, *, drawn: bool) -> Appraisal:
-    """The covariance is root @ root.T. If that is from draws, chance would inflate the reaches."""
-    loadings, focused = _sums_of_rows(sums, root), _sums_of_rows(focus, root)
-    variances = np.square(loadings).sum(axis=1)
-    reaches = (np.linalg.multi_dot([loadings, focused.T, focused]) * loadings).sum(axis=1)
-    if drawn:
-        reaches -= variances * np.vdot(focused, focused) / (root.shape[1] - 1)
-    sum_means = _sums_of_rows(sums, means.reshape(-1, 1))[:, 0]
-    return Appraisal(sum_means, variances, np.maximum(reaches, 0))
-
-
 def find_questions(
-    rng: Generator, means: Floats, root: Floats, focus: Rows, form: Format, count: int, climbs: int
+    rng: Generator,
+    spread: Spread,
+    focus: Rows,
+    form: Format,
+    answered: Answered,
+    count: int,
+    climbs: int,
 ) -> Ints:
     """(count, unknowns). Each question allows for what those before it are expected to teach."""
-    size, covariance = len(means), root @ root.T
-    with_focus = _sums_of_rows(focus, covariance)
+    size, means, covariance = len(spread.means), spread.means, spread.covariance()
+    with_focus = sparse_product(focus, covariance)
     moments = Moments(means, covariance, with_focus.T @ with_focus)
-    floor = _ROUNDING * covariance.diagonal().max()
+    floor = _ROUNDING * float(covariance.diagonal().max())
     form = form._replace(noise_variance=form.noise_variance + floor)
     steps = np.repeat([-2.0, -1.0, 1.0, 2.0], size)
     unknowns = np.arange(4 * size, dtype=np.uint32) % size  # unsigned, to index faster
     shifts = steps * (means if form.comparison else 1 + rng.random(size))[unknowns]
     order = shifts.argsort()
-    errors = root @ rng.uniform(-1, 1, (root.shape[1], count * climbs * _STARTS_PER_CLIMB))
-    directions = _directions(focus, errors).T.copy().reshape(count, climbs, -1, size)
+    errors = spread.errors(rng, count * climbs * _STARTS_PER_CLIMB)
+    # F'Fe is the weights that would best measure an error e.
+    directions = transposed_product(focus, sparse_product(focus, errors), size)
+    directions = directions.T.copy().reshape(count, climbs, -1, size)
     changes = _Changes(unknowns[order], steps[order], shifts[order])
-    return _search(rng, moments, form, changes, directions).astype(np.int64)
+    return _search(rng, moments, form, answered, changes, directions).astype(np.int64)

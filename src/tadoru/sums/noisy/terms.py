@@ -18,6 +18,8 @@ from tadoru.sums.vectors import row_dot
 MOST_ENTRIES = 100_000_000  # non-zero weights, in all the sums: 2.4 GB
 END = -1
 
+_ROUNDING = 1e-15  # of a sum, as a share of the size of its parts
+
 
 class Terms(NamedTuple):
     sums: Rows
@@ -55,6 +57,20 @@ def first_broken(terms: Terms, point: Floats, first: int) -> int:
     """The first term from `first` on that rules a point out, or END."""
     for term in range(first, len(terms.factors)):
         if is_bounded(terms.factors[term]) and not holds(terms, term, point):
+            return term
+    return END
+
+
+@hot_kernel
+def first_too_thin(terms: Terms, point: Floats, first: int) -> int:
+    """The first term from `first` on whose bounds are within rounding of each other, or END."""
+    sums = terms.sums
+    for term in range(first, len(terms.factors)):
+        factor, size = terms.factors[term], 0.0
+        for k in range(sums.offsets[term], sums.offsets[term + 1]):
+            unknown = sums.columns[k]
+            size += abs(sums.weights[k]) * (abs(point[unknown]) + terms.prior_sds[unknown])
+        if factor[BLUR] == 0 and factor[HIGH] - factor[LOW] < _ROUNDING * size:
             return term
     return END
 
