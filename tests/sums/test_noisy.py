@@ -324,6 +324,17 @@ def test_a_slow_direction_that_hides_behind_quick_ones_is_found(monkeypatch):
     assert sums.draws().mean(axis=1).std() == pytest.approx(10 / size**0.5, rel=0.25)
 
 
+def test_idle_unknowns_do_not_hide_a_few_slow_ones(monkeypatch):
+    def error(seed):
+        sums = NoisySums(50, Exponential(1), seed=seed)
+        sums.compare_many(np.diff(np.eye(50)[:20], axis=0))
+        return (sums.draws()[:, :20].mean(axis=0) - np.cumsum(gaps)) / np.cumsum(gaps**2) ** 0.5
+
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    gaps = 1 / np.arange(20, 0, -1)  # between the order statistics
+    assert 1 / np.mean(np.square([*map(error, range(8))])) > 100  # effective draws
+
+
 @pytest.mark.parametrize("most_dense", [0, 1000])
 def test_one_very_precise_total_does_not_swamp_the_rest(most_dense, monkeypatch):
     monkeypatch.setattr(normal, "_MOST_DENSE", most_dense)

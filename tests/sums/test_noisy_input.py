@@ -141,6 +141,8 @@ def test_a_contradiction_is_named_and_changes_nothing(observe, observations, unk
         (lambda s: s.bound([0], low=2, high=1), "low below high"),
         (lambda s: s.bound([0], low=np.nan), "low below high"),
         (lambda s: s.bound_many(np.eye(4), low=[1, 2]), "or 4 of them"),
+        (lambda s: s.tie([0], [1], within=1e-18), "lost in the rounding"),
+        (lambda s: s.observe([0, 1], 0, weights=[1, -1], noise=Within(absolute=1e-18)), "rounding"),
         (lambda s: s.tie([0], [1], within=0), "width above 0"),
         (lambda s: s.compare([0], [1], noise=Within(0.1)), "noise must be None"),
     ],

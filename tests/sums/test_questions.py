@@ -4,10 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from support import MOST_STANDARD_ERRORS, agrees
 
 from tadoru import Exponential, InputError, MultivariateNormal, NoisySums, Normal, Uniform, Within
+from tadoru.sums.appraisal import Appraisal
 from tadoru.sums.noisy import posterior
 
 SIZE = 7
@@ -94,9 +95,85 @@ def test_with_no_fit_the_answers_come_from_draws(monkeypatch):
     sums = NoisySums(300, Normal(0, sds), seed=1)
     assert agrees((sums.covariance()[1:, 1:] - np.eye(299))[np.triu_indices(299)], 0)
     assert agrees(sums.covariance().diagonal()[:0:-1], 1)
+    sums.bound([0], low=-100)  # so that it is not normal
     reaches = sums.appraise(np.eye(300)).reaches[1:]  # chance alone would add a third
     assert abs(reaches.mean() - 1) < MOST_STANDARD_ERRORS * reaches.std() / 299**0.5
     assert sums.suggest_totals(noise=1.0, most=1).argmax() == 0
+
+
+def test_with_no_fit_a_suggestion_is_not_appraised_on_the_draws_that_chose_it(monkeypatch):
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    sums = NoisySums(300, Uniform(0, 12**0.5), seed=1)
+    question = sums.suggest_totals(noise=0.1)
+    assert sums.appraise(question).value_of_total(0.1) == pytest.approx([1], abs=0.3)
+
+
+@pytest.mark.parametrize("noise", [0.5, 1e-4])
+@pytest.mark.parametrize("totals", [0, 20, 60])
+def test_with_no_fit_a_normal_posterior_is_appraised_exactly(totals, noise, monkeypatch):
+    def model():
+        sums = NoisySums(40, Normal(3, np.linspace(1, 100, 40)), seed=1)
+        sums.observe_many(matrix[:totals], np.ones(totals), noise=noise)
+        sums.focus(matrix[-3:])
+        return sums
+
+    matrix = np.random.default_rng(1).integers(-1, 2, (70, 40))
+    matrix[65], fitted = 0, model()
+    monkeypatch.setattr(posterior, "MOST_FITTED", 0)
+    solved, exact = model(), fitted.appraise(matrix)
+    for found, wanted in zip(solved.appraise(matrix), exact, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6 * abs(wanted).max())
+    best = fitted.appraise(np.eye(40)).value_of_total(noise).argmax()
+    assert solved.suggest_totals(noise=noise, most=1).argmax() == best
+
+
+def test_the_share_that_a_sign_explains_is_the_normal_s():
+    scores = np.linspace(-4, 4, 81)
+    exact = stats.norm.pdf(scores) ** 2 / (stats.norm.cdf(scores) * stats.norm.sf(scores))
+    assert Appraisal(scores, *np.ones((2, 81))).value_of_comparison() == pytest.approx(exact, 4e-4)
+
+
+def test_a_comparison_whose_answer_is_certain_is_worth_nothing():
+    sums = NoisySums(5, Uniform(0, 10), seed=1)
+    sums.compare_many([[1, -1, 0, 0, 0], [0, 1, -1, 0, 0], [1, 0, 0, 1, -1]])
+    sums.compare([3], [4], noise=1.0)
+    sums.bound([3], low=4)
+    known = [[1, -1, 0, 0, 0], [-2, 0, 0, -2, 2], [-1, 0, 1, 0, 0], [0, 0, 0, 1, 0]]
+    appraisal = sums.appraise([*known, [0, 0, 0, 1, -1]])
+    assert (appraisal.value_of_comparison([0, 0, 0, 3, 0]) > 0).tolist() == [0, 0, 0, 0, 1]
+    assert appraisal.value_of_comparison([1, -1, -1, 5, 0]).all()
+    assert appraisal.value_of_comparison(noise=1.0).all()
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_no_pair_is_suggested_whose_order_is_known_until_all_are(batch):
+    truth, above = np.random.default_rng(1).exponential(size=16), np.zeros((16, 16), bool)
+    sums = NoisySums(16, Exponential(1), seed=1)
+    while left := 16 * 15 // 2 - above.sum():
+        questions = sums.suggest_comparisons(min(batch, left), most=2)
+        questions *= np.sign(questions @ truth).astype(int)[:, None]
+        pairs = questions.argmax(axis=1), questions.argmin(axis=1)
+        assert len(np.unique(questions, axis=0)) == len(questions)
+        assert not above[pairs].any()
+        sums.compare_many(questions)
+        above[pairs] = True
+        for k in range(16):
+            above |= above[:, [k]] & above[[k]]
+    assert sorted(sums.suggest_comparisons(most=2)[0]) == [-1] + [0] * 14 + [1]
+
+
+def test_a_batch_repeats_no_larger_comparison_either():
+    questions = NoisySums(4, Exponential(1), seed=1).suggest_comparisons(10)
+    assert len(np.unique([*questions, *-questions], axis=0)) == 20
+
+
+def test_odd_questions_have_answers():
+    sums = NoisySums(3, Uniform(0, 10), seed=1)
+    assert sums.suggest_comparisons(most=10**30).any()
+    assert sums.suggest_totals(noise=1.0, most=10**30).any()
+    nothing = sums.appraise(np.zeros((1, 3)))
+    assert nothing.value_of_total(Within(0.1)) == nothing.value_of_comparison(1.0) == [0]
+    assert not len(sums.appraise(np.zeros((0, 3))).value_of_comparison())
 
 
 def test_a_bounded_posterior_s_covariance():
@@ -115,6 +192,10 @@ def test_a_bounded_posterior_s_covariance():
     [
         (lambda s: s.focus(np.zeros((2, SIZE))), "focus is empty"),
         (lambda s: s.focus(np.ones((2, 3))), "7 columns"),
+        (lambda s: s.focus(1e200 * np.eye(SIZE)), "largest weight"),
+        (lambda s: s.focus(1e-200 * np.eye(SIZE)), "largest weight"),
+        (lambda s: s.appraise(1j * np.eye(SIZE)), "complex"),
+        (lambda _: MultivariateNormal(0, 1j * np.eye(2)), "complex"),
         (lambda s: s.appraise([[np.nan] * SIZE]), "finite"),
         (lambda s: s.appraise(np.eye(SIZE)).value_of_total(-1), "noise"),
         (lambda s: s.appraise(np.eye(SIZE)).value_of_comparison([1, 2]), "length 7"),
