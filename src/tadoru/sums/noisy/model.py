@@ -50,7 +50,7 @@ MOST_DRAWN_VALUES = 250_000_000  # in one reading: 2 GB
 
 _MOST_SEARCHED = 10_000_000  # weights in the questions that one call tries
 _PLANNING_DRAWS = 1000  # where there is no fit
-_MOST_SOLVED = 3000  # unknowns, for a search on an exact covariance
+_MOST_SOLVED = 2000  # unknowns, for a search on an exact covariance
 _FIT_ESS = 100.0  # the normal fit's means are seldom off by a tenth of an sd
 # With this many unknowns times terms or fewer, these sweeps take a fraction of a millisecond.
 _TINY_MODEL, _TINY_MODEL_SWEEPS = 400, 1000
@@ -176,7 +176,7 @@ class NoisySums:
         return self._within_priors(fit.means + ess / (ess + _FIT_ESS) * (means - fit.means))
 
     def draws(self, count: int = 400, *, approximate: bool = False) -> Floats:
-        """(count, unknowns): nearly independent draws, which are kept until the next observation.
+        """(count, unknowns): checked draws, which are kept until the next observation.
 
         `approximate` ones come at once from a fitted normal, if there is one, and may stray past a
         bound.
