@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 BIOME := npx --yes @biomejs/biome@2.6.13
 
-.PHONY: demo test test-slow lint install-check atcoder-check warm-sampler
+.PHONY: demo test test-slow lint install-check atcoder-check warm warm-sampler
 
 demo: $(VENV)/installed
 	$(BIN)/tadoru demo
@@ -26,6 +26,9 @@ install-check: $(VENV)/installed
 
 atcoder-check: $(VENV)/installed
 	bash .ci/atcoder-check "$(abspath $(BIN))/tadoru"
+
+warm: $(VENV)/installed
+	$(BIN)/tadoru warm
 
 warm-sampler: $(VENV)/installed
 	$(BIN)/python -c "from tadoru.warm import warm_sampler; warm_sampler()"
