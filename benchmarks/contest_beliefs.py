@@ -1,6 +1,6 @@
 """How often the best strategy's beliefs about D and M hold, as the viewer shows them.
 
-python benchmarks/contest_beliefs.py 200-279
+python benchmarks/contest_beliefs.py 300-419
 
 Games are played in-process with no guard. Each has its case's seed as the solver's seed too, so
 that no two share a chain's luck.
