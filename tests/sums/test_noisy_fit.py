@@ -72,11 +72,37 @@ def test_a_repeated_comparison_counts_once_unless_it_is_noisy():
     assert (sds(50, noise=1.0) < 0.99 * sds(1, noise=1.0)).all()
 
 
-@pytest.mark.parametrize("totals", [[4.0, 5.0], [5.0] * 8])
-def test_bounded_totals_of_one_sum_are_merged(totals):
+def test_every_multiple_of_a_sum_is_the_same_sum():
+    sums, multiples = NoisySums(3, Normal(0, 1), seed=1), np.arange(1, 101)[:, None] * [3, -5, 7]
+    sums.compare_many(multiples)
+    appraisal = sums.appraise(multiples / 7)
+    assert appraisal.variances[6] == pytest.approx(83 * (1 - 2 / np.pi), rel=0.01)
+    assert not appraisal.value_of_comparison().any()
+    sums.bound([0, 1], low=0.9, weights=3)
+    assert sums.appraise([[3, 3, 0]]).value_of_comparison(0.9) == [0]
+
+
+def test_a_tiny_weight_makes_another_sum():
+    sums = NoisySums(2, [Uniform(0, 1), Uniform(0, 1e18)], seed=1)
+    sums.bound([0, 1], weights=[1, 1e-18], low=0.9)
+    assert fitted(sums)[0][0] == pytest.approx(0.64, abs=0.03)
+
+
+def test_a_thin_range_is_taken_if_its_sum_is_small_enough():
+    sums = NoisySums(3, Normal(0, 1e15), seed=1)
+    sums.observe([2], 3, noise=Within(absolute=0.01))
+    sums.observe_many(np.eye(3)[:2], [3, 4], noise=1.0)
+    sums.tie([0], [1], within=0.01)
+    assert sums.estimate() == pytest.approx([3.5, 3.5, 3], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("totals", "fraction"), [([4.0, 5.0], 0.3), ([5.0] * 8, 0.3), ([0.8] * 30, 0.9)]
+)
+def test_bounded_totals_of_one_sum_are_merged(totals, fraction):
     sums = NoisySums(1, Uniform(0, 10), seed=1)
-    sums.observe_many(np.ones((len(totals), 1)), totals, noise=Within(0.3))
-    grid = np.linspace(max(totals) / 1.3, min(totals) / 0.7, 2000)
+    sums.observe_many(np.ones((len(totals), 1)), totals, noise=Within(fraction))
+    grid = np.linspace(max(totals) / (1 + fraction), min(totals) / (1 - fraction), 20_000)
     mean = np.average(grid, weights=grid ** -len(totals))
     sd = np.average((grid - mean) ** 2, weights=grid ** -len(totals)) ** 0.5
     assert np.ravel(fitted(sums)) == pytest.approx([mean, sd], abs=0.15 * sd)

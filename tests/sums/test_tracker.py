@@ -5,7 +5,15 @@ import pytest
 from scipy import integrate, special, stats
 from support import agrees
 
-from tadoru import ChangePointSums, InputError, LineTracker, Normal, Uniform, Within
+from tadoru import (
+    ChangePointSums,
+    ConvergenceWarning,
+    InputError,
+    LineTracker,
+    Normal,
+    Uniform,
+    Within,
+)
 from tadoru.arrays import Rows
 from tadoru.sums.factors import PRECISION
 from tadoru.sums.lines.gibbs import Lines
@@ -108,6 +116,27 @@ def test_bounded_totals_match_importance_sampling_and_normal_noise_does_not():
         tracker.refit(5000, revision=0.5)
     assert np.abs((tracker.means - exact) / sd).max() < 0.15
     assert np.abs((normal.sample(5000).values.mean(axis=0) - exact) / sd).max() > 0.5
+
+
+@pytest.mark.parametrize("count", [20, 200])
+def test_a_batch_of_totals_with_relative_noise_gives_honest_intervals(count):
+    def is_covered(seed):
+        rng = np.random.default_rng(seed)
+        truth, tracker = rng.uniform(2, 8), LineTracker([1, 1], Uniform(0, 10), 0.01, seed=seed)
+        for total in truth * rng.uniform(0.5, 1.5, count):
+            tracker.observe([0], total, noise=Within(0.5))
+        low, high = tracker.interval(0.9)
+        return low[0] < truth < high[0]
+
+    assert sum(map(is_covered, range(30))) > 27 - 3 * (30 * 0.9 * 0.1) ** 0.5
+
+
+def test_bounded_totals_that_conflict_are_flagged():
+    tracker = LineTracker([1, 1], Uniform(0, 10), 0.01, seed=1)
+    for total in (2.0, 8.0):
+        tracker.observe([0], total, noise=Within(0.1))
+    with pytest.warns(ConvergenceWarning, match="bounded noise"):
+        tracker.refit()
 
 
 def test_with_no_totals_the_spread_and_the_split_chance_keep_their_priors():

@@ -7,6 +7,8 @@ without this total. It is kept in the columns that a bounded likelihood leaves a
 
 import math
 
+import numpy as np
+
 from tadoru.arrays import Floats
 from tadoru.compiled.kernels import hot_kernel
 from tadoru.sums.factors import HIGH, LOW, PRECISION, RELATIVE, SHIFT, moments_about
@@ -40,17 +42,22 @@ def match_site(mean: float, variance: float, site: Floats) -> tuple[float, float
 def match_windows(sites: Floats) -> None:
     """Give each site with a window the window's own mean and variance, as under a flat cavity."""
     windowed = sites[:, HIGH] < math.inf
-    low, high = sites[windowed, LOW], sites[windowed, HIGH]
+    low, high, relative = sites[windowed][:, [LOW, HIGH, RELATIVE]].T
+    means, scaled = (low + high) / 2, relative > 0
+    # The middle of a relative window is too far from 0, by as much however many totals there are.
+    means[scaled] = (high - low)[scaled] / np.log1p((high - low)[scaled] / low[scaled])
     sites[windowed, PRECISION] = 12 / (high - low) ** 2
-    sites[windowed, SHIFT] = sites[windowed, PRECISION] * (low + high) / 2
+    sites[windowed, SHIFT] = sites[windowed, PRECISION] * means
 
 
 @hot_kernel
-def revise_sites(sites: Floats, means: Floats, variances: Floats, step: float) -> None:
+def revise_sites(sites: Floats, means: Floats, variances: Floats, step: float) -> float:
     """Move each site with a window towards its match, by the fraction `step`.
 
     `means` and `variances` describe the sums under the posterior that includes every site.
+    Returns the furthest that a whole match would move its own sum's mean, in sds.
     """
+    misfit = 0.0
     for i in range(len(means)):
         site = sites[i]
         precision, shift, width = site[PRECISION], site[SHIFT], site[HIGH] - site[LOW]
@@ -59,7 +66,12 @@ def revise_sites(sites: Floats, means: Floats, variances: Floats, step: float) -
         cavity_variance = variances[i] / max(1 - precision * variances[i], _LEAST_CAVITY_SHARE)
         cavity_mean = means[i] - cavity_variance * (shift - precision * means[i])
         new_precision, new_shift = match_site(cavity_mean, cavity_variance, site)
+        matched = (cavity_mean + cavity_variance * new_shift) / (
+            1 + cavity_variance * new_precision
+        )
+        misfit = max(misfit, abs(matched - means[i]) / math.sqrt(variances[i]))
         site[PRECISION] += step * (new_precision - precision)
         site[SHIFT] += step * (new_shift - shift)
         if site[PRECISION] * width**2 / 12 < _NEGLIGIBLE_SHARE:
             site[PRECISION], site[SHIFT] = 0.0, site[SHIFT] - site[PRECISION] * means[i]
+    return misfit

@@ -1,6 +1,7 @@
 """The change-point model with bounded noise and unknown deviations, one total at a time."""
 
 import math
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -20,6 +21,7 @@ from tadoru.arrays import (
 from tadoru.errors import InputError
 from tadoru.interrupts import safe_interrupts
 from tadoru.mcmc.driver import chosen_seed
+from tadoru.mcmc.verdict import ConvergenceWarning
 from tadoru.progress import long_block
 from tadoru.sums.appraisal import Appraisal
 from tadoru.sums.factors import PRECISION, SHIFT, SumFactor
@@ -52,6 +54,8 @@ _REVISION = 0.9
 # The likelihood is right only near the deviations' variance that it was built with. So it is built
 # again until the log of that variance moves by less than this.
 _SETTLED_VARIANCE, _MOST_SPREAD_FITS = 0.2, 6
+# Sites are revised again until none would move its sum by this many sds.
+_SETTLED_MISFIT, _MOST_REVISIONS = 0.75, 12
 
 
 class LineTracker:
@@ -190,6 +194,25 @@ class LineTracker:
         means, variances = predict_steps(self._ensemble, self._sums.steps)
         revise_sites(self._sites, means[:followed], variances[:followed], revision)
         match_windows(self._sites[followed : self._seen])
+        self._sample_with_sites(draws, stacklevel + 1)
+        if self._checked and revision:
+            self._settle_sites(draws, revision, stacklevel + 1)
+
+    def _settle_sites(self, draws: int, revision: float, stacklevel: int) -> None:
+        for _ in range(_MOST_REVISIONS):
+            sites, moments = self._sites.copy(), predict_steps(self._ensemble, self._sums.steps)
+            if revise_sites(sites, *moments, revision) < _SETTLED_MISFIT:
+                return
+            self._sites = sites
+            self._sample_with_sites(draws, stacklevel + 1)
+        warnings.warn(
+            "NOT CONVERGED: the draws do not yet fit the totals' bounded noise. Refit again, "
+            "and check that no total lies outside the bound that was given",
+            ConvergenceWarning,
+            stacklevel=stacklevel + 1,
+        )
+
+    def _sample_with_sites(self, draws: int, stacklevel: int) -> None:
         self._spare = -1.0 if self._checked else math.inf  # in case of Ctrl-C
         for _ in range(_MOST_SPREAD_FITS if self._checked else 1):
             variance = self._deviation_variance()

@@ -58,15 +58,15 @@ def merge(fit: Fit, repeat: Repeat) -> None:
     A site for each would cut the same tail off twice, and so leave too little variance.
     """
     factor, site = fit.factors[repeat.earlier], fit.sites[repeat.earlier]
-    relative = fit.factors[repeat.term, RELATIVE]
-    if relative and factor[RELATIVE]:  # a further 1 / |sum|, by the tangent to its logarithm
-        factor[SHIFT] -= 2 / (repeat.low + repeat.high)
     factor[LOW], factor[HIGH] = repeat.low, repeat.high
-    factor[RELATIVE] = max(factor[RELATIVE], relative)
     site[PRECISION] += repeat.ratio**2 * fit.sites[repeat.term, PRECISION]
     site[SHIFT] += repeat.ratio * fit.sites[repeat.term, SHIFT]
     site[_VARIANCE] = 0  # which makes it due for a match
-    fit.factors[repeat.term], fit.sites[repeat.term] = SumFactor(), 0
+    own, fit.sites[repeat.term] = fit.factors[repeat.term], 0
+    if own[RELATIVE]:  # it keeps its 1 / |sum|, within bounds that are too loose to matter
+        own[LOW], own[HIGH] = min(own[LOW] / 2, own[LOW] * 2), max(own[HIGH] / 2, own[HIGH] * 2)
+    else:
+        own[:] = SumFactor()
 
 
 @hot_kernel

@@ -58,11 +58,14 @@ class SumsPosterior:
         self._visits_owed += self._revisits * len(factors)
 
     def _refuse_too_thin(self, terms: Terms, first: int) -> None:
-        if (term := first_too_thin(terms, self.inside, first)) != END:
+        term = first_too_thin(terms, terms.prior_means, terms.prior_sds, first)
+        if term != END and (fit := self._fit):  # the unknowns may be known to be smaller by now
+            term = first_too_thin(terms, fit.means, np.linalg.norm(fit.root, axis=1), term)
+        if term != END:
             width = terms.factors[term, HIGH] - terms.factors[term, LOW]
             raise InputError(
                 f"a range of {width:g} is lost in the rounding of its sum: widen it to over "
-                "1e-15 of the size that the priors give the unknowns"
+                "1e-15 of the size that its unknowns may have"
             )
 
     def _taken_in(self, terms: Terms, first: int) -> tuple[Fit | None, Floats]:

@@ -1,7 +1,7 @@
 """The range that each sum is certain to lie in, given the bounds on that very sum.
 
-Sums that are multiples of each other share a *key*: the sum of each weight, over the sum's *scale*,
-times its unknown's random code. Two other sums share one by a chance of about 1e-16.
+Sums that are multiples of each other share a *key*. It adds up each unknown's random code, times a
+hash of its weight over the sum's *scale*. Two other sums share one by a chance of about 1e-16.
 """
 
 import math
@@ -14,7 +14,10 @@ from tadoru.compiled.kernels import inner_kernel, kernel, outlined_kernel
 from tadoru.sums.factors import BLUR, HIGH, LOW
 from tadoru.sums.noisy.terms import END, Terms
 
-_LARGEST_CODE = 2**53  # which a float holds exactly
+_LARGEST_CODE = 2**53
+_STEPS = 2**39  # to which a weight's mantissa is rounded, so that multiples agree despite rounding
+_HASH = 0x5851F42D4C957F2E  # even, so that a code is always multiplied by an odd number
+_SLACK = 1e-15  # that scaling a bound down and up again may lose
 _MOST_ORDERED = 10_000  # unknowns; their order takes a byte for each pair
 _UNBOUNDED = END, 1.0, -math.inf, math.inf
 
@@ -37,6 +40,16 @@ class Repeat(NamedTuple):
     high: float
 
 
+@inner_kernel
+def _hashed(share: float) -> int:
+    """An odd function, which leaves 1, 0 and -1 as they are."""
+    if not abs(share) > 0:
+        return 0
+    mantissa, exponent = math.frexp(abs(share))
+    below_one = (2 - exponent) * _STEPS - round(2 * _STEPS * mantissa)
+    return (1 + _HASH * below_one) * (1 if share > 0 else -1)
+
+
 @kernel
 def _keys_and_scales(sums: Rows, first: int, codes: Ints) -> tuple[Ints, Floats]:
     """Of the rows from `first` on. A scale is the largest weight, signed so that the key is not."""
@@ -48,10 +61,7 @@ def _keys_and_scales(sums: Rows, first: int, codes: Ints) -> tuple[Ints, Floats]
         for k in entries:
             scale = max(scale, abs(sums.weights[k]))
         for k in entries:
-            weight = sums.weights[k]
-            if weight:  # `copysign` is exact, where a compiled division may not be
-                share = math.copysign(1.0, weight) if abs(weight) == scale else weight / scale
-                key += int(share * codes[sums.columns[k]])
+            key += codes[sums.columns[k]] * _hashed(sums.weights[k] / scale)
         keys[row], scales[row] = abs(key), -scale if key < 0 else scale
     return keys, scales
 
@@ -131,6 +141,7 @@ class KnownRanges:
         keys, scales = _keys_and_scales(sums, 0, self._codes)
         ends = np.array([self._ranges.get(key, _UNBOUNDED)[2:] for key in keys.tolist()])
         ends = np.sort(ends.reshape(-1, 2) * np.where(scales, scales, 1)[:, None])
+        ends *= 1 + _SLACK * np.sign(ends) * [1, -1]
         if len(above := self._order()):
             for row in range(len(ends)):
                 if (pair := _pair(sums, row)) and above[pair]:

@@ -62,14 +62,19 @@ def first_broken(terms: Terms, point: Floats, first: int) -> int:
 
 
 @hot_kernel
-def first_too_thin(terms: Terms, point: Floats, first: int) -> int:
-    """The first term from `first` on whose bounds are within rounding of each other, or END."""
+def first_too_thin(terms: Terms, means: Floats, sds: Floats, first: int) -> int:
+    """The first term from `first` on whose bounds are within rounding of each other, or END.
+
+    Adding up unknowns loses a share of their own size, however small their sum is.
+    """
     sums = terms.sums
     for term in range(first, len(terms.factors)):
-        factor, size = terms.factors[term], 0.0
-        for k in range(sums.offsets[term], sums.offsets[term + 1]):
-            unknown = sums.columns[k]
-            size += abs(sums.weights[k]) * (abs(point[unknown]) + terms.prior_sds[unknown])
+        factor, entries = terms.factors[term], range(sums.offsets[term], sums.offsets[term + 1])
+        size = abs(factor[LOW])
+        if len(entries) > 1:
+            for k in entries:
+                unknown = sums.columns[k]
+                size += abs(sums.weights[k]) * (abs(means[unknown]) + sds[unknown])
         if factor[BLUR] == 0 and factor[HIGH] - factor[LOW] < _ROUNDING * size:
             return term
     return END
